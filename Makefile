@@ -1,0 +1,48 @@
+# Builds and installs the extension and the program for the server that PG_CONFIG
+# names, and runs the demo, the tests and the benchmarks on private servers.
+
+PG_CONFIG ?= pg_config
+PYTHON ?= python3
+PARTS = extension cli
+
+# The parts are built in another directory, where a relative path would not hold.
+pg_config = $(if $(findstring /,$(PG_CONFIG)),$(abspath $(PG_CONFIG)),$(PG_CONFIG))
+
+# Each server and set of flags has a build directory, so that objects never mix.
+build = build/$(firstword $(shell { $(pg_config); echo '$(COPT)'; } 2>/dev/null | cksum))
+
+.PHONY: all install uninstall print-flags installcheck clean demo test bench lint format venv
+.NOTPARALLEL:
+
+all install uninstall print-flags:
+	@command -v $(pg_config) >/dev/null || { \
+		echo "$(PG_CONFIG) was not found: set PG_CONFIG to the pg_config of PostgreSQL 17 or 18" >&2; exit 1; }
+	@for part in $(PARTS); do \
+		mkdir -p $(build)/$$part && \
+		$(MAKE) --no-print-directory -C $(build)/$$part -f ../../../$$part/Makefile \
+			VPATH=../../../$$part top=../../.. PG_CONFIG=$(pg_config) $@ || exit; \
+	done
+
+clean:
+	rm -rf build
+
+demo: venv
+	@.venv/bin/python -m tools.demo
+
+test: venv
+	.venv/bin/python -m pytest $(ARGS)
+
+# Tests what `make install` put beside PG_CONFIG's server, in throwaway clusters.
+installcheck: venv
+	.venv/bin/python -m pytest --pg-config=$(pg_config) $(ARGS)
+
+bench: venv
+	@$(PYTHON) tools/environment.py bench
+	@.venv/bin/python -m bench $(ARGS)
+
+lint format: venv
+	@$(PYTHON) tools/environment.py lint
+	@.venv/bin/python -m tools.lint $(if $(filter format,$@),--fix) $(ARGS)
+
+venv:
+	@$(PYTHON) tools/environment.py run

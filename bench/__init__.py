@@ -1,0 +1,1 @@
+"""Benchmarks. `make bench ARGS=--help` lists the suites."""

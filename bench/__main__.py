@@ -1,0 +1,53 @@
+"""Compare pg_upkeep with stock PostgreSQL on this machine."""
+
+import argparse
+import importlib
+import json
+import pkgutil
+from pathlib import Path
+
+from bench import machine, suites
+from bench.measure import Run
+from tools.installation import SUPPORTED_MAJORS, with_upkeep
+
+
+def parse_arguments(available: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(available)} (default: all)")
+    parser.add_argument("--pg", type=int, choices=SUPPORTED_MAJORS, default=max(SUPPORTED_MAJORS))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
+    parser.add_argument("--repeats", type=int, default=3, help="timed runs of each side")
+    parser.add_argument("--only", default="", help="regular expression for the cases to run")
+    parser.add_argument("--output", type=Path, default=Path("build/bench"))
+    parser.add_argument("--charts-only", action="store_true", help="redraw from stored results")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(available):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    return arguments
+
+
+def main() -> None:
+    available = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+    arguments = parse_arguments(available)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+
+    for name in arguments.suites or available:
+        suite = importlib.import_module(f"bench.suites.{name}")
+        file = arguments.output / f"{name}-{arguments.pg}.json"
+        if not arguments.charts_only:
+            run = Run(with_upkeep(arguments.pg), arguments.scale, arguments.repeats, arguments.only)
+            print(f"\n{name}, PostgreSQL {run.installation.version}", flush=True)
+            suite.run(run)
+            stored = {
+                "postgresql": run.installation.version,
+                "machine": machine.describe(),
+                "scale": run.scale,
+                "cases": run.cases,
+            }
+            file.write_text(json.dumps(stored, indent=1) + "\n")
+            print(f"Results are in {file}")
+        if hasattr(suite, "chart") and file.exists() and not arguments.only:
+            suite.chart(json.loads(file.read_text()), arguments.output)
+
+
+main()

@@ -1,0 +1,90 @@
+"""Alternates the sides of a comparison, and keeps what they measured."""
+
+import re
+import statistics
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bench import machine
+from tools.installation import Installation
+
+# The figures of one timed run. The comparison is by "seconds".
+Sample = dict[str, float]
+Side = Callable[[], Sample]
+
+ATTEMPTS_WHEN_DISTURBED = 3
+TOLERATED_RECLAIM_PAGES = 2560
+
+
+def undisturbed(side: Side) -> Sample:
+    """Repeat a run during which the kernel took page cache away."""
+    for _ in range(ATTEMPTS_WHEN_DISTURBED):
+        before = machine.reclaimed_pages()
+        sample = side()
+        if machine.reclaimed_pages() - before <= TOLERATED_RECLAIM_PAGES:
+            return sample
+    return sample | {"disturbed": 1}
+
+
+def spread(values: list[float]) -> dict[str, float]:
+    figures = {"median": statistics.median(values), "min": min(values), "max": max(values)}
+    return {name: float(f"{value:.4g}") for name, value in figures.items()}
+
+
+def progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K  {text}\r", end="", file=sys.stderr, flush=True)
+
+
+@dataclass
+class Run:
+    """One suite's run: what the user asked for, and the results so far."""
+
+    installation: Installation
+    scale: float
+    repeats: int
+    only: str
+    cases: dict[str, Any] = field(default_factory=dict)
+
+    def wants(self, *cases: str) -> bool:
+        return any(re.search(self.only, case) for case in cases)
+
+    def compare(self, case: str, sides: Mapping[str, Side], repeats: int = 0) -> None:
+        """Run the sides in turn. Each speedup is that of the last side, ours, over another."""
+        if not self.wants(case):
+            return
+        samples: dict[str, list[Sample]] = {name: [] for name in sides}
+        for repeat in range(repeats or self.repeats):
+            for name in reversed(list(sides)) if repeat % 2 else sides:
+                progress(f"{case}: {name}, run {repeat + 1}")
+                samples[name].append(undisturbed(sides[name]))
+        self.record(case, samples)
+
+    def record(self, case: str, samples: Mapping[str, list[Sample]]) -> None:
+        *others, ours = samples
+        medians = {
+            name: {
+                figure: spread([run[figure] for run in runs if figure in run])["median"]
+                for figure in dict.fromkeys(figure for run in runs for figure in run)
+            }
+            for name, runs in samples.items()
+        }
+        speedups = {
+            name: spread(
+                [
+                    a["seconds"] / b["seconds"]
+                    for a, b in zip(samples[name], samples[ours], strict=True)
+                ]
+            )
+            for name in others
+        }
+        self.cases[case] = {"runs": len(samples[ours]), "sides": medians, "speedup": speedups}
+
+        progress("")
+        ratios = "".join(
+            f", {ratio['median']:.2f}x {name} ({ratio['min']:.2f} to {ratio['max']:.2f})"
+            for name, ratio in speedups.items()
+        )
+        print(f"  {case}: {ours} {medians[ours]['seconds']:.4g} s{ratios}", flush=True)

@@ -1,0 +1,30 @@
+/*
+ * module.c
+ *	  What happens when the library is loaded.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "compat.h"
+#include "prefetch/prefetch.h"
+#include "settings.h"
+
+UPKEEP_MODULE_MAGIC;
+
+void
+_PG_init(void)
+{
+	settings_define();
+	prefetch_define_settings();
+	MarkGUCPrefixReserved("pg_upkeep");
+
+	/* pg_upgrade relies on exactly what its own commands do. */
+	if (IsBinaryUpgrade)
+		return;
+
+	if (process_shared_preload_libraries_in_progress)
+		prefetch_register();
+}

@@ -1,0 +1,49 @@
+/*
+ * settings.c
+ *	  The settings of the VACUUM statement and the engine.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "settings.h"
+
+#define DEFAULT_MIN_PARALLEL_SIZE (8 * 1024 * 1024 / BLCKSZ)
+
+bool upkeep_enabled = true;
+int upkeep_min_parallel_size = DEFAULT_MIN_PARALLEL_SIZE;
+bool upkeep_write_once = true;
+int upkeep_max_wal_rate = 0;
+int upkeep_max_replica_lag = 0;
+
+void
+settings_define(void)
+{
+	DefineCustomBoolVariable("pg_upkeep.enabled",
+							 "Sends VACUUM statements through pg_upkeep's engine.", NULL,
+							 &upkeep_enabled, true, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable("pg_upkeep.min_parallel_size",
+							"Sets the least amount of work for which a vacuum starts workers.",
+							"Zero starts workers for every table.", &upkeep_min_parallel_size,
+							DEFAULT_MIN_PARALLEL_SIZE, 0, INT_MAX, PGC_USERSET, GUC_UNIT_BLOCKS,
+							NULL, NULL, NULL);
+
+	DefineCustomBoolVariable(
+		"pg_upkeep.write_once",
+		"Prunes a page only after its index entries are gone, so that it is written once.", NULL,
+		&upkeep_write_once, true, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable("pg_upkeep.max_wal_rate",
+							"Sets the most WAL that a vacuum and its workers write in a second.",
+							"Zero sets no limit.", &upkeep_max_wal_rate, 0, 0, INT_MAX, PGC_USERSET,
+							GUC_UNIT_KB, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"pg_upkeep.max_replica_lag",
+		"Sets how much WAL a standby may have left to replay before a vacuum pauses.",
+		"Zero sets no limit.", &upkeep_max_replica_lag, 0, 0, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
+		NULL, NULL, NULL);
+}

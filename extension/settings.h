@@ -1,0 +1,16 @@
+/*
+ * settings.h
+ *	  The settings of the VACUUM statement and the engine.
+ */
+#ifndef UPKEEP_SETTINGS_H
+#define UPKEEP_SETTINGS_H
+
+extern bool upkeep_enabled;
+extern int upkeep_min_parallel_size; /* blocks */
+extern bool upkeep_write_once;
+extern int upkeep_max_wal_rate;	   /* kB a second; 0 is no limit */
+extern int upkeep_max_replica_lag; /* kB; 0 is no limit */
+
+extern void settings_define(void);
+
+#endif

@@ -1,0 +1,45 @@
+# Includes PGXS for one part of the project, and makes it work with the compiler
+# that this machine has.  The part sets top, OBJS and PGXS's variables first.
+
+server_version := $(word 2,$(shell $(PG_CONFIG) --version))
+server_major := $(shell echo '$(server_version)' | sed 's/[^0-9].*//')
+ifeq ($(filter 17 18,$(server_major)),)
+$(error pg_upkeep needs PostgreSQL 17 or 18, but $(PG_CONFIG) belongs to $(server_version); set PG_CONFIG)
+endif
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error $(PGXS) is missing: install the server's development package)
+endif
+
+upkeep_version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)/extension/pg_upkeep.control)
+
+# mk/include comes last, so it only supplies what the system lacks.
+PG_CPPFLAGS += -I$(VPATH) -DUPKEEP_VERSION='"$(upkeep_version)"' -idirafter $(top)/mk/include
+
+# Nothing here is worth inlining into a query, and bitcode needs the packager's clang.
+override with_llvm = no
+
+include $(PGXS)
+
+# A server's makefiles record the compiler that built it, and that compiler's warnings.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+rejected_warnings := $(shell for flag in $(filter -W%,$(CFLAGS)); do \
+	$(CC) -Werror -Wall $$flag -E -x c /dev/null >/dev/null 2>&1 || echo $$flag; done)
+server_cflags := $(filter-out $(rejected_warnings),$(CFLAGS))
+
+# The server's headers are exempt from our warnings.
+override CFLAGS = $(server_cflags) -Wextra -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-declaration-after-statement -MMD -MP
+override CPPFLAGS += -isystem $(includedir_server)
+
+$(shell mkdir -p $(sort $(dir $(OBJS))))
+$(OBJS): $(top)/extension/pg_upkeep.control
+-include $(OBJS:.o=.d)
+
+# For clang-tidy.
+.PHONY: print-flags
+print-flags:
+	@echo $(CPPFLAGS)

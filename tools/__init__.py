@@ -1,0 +1,1 @@
+"""Private servers and the scripts behind `make demo` and `make lint`."""
