@@ -1,0 +1,12 @@
+/*
+ * targets.h
+ *	  The tables that a VACUUM statement covers.
+ */
+#ifndef UPKEEP_TARGETS_H
+#define UPKEEP_TARGETS_H
+
+#include "nodes/pg_list.h"
+
+extern List *targets_list(List *named, bits32 options);
+
+#endif

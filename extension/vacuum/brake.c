@@ -1,0 +1,178 @@
+/*
+ * brake.c
+ *	  Says how long a process should pause to spare standbys, archives and pg_wal.
+ *
+ * For the rate, the processes of a vacuum share one clock: the time by which
+ * all their WAL so far is paid for.  Each moves it forward by what it wrote, and
+ * pauses until then.
+ *
+ * For the lag, each process looks at the physical standbys that are connected.
+ * One that does not gain on the primary during a pause is delayed on purpose, or
+ * stuck, or behind for reasons that are not ours.  It is disregarded until it is
+ * within the limit again, so no pause lasts for ever.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "executor/instrument.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "settings.h"
+#include "vacuum/brake.h"
+
+/* Pauses are cut into naps, between which the failsafe is checked. */
+#define MAX_NAP_MILLISECONDS 100
+#define LAG_NAP_MILLISECONDS 20
+
+/* Unused time that may be made up for, which covers oversleeping. */
+#define RATE_SLACK_MICROSECONDS 20000
+
+#define BYTES_BETWEEN_CHECKS (32 * 1024)
+
+/* A standby reports at least every 10 s by default. */
+#define DEFAULT_PATIENCE_MILLISECONDS 15000
+
+typedef struct Standby
+{
+	pid_t sender;
+	bool disregarded;
+	TimestampTz last_gain; /* 0 while it is within the limit */
+	uint64 least_lag;
+} Standby;
+
+struct Brake
+{
+	pg_atomic_uint64 *paid_until;
+	uint64 charged_bytes; /* of pgWalUsage.wal_bytes */
+	TimestampTz resume_at;
+	bool pausing;
+	uint32 rate_event;
+	uint32 lag_event;
+	Standby standbys[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* Returns NULL if neither limit is set. */
+Brake *
+brake_create(pg_atomic_uint64 *paid_until)
+{
+	Brake *brake;
+
+	if (upkeep_max_wal_rate == 0 && upkeep_max_replica_lag == 0)
+		return NULL;
+
+	brake = palloc0(offsetof(Brake, standbys) + max_wal_senders * sizeof(Standby));
+	brake->paid_until = paid_until;
+	brake->charged_bytes = pgWalUsage.wal_bytes;
+	brake->rate_event = WaitEventExtensionNew("UpkeepWalRate");
+	brake->lag_event = WaitEventExtensionNew("UpkeepReplicaLag");
+	return brake;
+}
+
+void
+brake_exempt(Brake *brake, uint64 bytes)
+{
+	brake->charged_bytes += bytes;
+}
+
+static void
+charge_rate(Brake *brake, uint64 bytes, TimestampTz now)
+{
+	uint64 price = bytes * USECS_PER_SEC / ((uint64) upkeep_max_wal_rate * 1024);
+	uint64 paid_until = pg_atomic_read_u64(brake->paid_until);
+
+	do
+		brake->resume_at = (TimestampTz) (Max(paid_until, now - RATE_SLACK_MICROSECONDS) + price);
+	while (!pg_atomic_compare_exchange_u64(brake->paid_until, &paid_until, brake->resume_at));
+}
+
+static bool
+must_wait_for(Standby *standby, uint64 lag, TimestampTz now)
+{
+	int patience = wal_sender_timeout > 0 ? wal_sender_timeout / 4 : DEFAULT_PATIENCE_MILLISECONDS;
+
+	if (lag <= (uint64) upkeep_max_replica_lag * 1024)
+	{
+		*standby = (Standby){.sender = standby->sender};
+		return false;
+	}
+
+	if (standby->last_gain == 0 || lag < standby->least_lag)
+	{
+		standby->last_gain = now;
+		standby->least_lag = lag;
+	}
+	else if (!standby->disregarded && TimestampDifferenceExceeds(standby->last_gain, now, patience))
+	{
+		standby->disregarded = true;
+		ereport(LOG_SERVER_ONLY,
+				errmsg("pg_upkeep: vacuum no longer waits for the standby of WAL sender %d",
+					   (int) standby->sender),
+				errdetail("It is " UINT64_FORMAT " bytes behind, and gained nothing in %d ms.", lag,
+						  patience));
+	}
+	return !standby->disregarded;
+}
+
+static bool
+some_standby_lags(Brake *brake, TimestampTz now)
+{
+	XLogRecPtr flushed = GetFlushRecPtr(NULL);
+	bool lags = false;
+
+	for (int i = 0; i < max_wal_senders; i++)
+	{
+		WalSnd *sender = &WalSndCtl->walsnds[i];
+		Standby *standby = &brake->standbys[i];
+		pid_t pid;
+		XLogRecPtr replayed;
+		bool physical;
+
+		SpinLockAcquire(&sender->mutex);
+		pid = sender->pid;
+		replayed = sender->apply;
+		physical = sender->kind == REPLICATION_KIND_PHYSICAL;
+		SpinLockRelease(&sender->mutex);
+
+		/* Backups and pg_receivewal replay nothing. */
+		if (pid == 0 || !physical || XLogRecPtrIsInvalid(replayed))
+			continue;
+		if (standby->sender != pid)
+			*standby = (Standby){.sender = pid};
+		lags |= must_wait_for(standby, flushed - Min(replayed, flushed), now);
+	}
+	return lags;
+}
+
+/* Returns the milliseconds to sleep before asking again, or 0 to go on.  Never sleeps itself. */
+long
+brake_pause(Brake *brake, uint32 *wait_event)
+{
+	uint64 bytes = pgWalUsage.wal_bytes - brake->charged_bytes;
+	TimestampTz now;
+	long milliseconds = 0;
+
+	if (bytes < BYTES_BETWEEN_CHECKS && !brake->pausing)
+		return 0;
+
+	now = GetCurrentTimestamp();
+	brake->charged_bytes += bytes;
+	if (upkeep_max_wal_rate > 0 && bytes > 0)
+		charge_rate(brake, bytes, now);
+
+	if (brake->resume_at > now)
+	{
+		milliseconds = TimestampDifferenceMilliseconds(now, brake->resume_at);
+		*wait_event = brake->rate_event;
+	}
+	else if (upkeep_max_replica_lag > 0 && some_standby_lags(brake, now))
+	{
+		milliseconds = LAG_NAP_MILLISECONDS;
+		*wait_event = brake->lag_event;
+	}
+
+	brake->pausing = milliseconds > 0;
+	return Min(milliseconds, MAX_NAP_MILLISECONDS);
+}

@@ -1,0 +1,46 @@
+/*
+ * engine.h
+ *	  Vacuums one heap table.  README.md in this directory explains why it is safe.
+ */
+#ifndef UPKEEP_ENGINE_H
+#define UPKEEP_ENGINE_H
+
+#include "commands/vacuum.h"
+#include "utils/relcache.h"
+
+#define RING_AUTOMATIC (-1)
+
+/* A ring that outlives one table, so that many small ones do not each evict their share. */
+typedef struct LastingRing
+{
+	MemoryContext memory;
+	BufferAccessStrategy ring;
+} LastingRing;
+
+typedef struct EngineOptions
+{
+	VacuumParams params;
+	int ring_kilobytes; /* for all processes together; 0 for no ring, or RING_AUTOMATIC */
+	bool write_once;
+	double cost_delay; /* one budget for all processes */
+	int cost_limit;
+	LastingRing *serial_ring;
+} EngineOptions;
+
+typedef struct EngineTotals
+{
+	int64 pages_scanned;
+	int64 pages_dirtied;
+	int64 tuples_removed;
+	int64 tuples_not_removable;
+	int64 wal_bytes;
+	int workers_launched;
+} EngineTotals;
+
+/* Those of a plain VACUUM in this session.  They last as long as the current memory context. */
+extern void engine_default_options(EngineOptions *options);
+
+/* Only table_vacuum() calls this. */
+extern void engine_vacuum(Relation table, const EngineOptions *options, EngineTotals *totals);
+
+#endif

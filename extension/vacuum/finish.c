@@ -1,0 +1,171 @@
+/*
+ * finish.c
+ *	  The last heap phase: comes back to the noted pages.
+ *
+ * Deferred pages are pruned and frozen here in any case.  Line pointers are
+ * freed only if every index has just dropped them, and then only those that
+ * were noted: a row that died since is still in the indexes.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/visibilitymap.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/rel.h"
+
+#include "observer.h"
+#include "vacuum/finish.h"
+#include "vacuum/page.h"
+#include "vacuum/ranges.h"
+#include "vacuum/reader.h"
+
+typedef struct Finish
+{
+	PageSource source;
+	Range batch;
+} Finish;
+
+static bool
+is_deferred(const Vacuum *vacuum, uint32 position)
+{
+	NotedPage noted;
+
+	dead_items_get(vacuum->dead_items, position, &noted);
+	return noted.deferred;
+}
+
+/*
+ * Tells standbys that rows are about to vanish from the indexes.  Index vacuum
+ * records carry no horizon, because in stock's order pruning has logged it.
+ *
+ * The record needs a page to hang on.  That page is pruned first if possible:
+ * once it has been imaged, it would no longer be frozen opportunistically.
+ */
+void
+finish_log_conflict_horizon(Vacuum *vacuum)
+{
+	TransactionId horizon = state_total(vacuum).conflict_horizon;
+	Buffer buffer;
+	Offsets dead;
+
+	/* Replay has no page of an unlogged table to apply the record to. */
+	if (!TransactionIdIsValid(horizon) || !RelationNeedsWAL(vacuum->table))
+		return;
+
+	vacuum->block = dead_items_block(vacuum->dead_items, 0);
+	visibilitymap_pin(vacuum->table, vacuum->block, &vacuum->map_buffer);
+	buffer =
+		ReadBufferExtended(vacuum->table, MAIN_FORKNUM, vacuum->block, RBM_NORMAL, vacuum->ring);
+
+	if (is_deferred(vacuum, 0) && ConditionalLockBufferForCleanup(buffer))
+	{
+		page_check(buffer);
+		page_prune(vacuum, buffer, NULL, &dead);
+		dead_items_mark_pruned(vacuum->dead_items, 0);
+	}
+	else
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+
+	START_CRIT_SECTION();
+	MarkBufferDirty(buffer);
+	log_heap_prune_and_freeze(vacuum->table, buffer, horizon, false, PRUNE_VACUUM_SCAN, NULL, 0,
+							  NULL, 0, NULL, 0, NULL, 0);
+	END_CRIT_SECTION();
+
+	UnlockReleaseBuffer(buffer);
+	state_release_map_buffer(vacuum);
+	vacuum->block = InvalidBlockNumber;
+}
+
+static BlockNumber
+next_block(PageSource *source, uint32 *position)
+{
+	Finish *finish = (Finish *) source;
+	Vacuum *vacuum = source->vacuum;
+
+	while (finish->batch.next < finish->batch.end || ranges_claim(vacuum, &finish->batch))
+	{
+		*position = finish->batch.next++;
+		if (vacuum->shared->free_noted_items || is_deferred(vacuum, *position))
+			return dead_items_block(vacuum->dead_items, *position);
+		vacuum->tally->revisited_pages++;
+	}
+	return InvalidBlockNumber;
+}
+
+/* Returns with the buffer locked exclusively, and whether that is a cleanup lock. */
+static bool
+lock_deferred_page(const Vacuum *vacuum, Buffer buffer)
+{
+	if (vacuum->shared->aggressive)
+	{
+		LockBufferForCleanup(buffer);
+		return true;
+	}
+	if (ConditionalLockBufferForCleanup(buffer))
+		return true;
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	return false;
+}
+
+/* The dead rows of a pinned page stay, without index entries, for the next vacuum. */
+static void
+give_up_pruning(Vacuum *vacuum, Buffer buffer, Offsets *freeable)
+{
+	Page page = BufferGetPage(buffer);
+	Offsets dead;
+	int kept = 0;
+
+	page_pass_over(vacuum, buffer, &dead);
+	for (int i = 0; i < freeable->count; i++)
+		if (page_item_is_dead(page, freeable->items[i]))
+			freeable->items[kept++] = freeable->items[i];
+	freeable->count = kept;
+}
+
+static void
+visit(PageSource *source, Buffer buffer, uint32 position)
+{
+	Vacuum *vacuum = source->vacuum;
+	bool may_free = vacuum->shared->free_noted_items;
+	bool may_prune = false;
+	NotedPage noted;
+	Offsets still_dead;
+
+	dead_items_get(vacuum->dead_items, position, &noted);
+	visibilitymap_pin(vacuum->table, noted.block, &vacuum->map_buffer);
+
+	if (noted.deferred)
+		may_prune = lock_deferred_page(vacuum, buffer);
+	else
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page_check(buffer);
+
+	if (may_prune)
+		page_prune(vacuum, buffer, may_free ? &noted.offsets : NULL, &still_dead);
+	else
+	{
+		if (noted.deferred)
+			give_up_pruning(vacuum, buffer, &noted.offsets);
+		if (may_free && noted.offsets.count > 0)
+			page_free_items(vacuum, buffer, &noted.offsets);
+	}
+
+	/* Like stock, offer the space only once the line pointers are free too. */
+	if (may_free)
+		page_release(vacuum, buffer);
+	else
+		UnlockReleaseBuffer(buffer);
+
+	vacuum->tally->revisited_pages++;
+	observe("finished", noted.block);
+}
+
+void
+finish_work(Vacuum *vacuum)
+{
+	Finish finish = {.source = {next_block, visit, vacuum}};
+
+	reader_run(&finish.source);
+}

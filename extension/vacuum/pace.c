@@ -1,0 +1,190 @@
+/*
+ * pace.c
+ *	  Slows a vacuum down as the settings ask, until the failsafe says otherwise.
+ *
+ * Index code sleeps in the server's vacuum_delay_point(), so all processes use
+ * the server's cost accounting.  Its way of sharing a balance lets processes
+ * sleep at the same time, which multiplies the budget by their number.  Here
+ * each keeps its own balance, and sleeps longer by the number that are busy.
+ *
+ * Any process may find that the failsafe is due.  It raises a shared flag, which
+ * each of the others obeys from its next page on.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+
+#include "compat.h"
+#include "vacuum/brake.h"
+#include "vacuum/pace.h"
+#include "vacuum/progress.h"
+
+#define PAGES_BETWEEN_CHECKS 64
+
+/* A balance that no real work reaches.  As the limit too, it buys exactly one delay. */
+#define BRAKE_DEBT (PG_INT32_MAX / 2)
+
+/* Sets the server's cost variables to this process's share. */
+static void
+take_cost_share(const Vacuum *vacuum)
+{
+	VacuumShared *shared = vacuum->shared;
+
+	/* A debt that an index left unpaid is the brake's to collect again. */
+	if (VacuumCostBalance >= BRAKE_DEBT)
+		VacuumCostBalance = 0;
+
+	vacuum_cost_limit = shared->cost_limit;
+	vacuum_cost_delay = shared->cost_delay * Max(pg_atomic_read_u32(&shared->busy_processes), 1);
+	VacuumCostActive = shared->cost_delay > 0 && !VacuumFailsafeActive;
+}
+
+void
+pace_begin(Vacuum *vacuum)
+{
+	VacuumFailsafeActive = false;
+	VacuumCostBalance = 0;
+	VacuumSharedCostBalance = NULL;
+	take_cost_share(vacuum);
+	vacuum->brake = brake_create(&vacuum->shared->wal_paid_until);
+}
+
+/* Also after an error: the session's later reads must not be charged to a vacuum. */
+void
+pace_end(void)
+{
+	VacuumFailsafeActive = false;
+	VacuumCostActive = false;
+	VacuumCostBalance = 0;
+}
+
+static void
+obey_failsafe(Vacuum *vacuum)
+{
+	if (VacuumFailsafeActive || !pg_atomic_read_u32(&vacuum->shared->failsafe))
+		return;
+
+	VacuumFailsafeActive = true;
+	VacuumCostActive = false;
+	vacuum->ring = NULL;
+	vacuum->brake = NULL;
+}
+
+static void
+check_failsafe(Vacuum *vacuum)
+{
+	if (!VacuumFailsafeActive && vacuum_xid_failsafe_check(&vacuum->shared->cutoffs))
+		pg_atomic_write_u32(&vacuum->shared->failsafe, true);
+	obey_failsafe(vacuum);
+}
+
+static void
+announce_failsafe(const Vacuum *vacuum)
+{
+	Leader *leader = vacuum->leader;
+
+	leader->failsafe_announced = true;
+	leader->vacuums_indexes = false;
+	leader->cleans_indexes = false;
+	ereport(
+		WARNING,
+		errmsg(
+			"bypassing nonessential maintenance of table \"%s.%s.%s\" as a failsafe after %d index scans",
+			progress_database_name(vacuum), vacuum->schema_name, vacuum->table_name,
+			leader->index_rounds),
+		errdetail("The table's relfrozenxid or relminmxid is too far in the past."),
+		errhint(
+			"Consider increasing configuration parameter \"maintenance_work_mem\" or \"autovacuum_work_mem\".\n"
+			"You might also need to consider other ways for VACUUM to keep up with the allocation of transaction IDs."));
+}
+
+/* What is due now and then: the failsafe and, in the leader, the progress view. */
+void
+pace_check(Vacuum *vacuum)
+{
+	vacuum->pages_until_check = PAGES_BETWEEN_CHECKS;
+	check_failsafe(vacuum);
+	take_cost_share(vacuum);
+
+	if (vacuum->leader == NULL)
+		return;
+	if (VacuumFailsafeActive && !vacuum->leader->failsafe_announced)
+		announce_failsafe(vacuum);
+	progress_update(vacuum);
+}
+
+static void
+wait_for_brake(Vacuum *vacuum)
+{
+	uint32 wait_event;
+	long milliseconds;
+
+	while (vacuum->brake != NULL && (milliseconds = brake_pause(vacuum->brake, &wait_event)) > 0)
+	{
+		TimestampTz started = GetCurrentTimestamp();
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+						 wait_event);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		vacuum->tally->braked_microseconds += GetCurrentTimestamp() - started;
+		pace_check(vacuum);
+	}
+}
+
+void
+pace_between_pages(Vacuum *vacuum)
+{
+	if (--vacuum->pages_until_check <= 0)
+		pace_check(vacuum);
+	obey_failsafe(vacuum);
+
+	if (VacuumCostActive)
+		take_cost_share(vacuum);
+	compat_vacuum_delay_point();
+	wait_for_brake(vacuum);
+}
+
+bool
+pace_is_restrained(const Vacuum *vacuum)
+{
+	return VacuumCostActive || vacuum->brake != NULL;
+}
+
+/*
+ * For the callback of an index scan, which holds a buffer lock and so cannot
+ * sleep.  The brake's pause is turned into a debt that the index pays at its
+ * next delay point.  may_brake says that those come without a lock.
+ */
+void
+pace_within_index(Vacuum *vacuum, bool may_brake)
+{
+	uint32 wait_event;
+	long milliseconds;
+
+	check_failsafe(vacuum);
+
+	if (VacuumCostBalance >= BRAKE_DEBT)
+		return;
+	take_cost_share(vacuum);
+
+	if (!may_brake || vacuum->brake == NULL ||
+		(milliseconds = brake_pause(vacuum->brake, &wait_event)) == 0)
+		return;
+
+	if (VacuumCostActive)
+		milliseconds += (long) (vacuum_cost_delay * VacuumCostBalance / vacuum_cost_limit);
+	vacuum_cost_limit = VacuumCostBalance = BRAKE_DEBT;
+	vacuum_cost_delay = (double) milliseconds;
+	VacuumCostActive = true;
+	vacuum->tally->braked_microseconds += milliseconds * 1000;
+}
+
+/* For WAL that a worker wrote, and paid for, and that is now added to the leader's count. */
+void
+pace_exempt_wal(Vacuum *vacuum, uint64 bytes)
+{
+	if (vacuum->brake != NULL)
+		brake_exempt(vacuum->brake, bytes);
+}

@@ -1,0 +1,12 @@
+/*
+ * setup.h
+ *	  Gathers the facts about a table, and prepares its vacuum accordingly.
+ */
+#ifndef UPKEEP_SETUP_H
+#define UPKEEP_SETUP_H
+
+#include "vacuum/state.h"
+
+extern void setup_vacuum(Vacuum *vacuum, Relation table);
+
+#endif
