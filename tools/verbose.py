@@ -1,0 +1,34 @@
+"""Reads the figures out of VACUUM VERBOSE."""
+
+import re
+from collections.abc import Iterable
+
+from tools.session import Notice
+
+PATTERNS = (
+    r"index scans: (?P<rounds>\d+)",
+    r"pages: (?P<truncated>\d+) removed, (?P<pages>\d+) remain, (?P<scanned>\d+) scanned",
+    r"(?P<eager>\d+) eagerly scanned",
+    r"tuples: (?P<removed>\d+) removed, (?P<remain>\d+) remain, (?P<not_removable>\d+) are dead",
+    r"tuples missed: (?P<missed>\d+)",
+    r"had (?P<frozen>\d+) tuples frozen",
+    r"(?P<dead_items>\d+) dead item identifiers",
+    r"buffer usage: (?P<hits>\d+) hits, (?P<reads>\d+) \w+, (?P<dirtied>\d+) dirtied",
+    r"WAL usage: (?P<records>\d+) records, (?P<images>\d+) full page images, (?P<wal>\d+) bytes",
+    r"pg_upkeep: workers: (?P<planned>\d+) planned, (?P<launched>\d+) launched",
+    r"scanned (?P<workers_scanned>\d+) pages, processed (?P<workers_indexes>\d+) indexes"
+    r" and finished (?P<workers_finished>\d+) pages",
+    r"pg_upkeep: pages: (?P<skipped>\d+) skipped, (?P<sampled>\d+) of them sampled,"
+    r" (?P<deferred>\d+) deferred",
+    r"pg_upkeep: ring: (?P<ring_kb>\d+) kB",
+)
+
+
+def figures(notices: Iterable[Notice]) -> dict[str, int]:
+    """Those of the first table. "planned" is among them only if the engine vacuumed it."""
+    text = "\n".join(notice.text for notice in notices)
+    first = re.split(r"\n(?:aggressively )?vacuuming \"", text[text.find('vacuuming "') :])[0]
+    found = (re.search(pattern, first) for pattern in PATTERNS)
+    return {
+        name: int(value) for match in found if match for name, value in match.groupdict().items()
+    }
