@@ -17,14 +17,26 @@ typedef struct LastingRing
 	BufferAccessStrategy ring;
 } LastingRing;
 
+/* For the leader and its workers together. */
+typedef struct CostBudget
+{
+	double delay; /* milliseconds; 0 for none */
+	int limit;
+} CostBudget;
+
 typedef struct EngineOptions
 {
 	VacuumParams params;
 	int ring_kilobytes; /* for all processes together; 0 for no ring, or RING_AUTOMATIC */
 	bool write_once;
-	double cost_delay; /* one budget for all processes */
-	int cost_limit;
+	CostBudget cost;
 	LastingRing *serial_ring;
+
+	/*
+	 * If set, the leader calls this every few pages and while it waits for workers,
+	 * never with a buffer lock, possibly in parallel mode.  It may change the budget.
+	 */
+	void (*poll)(CostBudget *cost);
 } EngineOptions;
 
 typedef struct EngineTotals

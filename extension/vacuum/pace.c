@@ -12,6 +12,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "storage/latch.h"
 
@@ -35,9 +37,22 @@ take_cost_share(const Vacuum *vacuum)
 	if (VacuumCostBalance >= BRAKE_DEBT)
 		VacuumCostBalance = 0;
 
-	vacuum_cost_limit = shared->cost_limit;
-	vacuum_cost_delay = shared->cost_delay * Max(pg_atomic_read_u32(&shared->busy_processes), 1);
-	VacuumCostActive = shared->cost_delay > 0 && !VacuumFailsafeActive;
+	vacuum_cost_limit = (int) pg_atomic_read_u32(&shared->cost_limit);
+	vacuum_cost_delay = pg_atomic_read_u32(&shared->cost_delay_microseconds) / 1000.0 *
+						Max(pg_atomic_read_u32(&shared->busy_processes), 1);
+	VacuumCostActive = vacuum_cost_delay > 0 && !VacuumFailsafeActive;
+}
+
+static void
+publish_cost(const Vacuum *vacuum)
+{
+	Leader *leader = vacuum->leader;
+
+	if (leader->options->poll != NULL)
+		leader->options->poll(&leader->cost);
+	pg_atomic_write_u32(&vacuum->shared->cost_limit, Max(leader->cost.limit, 1));
+	pg_atomic_write_u32(&vacuum->shared->cost_delay_microseconds,
+						(uint32) ceil(leader->cost.delay * 1000));
 }
 
 void
@@ -105,13 +120,15 @@ pace_check(Vacuum *vacuum)
 {
 	vacuum->pages_until_check = PAGES_BETWEEN_CHECKS;
 	check_failsafe(vacuum);
-	take_cost_share(vacuum);
 
-	if (vacuum->leader == NULL)
-		return;
-	if (VacuumFailsafeActive && !vacuum->leader->failsafe_announced)
-		announce_failsafe(vacuum);
-	progress_update(vacuum);
+	if (vacuum->leader != NULL)
+	{
+		if (VacuumFailsafeActive && !vacuum->leader->failsafe_announced)
+			announce_failsafe(vacuum);
+		publish_cost(vacuum);
+		progress_update(vacuum);
+	}
+	take_cost_share(vacuum);
 }
 
 static void
@@ -149,7 +166,7 @@ pace_between_pages(Vacuum *vacuum)
 bool
 pace_is_restrained(const Vacuum *vacuum)
 {
-	return VacuumCostActive || vacuum->brake != NULL;
+	return VacuumCostActive || vacuum->shared->cost_may_change || vacuum->brake != NULL;
 }
 
 /*

@@ -47,8 +47,7 @@ engine_default_options(EngineOptions *options)
 		.ring_kilobytes =
 			ring_setting->source == PGC_S_DEFAULT ? RING_AUTOMATIC : VacuumBufferUsageLimit,
 		.write_once = upkeep_write_once,
-		.cost_delay = VacuumCostDelay,
-		.cost_limit = VacuumCostLimit,
+		.cost = {VacuumCostDelay, VacuumCostLimit},
 		.serial_ring = palloc0(sizeof(LastingRing)),
 	};
 	options->serial_ring->memory = CurrentMemoryContext;
@@ -180,8 +179,7 @@ setup_vacuum(Vacuum *vacuum, Relation table)
 	const EngineOptions *options = leader->options;
 	VacOptValue index_cleanup = options->params.index_cleanup;
 	VacuumShared shared = {
-		.cost_delay = options->cost_delay,
-		.cost_limit = options->cost_limit,
+		.cost_may_change = options->poll != NULL,
 		.workers_forced = upkeep_min_parallel_size == 0,
 	};
 
@@ -189,6 +187,7 @@ setup_vacuum(Vacuum *vacuum, Relation table)
 	plan_table(table, &options->params, &shared);
 	state_open_table(vacuum, table);
 
+	leader->cost = options->cost;
 	leader->remaining_pages = shared.table_pages;
 	leader->vacuums_indexes = leader->cleans_indexes = index_cleanup != VACOPTVALUE_DISABLED;
 	shared.collects_dead_items = leader->vacuums_indexes && shared.index_count > 0 &&

@@ -62,6 +62,8 @@ initialize(Vacuum *vacuum, VacuumShared *shared, const VacuumShared *template)
 	pg_atomic_init_u32(&shared->work_claimed, 0);
 	pg_atomic_init_u32(&shared->eager_successes, 0);
 	pg_atomic_init_u32(&shared->failsafe, 0);
+	pg_atomic_init_u32(&shared->cost_delay_microseconds, 0);
+	pg_atomic_init_u32(&shared->cost_limit, 1);
 	pg_atomic_init_u64(&shared->wal_paid_until, 0);
 
 	for (int seat = 0; seat < shared->seat_count; seat++)

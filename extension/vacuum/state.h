@@ -113,8 +113,7 @@ typedef struct VacuumShared
 	int index_count;
 	Size dead_items_size;
 	int ring_kilobytes; /* of each process */
-	double cost_delay;
-	int cost_limit;
+	bool cost_may_change;
 
 	/* Set by the leader between phases. */
 	uint32 batch_size;
@@ -136,6 +135,8 @@ typedef struct VacuumShared
 
 	pg_atomic_uint32 eager_successes;
 	pg_atomic_uint32 failsafe;
+	pg_atomic_uint32 cost_delay_microseconds;
+	pg_atomic_uint32 cost_limit;
 	pg_atomic_uint64 wal_paid_until;
 } VacuumShared;
 
@@ -143,6 +144,7 @@ typedef struct VacuumShared
 typedef struct Leader
 {
 	const EngineOptions *options;
+	CostBudget cost;
 	const char *database_name;
 	dsm_segment *segment;
 	ParallelContext *crew;

@@ -106,7 +106,9 @@ class Database:
     def burn_xids(self, count):
         self.run(
             "SET synchronous_commit = off",
-            f"DO $$ BEGIN FOR i IN 1..{count} LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$",
+            f"""DO $$ BEGIN
+                    FOR i IN 1..{count} LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP;
+                END $$""",
             "RESET synchronous_commit",
             "SELECT pg_logical_emit_message(true, 'flush', '')",
         )

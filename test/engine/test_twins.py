@@ -169,7 +169,7 @@ def test_pgvector_indexes(db):
         pytest.skip("this server has no pgvector")
     db.run(
         "CREATE EXTENSION vector",
-        "CREATE TABLE t AS SELECT g id, ARRAY[g, g % 7]::vector(2) v FROM generate_series(1, 900) g",
+        "CREATE TABLE t AS SELECT g id, ARRAY[g, g%7]::vector(2) v FROM generate_series(1, 900) g",
         "CREATE INDEX ON t USING hnsw (v vector_l2_ops)",
         "DELETE FROM t WHERE id % 2 = 0",
     )
