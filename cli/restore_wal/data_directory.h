@@ -1,0 +1,33 @@
+/*
+ * data_directory.h
+ *	  What the files of the recovering cluster say about it.
+ */
+#ifndef UPKEEP_RESTORE_DATA_DIRECTORY_H
+#define UPKEEP_RESTORE_DATA_DIRECTORY_H
+
+/* One run of a postmaster.  All zero if there is none. */
+typedef struct ServerRun
+{
+	int64 pid;
+	int64 start_time;
+} ServerRun;
+
+typedef struct DataDirectory
+{
+	bool called_by_server; /* and then it is the working directory */
+	bool standby;
+	ServerRun server;
+	uint64 system_identifier; /* 0 if unknown */
+	uint32 segment_size;	  /* 0 if unknown */
+} DataDirectory;
+
+/* Finds the cluster from the path that a file is to be restored to. */
+extern void restore_read_data_directory(const char *destination, DataDirectory *cluster);
+
+/* Whether the same postmaster still runs, and has not ended recovery. */
+extern bool restore_recovery_goes_on(const DataDirectory *cluster);
+
+/* Bytes that we can still write.  The largest value if the file system does not tell. */
+extern uint64 restore_free_space(const char *directory);
+
+#endif

@@ -1,0 +1,283 @@
+/*
+ * fetcher.c
+ *	  The background process that fills the spool.
+ *
+ * It runs one job process for each segment, and talks to one request at a time,
+ * as the server makes them.  It says nothing: a fetch that fails here is made
+ * again directly, where its messages reach the server's log.  It removes the
+ * spool and leaves when recovery ends, or stops using the archive.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "access/xlog_internal.h"
+#include "common/logging.h"
+
+#include "fetch.h"
+#include "fetcher.h"
+#include "process.h"
+#include "spool.h"
+#include "spool_layout.h"
+#include "window.h"
+
+#define CHECK_INTERVAL_MS 200
+#define IDLE_LIMIT_MS 10000
+
+/* The spool shares its disk with pg_wal.  It stops growing, and then goes, to leave this much. */
+#define SEGMENTS_FREE_TO_GROW 4
+#define SEGMENTS_FREE_TO_STAY 2
+
+typedef struct Fetcher
+{
+	const RestoreOptions *options;
+	const DataDirectory *cluster;
+	uint32 segment_size;
+	SpoolOwnership spool;
+	Window window;
+	int client;		 /* -1 between requests */
+	Slot *asked_for; /* by that client, and not yet served */
+	bool owes_answer;
+	bool last_was_served;
+	int64 last_request_time;
+	bool leaving;
+} Fetcher;
+
+static SegmentId
+parse_name(const char *name, uint32 segment_size)
+{
+	SegmentId segment;
+
+	XLogFromFileName(name, &segment.timeline, &segment.number, (int) segment_size);
+	return segment;
+}
+
+static void
+locate(const Fetcher *fetcher, const Slot *slot, char *name, char *path)
+{
+	XLogFileName(name, slot->segment.timeline, slot->segment.number, (int) fetcher->segment_size);
+	join_path_components(path, SPOOL_DIRECTORY, name);
+}
+
+static void
+run_job(const Fetcher *fetcher, const Slot *slot)
+{
+	char name[MAXFNAMELEN];
+	char path[MAXPGPATH];
+	FetchResult result;
+
+	close(fetcher->spool.listener);
+	if (fetcher->client >= 0)
+		close(fetcher->client);
+	locate(fetcher, slot, name, path);
+	result = restore_fetch(fetcher->options, fetcher->cluster, name, path, FETCH_FLUSH);
+	restore_exit(result.outcome == FETCH_PUBLISHED ? 0 : 1);
+}
+
+static uint64
+free_segments(const Fetcher *fetcher)
+{
+	return restore_free_space(SPOOL_DIRECTORY) / fetcher->segment_size;
+}
+
+static void
+start_jobs(Fetcher *fetcher)
+{
+	Window *window = &fetcher->window;
+	Slot *slot;
+
+	while ((slot = restore_window_next(window)) != NULL &&
+		   free_segments(fetcher) >
+			   restore_window_count(window, SLOT_RUNNING) + SEGMENTS_FREE_TO_GROW)
+	{
+		slot->job = restore_fork();
+		if (slot->job == 0)
+			run_job(fetcher, slot);
+		slot->state = slot->job > 0 ? SLOT_RUNNING : SLOT_FAILED;
+	}
+}
+
+static void
+reap_jobs(Fetcher *fetcher)
+{
+	Window *window = &fetcher->window;
+	pid_t job;
+	int status;
+
+	while ((job = waitpid(-1, &status, WNOHANG)) > 0)
+		for (Slot *slot = window->slots; slot < window->slots + window->size; slot++)
+			if (slot->state == SLOT_RUNNING && slot->job == job)
+				restore_window_finish(window, slot, status == 0);
+}
+
+static void
+drop_slots(Fetcher *fetcher, bool all)
+{
+	Window *window = &fetcher->window;
+	Slot *end = window->slots + window->size;
+	char name[MAXFNAMELEN];
+	char path[MAXPGPATH];
+
+	/* Signal every job before waiting for any, since each may take a moment. */
+	for (Slot *slot = window->slots; slot < end; slot++)
+		if (slot->state == SLOT_RUNNING && (all || !restore_window_contains(window, slot->segment)))
+			kill(slot->job, SIGTERM);
+
+	for (Slot *slot = window->slots; slot < end; slot++)
+	{
+		if (slot->state == SLOT_EMPTY || (!all && restore_window_contains(window, slot->segment)))
+			continue;
+		if (slot->state == SLOT_RUNNING)
+			waitpid(slot->job, NULL, 0);
+		locate(fetcher, slot, name, path);
+		unlink(path);
+		slot->state = SLOT_EMPTY;
+	}
+}
+
+static void
+answer_if_settled(Fetcher *fetcher)
+{
+	Slot *slot = fetcher->asked_for;
+	char ready;
+
+	if (!fetcher->owes_answer || (slot != NULL && slot->state == SLOT_RUNNING))
+		return;
+	ready = (char) (slot != NULL && slot->state == SLOT_READY);
+	if (slot != NULL && !ready)
+		slot->state = SLOT_DIRECT;
+	send(fetcher->client, &ready, 1, MSG_NOSIGNAL);
+	fetcher->owes_answer = false;
+}
+
+static void
+end_conversation(Fetcher *fetcher)
+{
+	if (fetcher->asked_for != NULL && fetcher->asked_for->state == SLOT_DIRECT)
+		restore_window_finish(&fetcher->window, fetcher->asked_for, false);
+	close(fetcher->client);
+	fetcher->client = -1;
+	fetcher->asked_for = NULL;
+	fetcher->owes_answer = false;
+	fetcher->last_request_time = restore_now_ms();
+}
+
+static void
+read_request(Fetcher *fetcher)
+{
+	SpoolRequest request;
+	SegmentId segment;
+
+	if (recv(fetcher->client, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request))
+	{
+		end_conversation(fetcher);
+		return;
+	}
+	request.name[sizeof(request.name) - 1] = '\0';
+	if (request.identity != restore_spool_identity(fetcher->options, fetcher->cluster) ||
+		request.kind == SPOOL_QUIT || !IsXLogFileName(request.name))
+	{
+		fetcher->leaving = true;
+		return;
+	}
+
+	segment = parse_name(request.name, fetcher->segment_size);
+	fetcher->last_was_served = request.kind == SPOOL_SERVED;
+	fetcher->owes_answer = request.kind == SPOOL_WANT;
+	fetcher->asked_for =
+		fetcher->owes_answer ? restore_window_slot(&fetcher->window, segment) : NULL;
+	if (request.kind == SPOOL_SERVED)
+	{
+		restore_window_move(&fetcher->window, segment);
+		drop_slots(fetcher, false);
+	}
+}
+
+/*
+ * A paused or delayed standby will come back for what we hold, however long it
+ * takes.  One whose last request failed has probably gone on to streaming.
+ */
+static bool
+is_unneeded(const Fetcher *fetcher)
+{
+	int held = restore_window_count(&fetcher->window, SLOT_READY) +
+			   restore_window_count(&fetcher->window, SLOT_RUNNING);
+
+	return fetcher->client < 0 && (held == 0 || !fetcher->last_was_served) &&
+		   restore_now_ms() - fetcher->last_request_time > IDLE_LIMIT_MS;
+}
+
+static void
+serve(Fetcher *fetcher)
+{
+	while (!fetcher->leaving && !restore_stop_requested() && !is_unneeded(fetcher) &&
+		   restore_recovery_goes_on(fetcher->cluster) &&
+		   free_segments(fetcher) >= SEGMENTS_FREE_TO_STAY)
+	{
+		int watched = fetcher->client >= 0 ? fetcher->client : fetcher->spool.listener;
+
+		reap_jobs(fetcher);
+		if (fetcher->client >= 0)
+			answer_if_settled(fetcher);
+		start_jobs(fetcher);
+		if (!restore_wait(watched, restore_now_ms() + CHECK_INTERVAL_MS))
+			continue;
+		if (fetcher->client >= 0)
+			read_request(fetcher);
+		else if ((fetcher->client = accept(watched, NULL, NULL)) < 0 && errno != EAGAIN)
+			break;
+	}
+}
+
+/* Leaves the server's process group, and its log, which a collector keeps open for us. */
+static void
+detach(void)
+{
+	int nowhere = open(DEVNULL, O_RDWR);
+
+	setsid();
+	if (nowhere < 0)
+		return;
+	for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
+		dup2(nowhere, standard);
+	if (nowhere > STDERR_FILENO)
+		close(nowhere);
+}
+
+void
+restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluster,
+					  uint32 segment_size)
+{
+	Fetcher fetcher = {.options = options,
+					   .cluster = cluster,
+					   .segment_size = segment_size,
+					   .client = -1,
+					   .last_was_served = true,
+					   .last_request_time = restore_now_ms()};
+	pid_t child;
+
+	if (!restore_spool_create(&fetcher.spool))
+		return;
+	child = restore_fork();
+	if (child < 0)
+	{
+		pg_log_warning("not fetching ahead: could not start a process: %m");
+		restore_spool_remove();
+	}
+	if (child != 0)
+		return;
+
+	detach();
+	fetcher.window = restore_window_create(
+		parse_name(options->file, segment_size),
+		(uint64) options->spool_megabytes * 1024 * 1024 / segment_size, options->jobs);
+	serve(&fetcher);
+	drop_slots(&fetcher, true);
+	restore_spool_remove();
+	close(fetcher.spool.lock);
+	restore_exit(0);
+}

@@ -1,0 +1,226 @@
+/*
+ * options.c
+ *	  The command line of restore-wal.
+ */
+#include "postgres_fe.h"
+
+#include <ctype.h>
+
+#include "common/logging.h"
+#include "fe_utils/option_utils.h"
+#include "getopt_long.h"
+
+#include "fetch.h"
+#include "options.h"
+#include "process.h"
+
+#define DEFAULT_JOBS 8
+#define DEFAULT_SPOOL_MEGABYTES 256
+#define DEFAULT_TIMEOUT_SECONDS 300
+#define DEFAULT_RETRIES 5
+
+#define MAX_JOBS 256
+#define MAX_SPOOL_MEGABYTES (1024 * 1024)
+#define MAX_TIMEOUT_SECONDS (7 * 24 * 60 * 60)
+#define MAX_RETRIES 10000
+
+enum
+{
+	OPTION_ABSENT_EXIT_CODES = 1,
+	OPTION_RETRIES,
+	OPTION_SPOOL_SIZE,
+	OPTION_TIMEOUT
+};
+
+static const struct option long_options[] = {
+	{"absent-exit-codes", required_argument, NULL, OPTION_ABSENT_EXIT_CODES},
+	{"jobs", required_argument, NULL, 'j'},
+	{"retries", required_argument, NULL, OPTION_RETRIES},
+	{"spool-size", required_argument, NULL, OPTION_SPOOL_SIZE},
+	{"timeout", required_argument, NULL, OPTION_TIMEOUT},
+	{"verbose", no_argument, NULL, 'v'},
+	{NULL, 0, NULL, 0},
+};
+
+static void
+print_help(void)
+{
+	printf(
+		"pg_upkeep restore-wal fetches archived WAL ahead of recovery, and validates it.\n\n"
+		"Usage:\n  pg_upkeep restore-wal [OPTION]... FILE PATH COMMAND\n\n"
+		"COMMAND is your restore command, quoted, with each %% doubled in postgresql.conf:\n"
+		"  restore_command = 'pg_upkeep restore-wal %%f %%p \"cp /archive/%%%%f %%%%p\"'\n\n"
+		"Options:\n"
+		"      --absent-exit-codes=LIST  exit codes by which COMMAND says that the archive\n"
+		"                                has no such file, as in 1,64-78 (default: 1-125)\n"
+		"  -j, --jobs=NUM                fetch this many segments ahead at once (default: %d)\n"
+		"      --retries=NUM             repeat a failed fetch this often (default: %d)\n"
+		"      --spool-size=MB           keep at most this much WAL ahead (default: %d)\n"
+		"      --timeout=SECS            end a fetch after this long, 0 for never (default: %d)\n"
+		"  -v, --verbose                 say where each file came from\n"
+		"  -V, --version                 output version information, then exit\n"
+		"  -?, --help                    show this help, then exit\n\n"
+		"Exit codes: 0 restored, %d absent, %d failed (which stops the server).\n",
+		DEFAULT_JOBS, DEFAULT_RETRIES, DEFAULT_SPOOL_MEGABYTES, DEFAULT_TIMEOUT_SECONDS,
+		RESTORE_EXIT_ABSENT, RESTORE_EXIT_FATAL);
+}
+
+static void
+handle_help_and_version(const char *argument)
+{
+	if (strcmp(argument, "--help") == 0 || strcmp(argument, "-?") == 0)
+		print_help();
+	else if (strcmp(argument, "--version") == 0 || strcmp(argument, "-V") == 0)
+		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
+	else
+		return;
+	restore_exit(0);
+}
+
+static bool
+parse_exit_code(const char **cursor, long *code)
+{
+	char *end;
+
+	if (!isdigit((unsigned char) **cursor))
+		return false;
+	*code = strtol(*cursor, &end, 10);
+	*cursor = end;
+	return *code <= RESTORE_LAST_ABSENT_CODE;
+}
+
+static bool
+parse_exit_codes(const char *list, RestoreOptions *options)
+{
+	const char *cursor = list;
+	long first;
+
+	memset(options->means_absent, 0, sizeof(options->means_absent));
+	while (parse_exit_code(&cursor, &first))
+	{
+		long last = first;
+
+		if (*cursor == '-')
+		{
+			cursor++;
+			if (!parse_exit_code(&cursor, &last) || last < first)
+				break;
+		}
+		for (long code = first; code <= last; code++)
+			options->means_absent[code] = true;
+		if (*cursor == '\0')
+			return true;
+		if (*cursor++ != ',')
+			break;
+	}
+	pg_log_error("invalid value \"%s\" for option --absent-exit-codes", list);
+	pg_log_error_detail("It takes codes from 0 to %d and ranges of them, separated by commas.",
+						RESTORE_LAST_ABSENT_CODE);
+	return false;
+}
+
+static bool
+parse_option(int option, RestoreOptions *options)
+{
+	switch (option)
+	{
+		case OPTION_ABSENT_EXIT_CODES:
+			return parse_exit_codes(optarg, options);
+		case 'j':
+			return option_parse_int(optarg, "-j/--jobs", 0, MAX_JOBS, &options->jobs);
+		case OPTION_RETRIES:
+			return option_parse_int(optarg, "--retries", 0, MAX_RETRIES, &options->retries);
+		case OPTION_SPOOL_SIZE:
+			return option_parse_int(optarg, "--spool-size", 1, MAX_SPOOL_MEGABYTES,
+									&options->spool_megabytes);
+		case OPTION_TIMEOUT:
+			return option_parse_int(optarg, "--timeout", 0, MAX_TIMEOUT_SECONDS,
+									&options->timeout_seconds);
+		case 'v':
+			pg_logging_set_level(PG_LOG_DEBUG);
+			return true;
+		default:
+			return false; /* getopt_long has complained. */
+	}
+}
+
+static bool
+check_placeholders(const char *command)
+{
+	bool has_file = false;
+	bool has_path = false;
+
+	for (const char *percent = strchr(command, '%'); percent; percent = strchr(percent + 2, '%'))
+	{
+		if (percent[1] != 'f' && percent[1] != 'p' && percent[1] != '%')
+		{
+			pg_log_error("the command contains the unknown placeholder \"%.2s\"", percent);
+			pg_log_error_hint(
+				"In restore_command, write %%%%%%%% for a percent sign, and leave %%r single.");
+			return false;
+		}
+		has_file |= percent[1] == 'f';
+		has_path |= percent[1] == 'p';
+	}
+	if (has_file && has_path)
+		return true;
+
+	pg_log_error("the command lacks the placeholder %s: %s", has_file ? "%p" : "%f", command);
+	pg_log_error_hint(
+		"In restore_command, double the percent signs inside the quoted command: %%%%f and %%%%p.");
+	return false;
+}
+
+static bool
+parse_arguments(int count, char **arguments, RestoreOptions *options)
+{
+	if (count != 3)
+	{
+		pg_log_error("expected the three arguments FILE, PATH and COMMAND, but got %d", count);
+		if (count > 3)
+			pg_log_error_hint("Put the whole command in quotes.");
+		return false;
+	}
+	options->file = arguments[0];
+	options->path = arguments[1];
+	options->command = arguments[2];
+
+	if (!restore_is_plain_word(options->file) || strchr(options->file, '/') != NULL ||
+		strlen(options->file) > RESTORE_MAX_NAME_LENGTH)
+	{
+		pg_log_error("\"%s\" is not the name of an archived file", options->file);
+		return false;
+	}
+	if (options->path[0] == '\0' || strlen(options->path) > RESTORE_MAX_PATH_LENGTH)
+	{
+		pg_log_error("the path to restore to is empty or too long");
+		return false;
+	}
+	return check_placeholders(options->command);
+}
+
+void
+restore_parse_options(int argc, char **argv, RestoreOptions *options)
+{
+	bool valid = true;
+	int option;
+
+	if (argc == 2)
+		handle_help_and_version(argv[1]);
+
+	*options = (RestoreOptions){.jobs = DEFAULT_JOBS,
+								.spool_megabytes = DEFAULT_SPOOL_MEGABYTES,
+								.timeout_seconds = DEFAULT_TIMEOUT_SECONDS,
+								.retries = DEFAULT_RETRIES};
+	for (int code = 1; code <= RESTORE_LAST_ABSENT_CODE; code++)
+		options->means_absent[code] = true;
+
+	while (valid && (option = getopt_long(argc, argv, "j:v", long_options, NULL)) != -1)
+		valid = parse_option(option, options);
+
+	if (!valid || !parse_arguments(argc - optind, argv + optind, options))
+	{
+		pg_log_error_hint("Try \"pg_upkeep restore-wal --help\" for more information.");
+		restore_exit(RESTORE_EXIT_FATAL);
+	}
+}

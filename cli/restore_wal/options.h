@@ -1,0 +1,30 @@
+/*
+ * options.h
+ *	  The command line of restore-wal.
+ */
+#ifndef UPKEEP_RESTORE_OPTIONS_H
+#define UPKEEP_RESTORE_OPTIONS_H
+
+#define RESTORE_EXIT_ABSENT 1
+
+/* Stops the server.  It is above 125, and not the shell's code for any signal. */
+#define RESTORE_EXIT_FATAL 200
+
+#define RESTORE_LAST_ABSENT_CODE 125
+
+typedef struct RestoreOptions
+{
+	const char *file;
+	const char *path;
+	const char *command;
+	int jobs;
+	int spool_megabytes;
+	int timeout_seconds; /* 0 is no limit */
+	int retries;
+	bool means_absent[RESTORE_LAST_ABSENT_CODE + 1];
+} RestoreOptions;
+
+/* Exits after --help and on a mistake. */
+extern void restore_parse_options(int argc, char **argv, RestoreOptions *options);
+
+#endif

@@ -1,0 +1,258 @@
+/*
+ * process.c
+ *	  Exit codes, signals, waiting, and running a shell command.
+ *
+ * A postmaster that is process 1 of a container inherits every orphan, and
+ * takes one that dies by a signal, or exits above 1, for a crashed backend.  So
+ * we reap all that we kill, and whatever may be orphaned exits with 0 or 1.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#include "common/logging.h"
+
+#include "process.h"
+
+#define GRACE_MS 1000
+#define GRACE_POLL_MS 5
+#define LONGEST_POLL_MS 60000
+#define SHELL_SIGNAL_BASE 128
+#define SHELL_NOT_FOUND 127
+
+static const int caught_signals[] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGCHLD};
+
+static int guarded_exit_code;
+static volatile sig_atomic_t stop_signal;
+static volatile sig_atomic_t stopped_by_process_one;
+static int wakeup_pipe[2] = {-1, -1};
+
+static void
+exit_with_guarded_code(void)
+{
+	restore_exit(guarded_exit_code);
+}
+
+void
+restore_guard_exit(int code)
+{
+	guarded_exit_code = code;
+	if (atexit(exit_with_guarded_code) != 0)
+		restore_exit(code);
+}
+
+void
+restore_exit(int code)
+{
+	fflush(NULL);
+	_exit(code);
+}
+
+/*
+ * Exits as a shell does whose command got the signal, which the server
+ * understands.  But a fast shutdown ends the startup process without waiting
+ * for us, and then the postmaster may be the one to see our code.
+ */
+void
+restore_exit_on_signal(void)
+{
+	if (stop_signal == SIGTERM && stopped_by_process_one)
+	{
+		int64 deadline = restore_now_ms() + GRACE_MS;
+
+		while (getppid() != 1 && restore_now_ms() < deadline)
+			restore_wait(-1, restore_now_ms() + GRACE_POLL_MS);
+		if (getppid() == 1)
+			restore_exit(1);
+	}
+	restore_exit(SHELL_SIGNAL_BASE + stop_signal);
+}
+
+static void
+handle_signal(int number, siginfo_t *information, void *context)
+{
+	int saved_errno = errno;
+	ssize_t ignored pg_attribute_unused();
+
+	if (number != SIGCHLD)
+	{
+		stop_signal = number;
+		stopped_by_process_one = information->si_pid == 1;
+	}
+	ignored = write(wakeup_pipe[1], "", 1); /* A full pipe wakes just as well. */
+	errno = saved_errno;
+}
+
+static void
+open_wakeup_pipe(void)
+{
+	if (pipe(wakeup_pipe) != 0)
+		pg_fatal("could not create pipe: %m");
+	for (int end = 0; end < 2; end++)
+		if (fcntl(wakeup_pipe[end], F_SETFL, O_NONBLOCK) != 0 ||
+			fcntl(wakeup_pipe[end], F_SETFD, FD_CLOEXEC) != 0)
+			pg_fatal("could not set up pipe: %m");
+}
+
+void
+restore_catch_signals(void)
+{
+	struct sigaction action = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+
+	open_wakeup_pipe();
+	sigemptyset(&action.sa_mask);
+	for (size_t i = 0; i < lengthof(caught_signals); i++)
+		sigaction(caught_signals[i], &action, NULL);
+}
+
+bool
+restore_stop_requested(void)
+{
+	return stop_signal != 0;
+}
+
+pid_t
+restore_fork(void)
+{
+	pid_t child;
+
+	fflush(NULL);
+	child = fork();
+	if (child == 0)
+	{
+		guarded_exit_code = 1;
+		close(wakeup_pipe[0]);
+		close(wakeup_pipe[1]);
+		wakeup_pipe[1] = -1;
+		open_wakeup_pipe();
+	}
+	return child;
+}
+
+int64
+restore_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+bool
+restore_wait(int descriptor, int64 deadline)
+{
+	struct pollfd watched[] = {{.fd = descriptor, .events = POLLIN},
+							   {.fd = wakeup_pipe[0], .events = POLLIN}};
+	int64 left = deadline - restore_now_ms();
+	char drained[64];
+
+	if (poll(watched, lengthof(watched), (int) Min(Max(left, 0), LONGEST_POLL_MS)) <= 0)
+		return false;
+	while (read(wakeup_pipe[0], drained, sizeof(drained)) > 0)
+		continue;
+	return watched[0].revents != 0;
+}
+
+void
+restore_sleep(int milliseconds)
+{
+	int64 deadline = restore_now_ms() + milliseconds;
+
+	while (!restore_stop_requested() && restore_now_ms() < deadline)
+		restore_wait(-1, deadline);
+}
+
+/* The command gets a process group, so that a whole pipeline can be ended. */
+static pid_t
+start_shell(const char *command)
+{
+	sigset_t all;
+	sigset_t before;
+	pid_t shell;
+	int fork_errno;
+
+#ifdef PR_SET_CHILD_SUBREAPER
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+#endif
+	/* Our handler must not swallow a signal that is meant to end the child. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	fflush(NULL);
+	shell = fork();
+	fork_errno = errno;
+	if (shell == 0)
+		for (size_t i = 0; i < lengthof(caught_signals); i++)
+			signal(caught_signals[i], SIG_DFL);
+	if (shell >= 0)
+		setpgid(shell, shell); /* On both sides, since either may run first. */
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (shell == 0)
+	{
+		execl("/bin/sh", "sh", "-c", command, (char *) NULL);
+		_exit(SHELL_NOT_FOUND);
+	}
+	errno = fork_errno;
+	return shell;
+}
+
+static bool
+signal_group_and_reap(pid_t group, int number)
+{
+	int64 deadline = restore_now_ms() + GRACE_MS;
+
+	kill(-group, number);
+	for (;;)
+	{
+		while (waitpid(-1, NULL, WNOHANG) > 0)
+			continue;
+		if (kill(-group, 0) != 0)
+			return true;
+		if (restore_now_ms() >= deadline)
+			return false;
+		restore_wait(-1, restore_now_ms() + GRACE_POLL_MS);
+	}
+}
+
+static void
+end_group(pid_t group)
+{
+	if (!signal_group_and_reap(group, SIGTERM))
+		signal_group_and_reap(group, SIGKILL);
+}
+
+CommandEnd
+restore_run_command(const char *command, int timeout_seconds, int *wait_status)
+{
+	int64 deadline = timeout_seconds > 0 ? restore_now_ms() + (int64) timeout_seconds * 1000 :
+										   RESTORE_NO_DEADLINE;
+	pid_t shell;
+
+	if (restore_stop_requested())
+		return COMMAND_STOPPED;
+	shell = start_shell(command);
+	if (shell < 0)
+		return COMMAND_NOT_STARTED;
+
+	while (waitpid(shell, wait_status, WNOHANG) != shell)
+	{
+		if (restore_stop_requested() || restore_now_ms() >= deadline)
+		{
+			end_group(shell);
+			return restore_stop_requested() ? COMMAND_STOPPED : COMMAND_TIMED_OUT;
+		}
+		restore_wait(-1, deadline);
+	}
+
+	/* A killed shell leaves its pipeline running.  What a tool leaves on purpose may stay. */
+	if (WIFSIGNALED(*wait_status))
+		end_group(shell);
+	return restore_stop_requested() ? COMMAND_STOPPED : COMMAND_FINISHED;
+}

@@ -1,0 +1,37 @@
+/*
+ * process.h
+ *	  Exit codes, signals, waiting, and running a shell command.
+ */
+#ifndef UPKEEP_RESTORE_PROCESS_H
+#define UPKEEP_RESTORE_PROCESS_H
+
+#define RESTORE_NO_DEADLINE PG_INT64_MAX
+
+typedef enum CommandEnd
+{
+	COMMAND_FINISHED,
+	COMMAND_TIMED_OUT,
+	COMMAND_STOPPED,	/* we were told to stop */
+	COMMAND_NOT_STARTED /* errno says why */
+} CommandEnd;
+
+/* From now on exit(), which pg_fatal and pg_malloc call with 1, gives this code. */
+extern void restore_guard_exit(int code);
+extern void restore_exit(int code) __attribute__((noreturn));
+extern void restore_exit_on_signal(void) __attribute__((noreturn));
+
+extern void restore_catch_signals(void);
+extern bool restore_stop_requested(void);
+
+/* Like fork(), for a child that goes on using this file. */
+extern pid_t restore_fork(void);
+
+extern int64 restore_now_ms(void);
+
+/* Whether the descriptor (-1 for none) is readable.  Any signal ends the wait early. */
+extern bool restore_wait(int descriptor, int64 deadline);
+extern void restore_sleep(int milliseconds);
+
+extern CommandEnd restore_run_command(const char *command, int timeout_seconds, int *wait_status);
+
+#endif

@@ -1,0 +1,241 @@
+/*
+ * validate.c
+ *	  Whether a fetched file is the one that was asked for, and sound.
+ *
+ * The server takes a bad record for the end of WAL, and may promote there, so
+ * every record that lies within a segment is checked against its CRC.  The
+ * server's reader is not in any library that a program can link, and could not
+ * read one segment apart from its neighbours.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xlog_internal.h"
+#include "catalog/pg_control.h"
+
+#include "validate.h"
+
+#define CHUNK_SIZE (16 * XLOG_BLCKSZ)
+
+/* A pass over the records of a segment. */
+typedef struct Walk
+{
+	XLogRecord header;
+	uint32 seen;	  /* bytes of the current record so far */
+	uint32 remaining; /* 0 between records */
+	bool checkable;	  /* it began in this segment */
+	pg_crc32c crc;
+	bool switched; /* the rest of the segment is unused */
+} Walk;
+
+static void reject(Validation *result, const char *format, ...) pg_attribute_printf(2, 3);
+
+static void
+reject(Validation *result, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(result->reason, sizeof(result->reason), format, arguments);
+	va_end(arguments);
+	result->soundness = FILE_UNSOUND;
+}
+
+bool
+restore_is_segment_name(const char *name)
+{
+	return IsXLogFileName(name);
+}
+
+/* Takes the next bytes of the current record.  False if they complete a bad one. */
+static bool
+walk_bytes(Walk *walk, const char *bytes, uint32 length)
+{
+	uint32 in_header = walk->seen < SizeOfXLogRecord ? SizeOfXLogRecord - walk->seen : 0;
+
+	walk->remaining -= length;
+	if (!walk->checkable)
+		return true;
+
+	in_header = Min(in_header, length);
+	if (in_header > 0)
+		memcpy((char *) &walk->header + walk->seen, bytes, in_header);
+	COMP_CRC32C(walk->crc, bytes + in_header, length - in_header);
+	walk->seen += length;
+	if (walk->remaining > 0)
+		return true;
+
+	COMP_CRC32C(walk->crc, &walk->header, offsetof(XLogRecord, xl_crc));
+	FIN_CRC32C(walk->crc);
+	if (!EQ_CRC32C(walk->crc, walk->header.xl_crc))
+		return false;
+	walk->switched = walk->header.xl_rmid == RM_XLOG_ID &&
+					 (walk->header.xl_info & ~XLR_INFO_MASK) == XLOG_SWITCH;
+	return true;
+}
+
+static bool
+walk_page(Walk *walk, const char *page)
+{
+	const XLogPageHeaderData *header = (const XLogPageHeaderData *) page;
+	uint32 continued = (header->xlp_info & XLP_FIRST_IS_CONTRECORD) ? header->xlp_rem_len : 0;
+	uint32 offset = XLogPageHeaderSize(header);
+
+	/* After a crash the server abandons a record that it had half written. */
+	if (header->xlp_info & XLP_FIRST_IS_OVERWRITE_CONTRECORD)
+		walk->remaining = 0;
+	if (continued != walk->remaining)
+		return false;
+
+	/* A switch record that straddles two segments leaves the second with only its tail. */
+	if ((header->xlp_info & XLP_LONG_HEADER) && continued > 0 && continued < SizeOfXLogRecord &&
+		*(const uint32 *) (page + MAXALIGN(offset + continued)) == 0)
+		walk->switched = true;
+
+	while (offset < XLOG_BLCKSZ && !walk->switched)
+	{
+		uint32 length;
+
+		if (walk->remaining == 0)
+		{
+			/* Records are aligned, so at least their length is on this page. */
+			*walk = (Walk){.remaining = *(const uint32 *) (page + offset), .checkable = true};
+			INIT_CRC32C(walk->crc);
+			if (walk->remaining < SizeOfXLogRecord)
+				return false;
+		}
+		length = Min(walk->remaining, XLOG_BLCKSZ - offset);
+		if (!walk_bytes(walk, page + offset, length))
+			return false;
+		offset = MAXALIGN(offset + length);
+	}
+	return true;
+}
+
+/*
+ * Records that stop early are damage if a later page belongs to this segment.
+ * Otherwise it is what a copy of the server's newest segment looks like.
+ */
+static void
+validate_records(int file, const XLogPageHeaderData *first, Validation *result)
+{
+	Walk walk = {.remaining = (first->xlp_info & XLP_FIRST_IS_CONTRECORD) ? first->xlp_rem_len : 0};
+	char *chunk = pg_malloc(CHUNK_SIZE);
+	int64 stopped_at = -1;
+
+	for (uint32 offset = 0; offset < result->segment_size && !walk.switched; offset += XLOG_BLCKSZ)
+	{
+		const char *page = chunk + offset % CHUNK_SIZE;
+		const XLogPageHeaderData *header = (const XLogPageHeaderData *) page;
+		bool belongs;
+
+		errno = EIO;
+		if (page == chunk && pread(file, chunk, CHUNK_SIZE, offset) != CHUNK_SIZE)
+		{
+			reject(result, "the file could not be read: %m");
+			break;
+		}
+		belongs = header->xlp_magic == first->xlp_magic &&
+				  header->xlp_pageaddr == first->xlp_pageaddr + offset;
+		if (stopped_at >= 0 && belongs)
+		{
+			reject(result, "the file is damaged near offset %u", (uint32) stopped_at);
+			break;
+		}
+		if (stopped_at < 0 && !(belongs && walk_page(&walk, page)))
+			stopped_at = offset;
+	}
+	if (stopped_at >= 0 && result->soundness == FILE_SOUND)
+	{
+		reject(result, "its valid records end early, near offset %u", (uint32) stopped_at);
+		result->soundness = FILE_UNFINISHED;
+	}
+	pg_free(chunk);
+}
+
+static void
+validate_header(const XLogLongPageHeaderData *header, const char *name,
+				const DataDirectory *cluster, Validation *result)
+{
+	uint32 size = header->xlp_seg_size;
+	TimeLineID timeline;
+	XLogSegNo number;
+
+	if (!(header->std.xlp_info & XLP_LONG_HEADER) || !IsValidWalSegSize(size) ||
+		header->xlp_xlog_blcksz != XLOG_BLCKSZ)
+	{
+		reject(result, "the file is not a WAL segment");
+		return;
+	}
+	XLogFromFileName(name, &timeline, &number, (int) size);
+
+	if (cluster->system_identifier != 0 && header->xlp_sysid != cluster->system_identifier)
+		reject(result, "the file is from database system " UINT64_FORMAT ", not " UINT64_FORMAT,
+			   header->xlp_sysid, cluster->system_identifier);
+	else if (cluster->segment_size != 0 && size != cluster->segment_size)
+		reject(result, "the file is a segment of %u bytes, not %u", size, cluster->segment_size);
+	/* A timeline's first segment begins with its parent's pages. */
+	else if (header->std.xlp_pageaddr != number * size || header->std.xlp_tli > timeline)
+		reject(result, "the file is another segment, which begins at %X/%X on timeline %u",
+			   LSN_FORMAT_ARGS(header->std.xlp_pageaddr), header->std.xlp_tli);
+	else
+	{
+		result->right_segment = true;
+		result->segment_size = size;
+	}
+}
+
+static void
+validate_segment(int file, off_t size, const char *name, const DataDirectory *cluster, bool whole,
+				 Validation *result)
+{
+	XLogLongPageHeaderData header;
+
+	if (pread(file, &header, sizeof(header), 0) != sizeof(header))
+		reject(result, "the file has only %lld bytes", (long long) size);
+	else
+		validate_header(&header, name, cluster, result);
+	if (!result->right_segment)
+		return;
+
+	if (size != result->segment_size)
+		reject(result, "the file has %lld bytes instead of %u", (long long) size,
+			   result->segment_size);
+	else if (whole)
+		validate_records(file, &header.std, result);
+}
+
+static Validation
+validate_file(const char *path, const char *name, const DataDirectory *cluster, bool whole)
+{
+	Validation result = {.soundness = FILE_SOUND};
+	int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
+	if (file < 0 || fstat(file, &status) != 0)
+		reject(&result, "the file could not be opened: %m");
+	else if (!S_ISREG(status.st_mode))
+		reject(&result, "the result is not a regular file");
+	else if (status.st_size == 0)
+		reject(&result, "the file is empty");
+	else if (IsXLogFileName(name))
+		validate_segment(file, status.st_size, name, cluster, whole, &result);
+	if (file >= 0)
+		close(file);
+	return result;
+}
+
+Validation
+restore_validate(const char *path, const char *name, const DataDirectory *cluster)
+{
+	return validate_file(path, name, cluster, true);
+}
+
+Validation
+restore_validate_identity(const char *path, const char *name, const DataDirectory *cluster)
+{
+	return validate_file(path, name, cluster, false);
+}

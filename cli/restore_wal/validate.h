@@ -1,0 +1,37 @@
+/*
+ * validate.h
+ *	  Whether a fetched file is the one that was asked for, and sound.
+ */
+#ifndef UPKEEP_RESTORE_VALIDATE_H
+#define UPKEEP_RESTORE_VALIDATE_H
+
+#include "data_directory.h"
+
+#define RESTORE_REASON_SIZE 256
+
+typedef enum Soundness
+{
+	FILE_SOUND,
+	FILE_UNFINISHED, /* a segment that was copied while it was being written */
+	FILE_UNSOUND
+} Soundness;
+
+typedef struct Validation
+{
+	Soundness soundness;
+	bool right_segment; /* whatever else is wrong, it begins as the named segment does */
+	uint32 segment_size;
+	char reason[RESTORE_REASON_SIZE]; /* unless it is sound */
+} Validation;
+
+extern bool restore_is_segment_name(const char *name);
+
+/* Reads the whole file. */
+extern Validation restore_validate(const char *path, const char *name,
+								   const DataDirectory *cluster);
+
+/* Looks only at the size and the first page header of a segment. */
+extern Validation restore_validate_identity(const char *path, const char *name,
+											const DataDirectory *cluster);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * window.h
+ *	  Which segments the fetcher fetches and keeps.
+ */
+#ifndef UPKEEP_RESTORE_WINDOW_H
+#define UPKEEP_RESTORE_WINDOW_H
+
+typedef struct SegmentId
+{
+	uint32 timeline;
+	uint64 number;
+} SegmentId;
+
+typedef enum SlotState
+{
+	SLOT_EMPTY,
+	SLOT_RUNNING,
+	SLOT_READY,
+	SLOT_DIRECT, /* the server has asked for it, and it is being fetched for it */
+	SLOT_FAILED	 /* only stops us from going further: a request still runs the command */
+} SlotState;
+
+typedef struct Slot
+{
+	SlotState state;
+	SegmentId segment;
+	pid_t job; /* while it runs */
+} Slot;
+
+/* The segments that follow the last one served, on its timeline. */
+typedef struct Window
+{
+	SegmentId first;
+	int size;
+	int jobs;
+	bool probing; /* the archive may end here, so ask for one segment only */
+	Slot *slots;  /* by segment number, modulo size */
+} Window;
+
+extern Window restore_window_create(SegmentId served, uint64 size, int jobs);
+extern bool restore_window_contains(const Window *window, SegmentId segment);
+
+/* NULL for a segment outside the window. */
+extern Slot *restore_window_slot(Window *window, SegmentId segment);
+
+/* The caller then empties the slots whose segments the window no longer contains. */
+extern void restore_window_move(Window *window, SegmentId served);
+
+extern void restore_window_finish(Window *window, Slot *slot, bool fetched);
+extern int restore_window_count(const Window *window, SlotState state);
+
+/* The slot to fetch next, or NULL if there is none for now. */
+extern Slot *restore_window_next(Window *window);
+
+#endif
