@@ -146,38 +146,39 @@ restore_spool_discard(SpoolLink *link)
 	link->wanted = false;
 }
 
-/*
- * The lock passes to the fetcher and its jobs, and is free when the last of
- * them has gone.  Nobody waits for it: the next request tries again.
- */
-static int
-lock_directory(void)
-{
-	struct stat locked;
-	struct stat named;
-	int lock;
-
-	if (mkdir(SPOOL_DIRECTORY, S_IRWXU) != 0 && errno != EEXIST)
-		return -1;
-	lock = open(SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (lock < 0)
-		return -1;
-	if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-	{
-		/* The previous owner may have removed the directory since we opened it. */
-		if (fstat(lock, &locked) == 0 && lstat(SPOOL_DIRECTORY, &named) == 0 &&
-			locked.st_ino == named.st_ino)
-			return lock;
-		errno = EWOULDBLOCK;
-	}
-	close(lock);
-	return -1;
-}
-
 static bool
 complain(void)
 {
 	pg_log_warning("not fetching ahead: could not set up directory \"%s\": %m", SPOOL_DIRECTORY);
+	return false;
+}
+
+/*
+ * The lock passes to the fetcher and its jobs, and is free when the last of
+ * them has gone.  Nobody waits for it: the next request tries again.
+ */
+static bool
+lock_directory(SpoolOwnership *ownership)
+{
+	struct stat locked;
+	struct stat named;
+
+	if (mkdir(SPOOL_DIRECTORY, S_IRWXU) != 0 && errno != EEXIST)
+		return complain();
+	ownership->lock = open(SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (ownership->lock < 0)
+		return complain();
+
+	if (flock(ownership->lock, LOCK_EX | LOCK_NB) != 0)
+	{
+		if (errno != EWOULDBLOCK)
+			complain();
+	}
+	/* The previous owner may have removed the directory since we opened it. */
+	else if (fstat(ownership->lock, &locked) == 0 && lstat(SPOOL_DIRECTORY, &named) == 0 &&
+			 locked.st_ino == named.st_ino)
+		return true;
+	close(ownership->lock);
 	return false;
 }
 
@@ -200,8 +201,8 @@ start_listening(SpoolOwnership *ownership)
 bool
 restore_spool_create(SpoolOwnership *ownership)
 {
-	if ((ownership->lock = lock_directory()) < 0)
-		return errno == EWOULDBLOCK ? false : complain();
+	if (!lock_directory(ownership))
+		return false;
 
 	/* rmtree has its own complaints. */
 	if (fchmod(ownership->lock, S_IRWXU) != 0)
