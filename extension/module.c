@@ -6,10 +6,13 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
 #include "utils/guc.h"
 
 #include "command/statement.h"
 #include "compat.h"
+#include "horizon/cache.h"
 #include "observer.h"
 #include "prefetch/prefetch.h"
 #include "settings.h"
@@ -17,6 +20,28 @@
 UPKEEP_MODULE_MAGIC;
 
 void **upkeep_observer;
+
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
+
+static void
+request_shared_memory(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	horizon_request_memory();
+}
+
+static void
+attach_shared_memory(void)
+{
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	horizon_attach_memory();
+	LWLockRelease(AddinShmemInitLock);
+}
 
 void
 _PG_init(void)
@@ -32,6 +57,12 @@ _PG_init(void)
 		return;
 
 	statement_install_hook();
-	if (process_shared_preload_libraries_in_progress)
-		prefetch_register();
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_shared_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_shared_memory;
+	prefetch_register();
 }

@@ -9,8 +9,8 @@
  *	targets.c		the list of tables
  *	table.c			one table: lock, privileges, owner switch, TOAST
  *
- * A statement that the engine cannot take goes down the hook chain unchanged,
- * so that an invalid one gets the server's own error.  Otherwise each table
+ * A statement that the engine cannot take goes down the hook chain whole, so
+ * that an invalid one gets the server's own error.  Otherwise each table
  * that the engine does not take, and each ANALYZE, goes down the chain as a
  * statement of its own.
  */
@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
+#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
@@ -29,6 +30,7 @@
 #include "command/statement.h"
 #include "command/table.h"
 #include "command/targets.h"
+#include "horizon/horizon.h"
 #include "settings.h"
 
 /* The arguments of the hook. */
@@ -135,7 +137,37 @@ run_statement(const UtilityCall *call, const VacuumStmt *statement, const Statem
 
 	StartTransactionCommand();
 	if (!(flags & VACOPT_SKIP_DATABASE_STATS))
-		vac_update_datfrozenxid();
+		horizon_update();
+	CommandCounterIncrement();
+}
+
+/* As in the server, the last mention of an option counts. */
+static bool
+has_option(const VacuumStmt *statement, const char *name)
+{
+	bool value = false;
+
+	foreach_node(DefElem, option, statement->options)
+	{
+		if (strcmp(option->defname, name) == 0)
+			value = defGetBoolean(option);
+	}
+	return value;
+}
+
+/* VACUUM FULL goes down the chain in one piece, except for the update of the horizon. */
+static void
+run_full_statement(const UtilityCall *original)
+{
+	UtilityCall call = *original;
+	VacuumStmt *statement;
+
+	call.planned = copyObject(original->planned);
+	statement = (VacuumStmt *) call.planned->utilityStmt;
+	statement->options = lappend(statement->options, makeDefElem("skip_database_stats", NULL, -1));
+	pass_on(&call);
+
+	horizon_update();
 	CommandCounterIncrement();
 }
 
@@ -159,6 +191,13 @@ take_statement(const UtilityCall *call, const VacuumStmt *statement)
 	taken = options_parse(statement, &options);
 	if (taken)
 		run_statement(call, statement, &options);
+	else if ((options.engine.params.options & VACOPT_FULL) &&
+			 !has_option(statement, "skip_database_stats") &&
+			 !has_option(statement, "only_database_stats"))
+	{
+		run_full_statement(call);
+		taken = true;
+	}
 
 	MemoryContextSwitchTo(taken ? CurTransactionContext : caller_memory);
 	MemoryContextDelete(memory);

@@ -1,0 +1,283 @@
+/*
+ * horizon.c
+ *	  Keeps datfrozenxid and datminmxid up to date at constant cost.
+ *
+ * The files of this directory:
+ *
+ *	horizon.c	whether the horizon can move, and who moves it
+ *	census.c	reading the catalogs; the list of the oldest tables
+ *	cache.c		those lists between statements, and the counts
+ *
+ * The horizon cannot pass a table that still holds it.  We remember the oldest
+ * tables as witnesses, and read the first one's row again: if it holds, the
+ * server's scan would change nothing.  That conclusion rests on the catalog
+ * alone, so a wrong or stale witness costs a scan and nothing else.
+ *
+ * No advance is lost.  A caller has updated its table before it reads a
+ * witness, so the last of several sees the updates of all.
+ *
+ * Where tables are vacuumed oldest first, every statement moves the horizon, and
+ * calling the server each time would be quadratic.  A table's position only
+ * grows, so the first witness that is still as remembered is the oldest table,
+ * and we take that step ourselves.  A step never leaves its segment of pg_xact.
+ * So it leaves no file to remove, and even a wrong one could not cause the
+ * removal of any: only the server's own scan crosses into the next segment.
+ * Multixacts have no such margin, and are always left to the server.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/slru.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/pg_database.h"
+#include "commands/vacuum.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "horizon/cache.h"
+#include "horizon/horizon.h"
+#include "observer.h"
+
+/* pg_xact has two bits for each transaction. */
+#define XIDS_PER_SEGMENT ((uint32) SLRU_PAGES_PER_SEGMENT * BLCKSZ * 4)
+
+/* With fewer rows in pg_class, the server's scan is too cheap to be worth a step. */
+#define MIN_ROWS_FOR_STEPS 1000
+
+/* How long the server is left out of a run of statements.  Longer where its scan is. */
+#define SERVER_INTERVAL_MILLISECONDS 1000
+#define ROWS_PER_INTERVAL_MILLISECOND 100
+
+/* In the order of the work that they call for. */
+typedef enum Verdict
+{
+	VERDICT_HELD,
+	VERDICT_STEP,
+	VERDICT_SERVER,
+	VERDICT_CENSUS
+} Verdict;
+
+typedef struct Inquiry
+{
+	uint32 oldest_running[COUNTERS];
+	uint32 next[COUNTERS];
+	DatabaseRow database;
+	TransactionId step_to;
+} Inquiry;
+
+/* Returns false if no witness is left. */
+static bool
+find_oldest_table(const Inquiry *inquiry, Counter counter, Testimony *oldest)
+{
+	while (cache_oldest(&inquiry->database, counter, oldest))
+	{
+		Witness current = census_read_table(oldest->witness.table, counter);
+
+		if (current.position == oldest->witness.position)
+			return true;
+		cache_correct(counter, oldest, current);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
+static bool
+census_is_recent(const Testimony *testimony)
+{
+	int64 allowed =
+		Max(SERVER_INTERVAL_MILLISECONDS, testimony->census_rows / ROWS_PER_INTERVAL_MILLISECOND);
+	int64 elapsed = (GetCurrentTimestamp() - testimony->census_taken_at) / 1000;
+
+	return elapsed >= 0 && elapsed < allowed;
+}
+
+static Verdict
+judge_counter(Inquiry *inquiry, Counter counter)
+{
+	uint32 horizon = inquiry->database.horizon[counter];
+	uint32 target = inquiry->oldest_running[counter];
+	Testimony oldest;
+
+	/* The server repairs a horizon that is in the future. */
+	if (is_before(inquiry->next[counter], horizon))
+		return VERDICT_SERVER;
+	if (!is_before(horizon, target))
+		return VERDICT_HELD;
+
+	if (!find_oldest_table(inquiry, counter, &oldest))
+		return VERDICT_CENSUS;
+	if (!is_before(horizon, oldest.witness.position))
+		return VERDICT_HELD;
+	if (is_before(oldest.floor, oldest.witness.position))
+		return VERDICT_CENSUS;
+
+	if (is_before(oldest.witness.position, target))
+		target = oldest.witness.position;
+	if (counter != COUNTER_XID || oldest.census_rows < MIN_ROWS_FOR_STEPS ||
+		target / XIDS_PER_SEGMENT != horizon / XIDS_PER_SEGMENT)
+		return VERDICT_SERVER;
+	if (!census_is_recent(&oldest))
+		return VERDICT_CENSUS;
+
+	inquiry->step_to = target;
+	return oldest.trusted ? VERDICT_STEP : VERDICT_SERVER;
+}
+
+static Verdict
+judge(Inquiry *inquiry)
+{
+	Verdict for_xids;
+	Verdict for_multixacts;
+
+	census_read_bounds(inquiry->oldest_running, inquiry->next);
+	if (!census_read_database(MyDatabaseId, &inquiry->database))
+		return VERDICT_SERVER;
+
+	for_xids = judge_counter(inquiry, COUNTER_XID);
+	for_multixacts = judge_counter(inquiry, COUNTER_MULTIXACT);
+	return Max(for_xids, for_multixacts);
+}
+
+/* The lock that the server's function takes. */
+static void
+lock_horizon(LOCKTAG *tag)
+{
+	SET_LOCKTAG_DATABASE_FROZEN_IDS(*tag, MyDatabaseId);
+	if (LockAcquire(tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
+		return;
+
+	cache_count(HORIZON_LOCK_WAIT);
+	InvalidateCatalogSnapshot();
+	(void) LockAcquire(tag, ExclusiveLock, false, false);
+}
+
+static void
+take_census(const Inquiry *inquiry)
+{
+	Census *census = palloc(sizeof(Census));
+
+	cache_count(HORIZON_SCAN);
+	census_take(census);
+	cache_store(&inquiry->database, census);
+	pfree(census);
+}
+
+static void
+call_server(void)
+{
+	cache_count(HORIZON_SCAN);
+	InvalidateCatalogSnapshot();
+	vac_update_datfrozenxid();
+}
+
+/* The horizon's lock keeps datfrozenxid as the inquiry found it. */
+static void
+take_step(const Inquiry *inquiry)
+{
+	Relation databases = table_open(DatabaseRelationId, RowExclusiveLock);
+	ScanKeyData key;
+	HeapTuple row;
+	void *update;
+
+	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(MyDatabaseId));
+	systable_inplace_update_begin(databases, DatabaseOidIndexId, true, NULL, 1, &key, &row,
+								  &update);
+	if (row == NULL)
+		elog(ERROR, "could not find tuple for database %u", MyDatabaseId);
+
+	((Form_pg_database) GETSTRUCT(row))->datfrozenxid = inquiry->step_to;
+	systable_inplace_update_finish(update, row);
+	heap_freetuple(row);
+	table_close(databases, RowExclusiveLock);
+	cache_count(HORIZON_STEP);
+}
+
+/* Would new wrap limits make a difference that cannot wait? */
+static bool
+limits_are_urgent(void)
+{
+	TransactionId next = ReadNextTransactionId();
+	TransactionId oldest;
+	TransactionId stop_limit;
+	Oid oldest_database;
+	DatabaseRow row;
+
+	LWLockAcquire(XidGenLock, LW_SHARED);
+	oldest = TransamVariables->oldestXid;
+	stop_limit = TransamVariables->xidStopLimit;
+	oldest_database = TransamVariables->oldestXidDB;
+	LWLockRelease(XidGenLock);
+
+	if (!census_read_database(oldest_database, &row))
+		return true;
+
+	/* XIDs are refused, and the steps since the limits were set are enough to end that. */
+	return !is_before(next, stop_limit) &&
+		   is_before(next, stop_limit + (row.horizon[COUNTER_XID] - oldest));
+}
+
+/*
+ * The server's own test stays true for as long as any database is past
+ * autovacuum_freeze_max_age, which is just when many tables get vacuumed.
+ */
+static bool
+limits_are_due(void)
+{
+	return ForceTransactionIdLimitUpdate() &&
+		   (cache_claim_limits_refresh(SERVER_INTERVAL_MILLISECONDS) || limits_are_urgent());
+}
+
+/* Returns whether pg_class was scanned. */
+static bool
+update_under_lock(bool limits_due)
+{
+	Inquiry inquiry;
+	bool scanned = false;
+
+	/* Whoever had the lock may have done our work. */
+	Verdict verdict = judge(&inquiry);
+
+	if (verdict == VERDICT_CENSUS)
+	{
+		take_census(&inquiry);
+		scanned = true;
+		verdict = judge(&inquiry) == VERDICT_HELD ? VERDICT_HELD : VERDICT_SERVER;
+	}
+	if (verdict == VERDICT_STEP)
+		take_step(&inquiry);
+
+	if (verdict != VERDICT_SERVER && !limits_due && !limits_are_due())
+		return scanned;
+	call_server();
+	return true;
+}
+
+void
+horizon_update(void)
+{
+	Inquiry inquiry;
+	bool held;
+	bool limits_due;
+	bool scanned = false;
+
+	observe("horizon", InvalidBlockNumber);
+	held = judge(&inquiry) == VERDICT_HELD;
+	limits_due = held && limits_are_due();
+
+	if (!held || limits_due)
+	{
+		LOCKTAG tag;
+
+		lock_horizon(&tag);
+		scanned = update_under_lock(limits_due);
+		LockRelease(&tag, ExclusiveLock, false);
+	}
+	if (!scanned)
+		cache_count(HORIZON_SCAN_AVOIDED);
+}

@@ -1,0 +1,14 @@
+CREATE FUNCTION upkeep.horizon_counts(
+    OUT shared boolean,
+    OUT scans bigint,
+    OUT scans_avoided bigint,
+    OUT steps bigint,
+    OUT lock_waits bigint)
+AS 'MODULE_PATHNAME', 'upkeep_horizon_counts' LANGUAGE C;
+
+CREATE VIEW upkeep.horizon AS SELECT * FROM upkeep.horizon_counts();
+
+REVOKE ALL ON FUNCTION upkeep.horizon_counts() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION upkeep.horizon_counts() TO pg_monitor;
+GRANT SELECT ON upkeep.horizon TO pg_monitor;
+

@@ -1,0 +1,158 @@
+"""Runs over many tables stay linear, and the logs and the wrap limits still follow."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from horizon.kit import Horizon, preloaded
+
+from tools.wraparound import AGE_AT_STOP_LIMIT, XIDS_PER_SEGMENT, set_age, set_next_xid
+
+
+def create_many(db, count, commit=True):
+    """Tables with TOAST tables. With commit, each is younger than the one before."""
+    db.run(
+        f"""DO $$ BEGIN FOR i IN 1..{count} LOOP
+                EXECUTE format('CREATE TABLE t%s (a int, b text)', i);
+                {"COMMIT;" if commit else ""}
+            END LOOP; END $$"""
+    )
+    return [f"t{n}" for n in range(1, count + 1)]
+
+
+def aged(db, change, value):
+    """Restart in the future."""
+    cluster = db.cluster
+    cluster.stop()
+    change(cluster, value)
+    cluster.configure(preloaded(cluster.installation, autovacuum=False))
+    return Horizon(cluster.start(), db.name)
+
+
+class Budget:
+    """Within a `with` block the scans are a few, plus three for each second that passes."""
+
+    def __init__(self, db):
+        self.db = db
+
+    def __enter__(self):
+        self.started, self.before = time.monotonic(), self.db.counts()
+        return self
+
+    def __exit__(self, error, *_):
+        self.spent = self.db.counts() - self.before
+        assert error or self.spent["scans"] <= 8 + 3 * (time.monotonic() - self.started)
+
+
+def test_oldest_first_advances_in_every_statement_without_a_scan_for_each(db):
+    db.run("CREATE MATERIALIZED VIEW t0 AS SELECT 'x'::text")
+    names = ["t0", *create_many(db, 600)]
+    db.leave_oldest(r"t\d+")
+    with Budget(db) as budget:
+        for name in names:
+            db.run(f"VACUUM (FREEZE) {name}")
+            assert db.position() == db.oldest()
+    assert budget.spent["steps"] > 0
+    db.assert_as_stock()
+
+
+@pytest.mark.parametrize("order", ["creation", "shuffled"])
+@pytest.mark.parametrize("ages", ["equal", "distinct"])
+def test_four_sessions_in_any_order(db, order, ages):
+    names = create_many(db, 550, commit=ages == "distinct")
+    db.leave_oldest(r"t\d+")
+    if order == "shuffled":
+        random.Random(1).shuffle(names)
+
+    sessions = [db.connect() for _ in range(4)]
+    before = db.position()
+    with Budget(db), ThreadPoolExecutor(4) as pool:
+        shares = [[f"VACUUM (FREEZE) {name}" for name in names[n::4]] for n in range(4)]
+        list(pool.map(lambda session, share: session.run(*share), sessions, shares))
+    assert db.position() > before
+    db.assert_as_stock()
+
+
+def test_steps_agree_with_the_catalog_whatever_happens_to_the_tables(db):
+    names = create_many(db, 250)
+    for name in names[::3]:
+        db.run(f"INSERT INTO {name} VALUES (1)")
+    db.leave_oldest(r"t\d+")
+    chance = random.Random(2)
+    disturbances = [
+        "VACUUM {}",
+        "VACUUM (FULL) {}",
+        "VACUUM (FREEZE, PROCESS_MAIN off) {}",
+        "VACUUM (FREEZE, PROCESS_TOAST off) {}",
+        "TRUNCATE {}",
+    ]
+    before = db.counts()
+    for place, name in enumerate(names):
+        if chance.random() < 0.1:
+            db.run(chance.choice(disturbances).format(chance.choice(names[place : place + 4])))
+        db.run(f"VACUUM (FREEZE) {name}")
+        assert db.position() == db.oldest()
+    assert (db.counts() - before)["steps"] > 0
+
+
+def test_the_commit_log_is_truncated_when_the_horizon_leaves_a_segment(own_db):
+    db = own_db()
+    names = create_many(db, 250)
+    db = aged(db, set_next_xid, XIDS_PER_SEGMENT + 100)
+    db.tables("t998", "t999")
+    db.freeze_other_databases()
+    db.leave_oldest(r"t\d+")
+
+    first_segment = db.cluster.data / "pg_xact" / "0000"
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:-1]))
+    assert first_segment.exists()
+    db.run(f"VACUUM (FREEZE) {names[-1]}")
+    assert not first_segment.exists()
+    assert db.position()[0] == db.frozen_xid("t998")
+
+
+def test_the_multixact_limits_follow(own_db):
+    db = own_db()
+    db.tables("old")
+    db.make_multixact()
+    db.freeze_other_databases()
+    db.leave_oldest("old")
+    db.run("VACUUM (FREEZE) old", "CHECKPOINT")
+    assert db.value("SELECT oldest_multi_xid::text FROM pg_control_checkpoint()") == "2"
+
+
+def test_past_the_freeze_limit_a_run_is_still_linear(own_db):
+    db = own_db()
+    names = create_many(db, 400)
+    db = aged(db, set_age, 300_000_000)
+    with Budget(db):
+        db.run(*(f"VACUUM (FREEZE) {name}" for name in names))
+    db.run("VACUUM (FREEZE)")
+    db.assert_as_stock()
+
+
+def test_writes_return_with_the_very_step_that_allows_them(own_db):
+    db = own_db()
+    names = create_many(db, 250)
+    db.freeze_other_databases()
+    db.leave_oldest(r"t\d+")
+    db = aged(db, set_next_xid, db.frozen_xid("t100") + 2**31 - 1 - 3_000_000)
+
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:99]))
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        db.run("SELECT pg_current_xact_id()")
+    db.run("VACUUM (FREEZE) t100", "SELECT pg_current_xact_id()")
+
+
+def test_a_half_dropped_oldest_database_stops_counting_at_the_next_vacuum(own_db):
+    db = own_db()
+    db.run("CREATE DATABASE forgotten")
+    db = aged(db, set_age, AGE_AT_STOP_LIMIT - 5_000_000)
+    db.freeze_other_databases()
+    db.run("VACUUM (FREEZE)")
+    assert "must be vacuumed within" in db.run("SELECT pg_current_xact_id()")[0].text
+
+    db.run("UPDATE pg_database SET datconnlimit = -2 WHERE datname = 'forgotten'", "VACUUM pg_am")
+    assert not db.run("SELECT pg_current_xact_id()")
