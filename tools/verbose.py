@@ -18,8 +18,8 @@ PATTERNS = (
     r"pg_upkeep: workers: (?P<planned>\d+) planned, (?P<launched>\d+) launched",
     r"scanned (?P<workers_scanned>\d+) pages, processed (?P<workers_indexes>\d+) indexes"
     r" and finished (?P<workers_finished>\d+) pages",
-    r"pg_upkeep: pages: (?P<skipped>\d+) skipped, (?P<sampled>\d+) of them sampled,"
-    r" (?P<deferred>\d+) deferred",
+    r"pg_upkeep: pages: (?P<skipped>\d+) skipped, (?P<sampled>\d+) sampled,"
+    r" (?P<bridged>\d+) bridged, (?P<deferred>\d+) deferred",
     r"pg_upkeep: ring: (?P<ring_kb>\d+) kB",
 )
 

@@ -119,7 +119,7 @@ must_wait_for(Standby *standby, uint64 lag, TimestampTz now)
 static bool
 some_standby_lags(Brake *brake, TimestampTz now)
 {
-	XLogRecPtr flushed = GetFlushRecPtr(NULL);
+	XLogRecPtr inserted = GetXLogInsertRecPtr();
 	bool lags = false;
 
 	for (int i = 0; i < max_wal_senders; i++)
@@ -141,7 +141,7 @@ some_standby_lags(Brake *brake, TimestampTz now)
 			continue;
 		if (standby->sender != pid)
 			*standby = (Standby){.sender = pid};
-		lags |= must_wait_for(standby, flushed - Min(replayed, flushed), now);
+		lags |= must_wait_for(standby, inserted - Min(replayed, inserted), now);
 	}
 	return lags;
 }
@@ -169,6 +169,8 @@ brake_pause(Brake *brake, uint32 *wait_event)
 	}
 	else if (upkeep_max_replica_lag > 0 && some_standby_lags(brake, now))
 	{
+		/* Only flushed WAL is sent. */
+		XLogFlush(XactLastRecEnd);
 		milliseconds = LAG_NAP_MILLISECONDS;
 		*wait_event = brake->lag_event;
 	}

@@ -15,6 +15,7 @@
  *	finish.c		third phase: back to the noted pages
  *	truncate.c		the empty tail
  *	reader.c		reading pages for a phase
+ *	read_ahead.c	large reads for a cold table
  *	dead_items.c	the store of noted line pointers
  *	survey.c		finding dead items without writing
  *	page.c			pruning, freeing or passing over one page
@@ -24,6 +25,7 @@
  *	visibility.c	the visibility map
  *	pace.c			cost delay and failsafe
  *	brake.c			limits on the WAL rate and on standbys' lag
+ *	write_behind.c	getting WAL to the disk early
  *	progress.c		the progress view, and error context
  *	report.c		VERBOSE
  */

@@ -24,7 +24,7 @@
 #include "vacuum/pace.h"
 
 /* About once for each index page. */
-#define LOOKUPS_BETWEEN_CHECKS 128
+#define LOOKUPS_BETWEEN_CHECKS 256
 
 typedef struct PacedLookup
 {
@@ -144,10 +144,7 @@ delete_entries(Vacuum *vacuum, IndexVacuumInfo *info, IndexBulkDeleteResult *ear
 	IndexBulkDeleteResult *passed = starts_afresh ? NULL : earlier;
 
 	dead_items_begin_lookup(vacuum->dead_items, &paced.lookup);
-	if (pace_is_restrained(vacuum))
-		result = index_bulk_delete(info, passed, paced_contain, &paced);
-	else
-		result = index_bulk_delete(info, passed, dead_items_contain, &paced.lookup);
+	result = index_bulk_delete(info, passed, paced_contain, &paced);
 
 	if (starts_afresh)
 	{

@@ -21,6 +21,7 @@
 #include "vacuum/brake.h"
 #include "vacuum/pace.h"
 #include "vacuum/progress.h"
+#include "vacuum/write_behind.h"
 
 #define PAGES_BETWEEN_CHECKS 64
 
@@ -62,6 +63,7 @@ pace_begin(Vacuum *vacuum)
 	VacuumCostBalance = 0;
 	VacuumSharedCostBalance = NULL;
 	take_cost_share(vacuum);
+	write_behind_begin();
 	vacuum->brake = brake_create(&vacuum->shared->wal_paid_until);
 }
 
@@ -157,16 +159,15 @@ pace_between_pages(Vacuum *vacuum)
 		pace_check(vacuum);
 	obey_failsafe(vacuum);
 
+	/* Under a cost delay the next check may be a long way off. */
 	if (VacuumCostActive)
+	{
+		check_failsafe(vacuum);
 		take_cost_share(vacuum);
+	}
+	write_behind_poll();
 	compat_vacuum_delay_point();
 	wait_for_brake(vacuum);
-}
-
-bool
-pace_is_restrained(const Vacuum *vacuum)
-{
-	return VacuumCostActive || vacuum->shared->cost_may_change || vacuum->brake != NULL;
 }
 
 /*
@@ -181,6 +182,7 @@ pace_within_index(Vacuum *vacuum, bool may_brake)
 	long milliseconds;
 
 	check_failsafe(vacuum);
+	write_behind_poll();
 
 	if (VacuumCostBalance >= BRAKE_DEBT)
 		return;

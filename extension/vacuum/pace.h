@@ -14,7 +14,6 @@ extern void pace_end(void);
 extern void pace_check(Vacuum *vacuum);
 extern void pace_between_pages(Vacuum *vacuum);
 
-extern bool pace_is_restrained(const Vacuum *vacuum);
 extern void pace_within_index(Vacuum *vacuum, bool may_brake);
 extern void pace_exempt_wal(Vacuum *vacuum, uint64 bytes);
 

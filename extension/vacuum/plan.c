@@ -86,13 +86,16 @@ plan_scan(const TableFacts *table)
 	return plan;
 }
 
-/* One worker at the threshold, and one more each time that the work grows fourfold. */
+/*
+ * One worker at the threshold, and one more each time that the work grows
+ * fourfold.  Processes beyond the processors only get in each other's way.
+ */
 int
-plan_heap_workers(BlockNumber pages, BlockNumber threshold)
+plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors)
 {
-	if (pages < threshold)
-		return 0;
-	return 1 + pg_leftmost_one_pos32(Max(pages / Max(threshold, 1), 1)) / 2;
+	int workers = 1 + pg_leftmost_one_pos32(Max(pages / Max(threshold, 1), 1)) / 2;
+
+	return pages < threshold ? 0 : Min(workers, Max(processors - 1, 1));
 }
 
 /* The ring of each process.  Together they never exceed what the server allows one ring. */
@@ -108,6 +111,18 @@ plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 		total = (int64) RING_KILOBYTES_PER_PROCESS * processes;
 	total = Min(total, shared_buffers / RING_SHARE_DIVISOR * block_kilobytes);
 	return (int) (Max(total / processes / block_kilobytes, 1) * block_kilobytes);
+}
+
+/*
+ * The longest gap that is cheaper to read from disk than to skip.  The planner's
+ * ratio assumes that most random reads are cached, and these are not.
+ */
+BlockNumber
+plan_bridged_gap(double random_page_cost, double sequential_page_cost)
+{
+	if (4 * random_page_cost >= STOCK_SKIP_THRESHOLD * sequential_page_cost)
+		return STOCK_SKIP_THRESHOLD;
+	return (BlockNumber) (4 * random_page_cost / sequential_page_cost);
 }
 
 /* Are there too few dead items to be worth a scan of every index? */

@@ -11,37 +11,77 @@
 #include "storage/read_stream.h"
 
 #include "vacuum/pace.h"
+#include "vacuum/read_ahead.h"
 #include "vacuum/reader.h"
+
+/* How far read-ahead runs in front of the stream, where the data is cold. */
+#define QUEUE_LENGTH 512
 
 typedef struct Reader
 {
 	PageSource *source;
-	BufferAccessStrategy ring;
+	BufferAccessStrategy ring; /* of the current stream */
+	ReadAhead ahead;
+
+	uint32 taken;
+	uint32 queued;
+	struct
+	{
+		BlockNumber block;
+		uint32 tag;
+	} queue[QUEUE_LENGTH];
 } Reader;
+
+static void
+fill_queue(Reader *reader)
+{
+	while (reader->queued - reader->taken < (read_ahead_is_cold(&reader->ahead) ? QUEUE_LENGTH : 1))
+	{
+		uint32 slot = reader->queued % QUEUE_LENGTH;
+		BlockNumber block = reader->source->next(reader->source, &reader->queue[slot].tag);
+
+		if (!BlockNumberIsValid(block))
+		{
+			read_ahead_flush(&reader->ahead);
+			break;
+		}
+		reader->queue[slot].block = block;
+		reader->queued++;
+		read_ahead_add(&reader->ahead, block);
+	}
+}
 
 static BlockNumber
 next_block(ReadStream *stream, void *state, void *tag)
 {
 	Reader *reader = state;
+	uint32 slot = reader->taken % QUEUE_LENGTH;
 
 	if (reader->ring != reader->source->vacuum->ring)
 		return InvalidBlockNumber;
-	return reader->source->next(reader->source, tag);
+
+	fill_queue(reader);
+	if (reader->taken == reader->queued)
+		return InvalidBlockNumber;
+	reader->taken++;
+	*(uint32 *) tag = reader->queue[slot].tag;
+	return reader->queue[slot].block;
 }
 
 /* Returns whether there was any page. */
 static bool
-run_stream(PageSource *source)
+run_stream(Reader *reader)
 {
+	PageSource *source = reader->source;
 	Vacuum *vacuum = source->vacuum;
-	Reader reader = {source, vacuum->ring};
 	ReadStream *stream =
 		read_stream_begin_relation(READ_STREAM_MAINTENANCE, vacuum->ring, vacuum->table,
-								   MAIN_FORKNUM, next_block, &reader, sizeof(uint32));
+								   MAIN_FORKNUM, next_block, reader, sizeof(uint32));
 	bool any = false;
 	Buffer buffer;
 	void *tag;
 
+	reader->ring = vacuum->ring;
 	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &tag)))
 	{
 		any = true;
@@ -60,6 +100,12 @@ run_stream(PageSource *source)
 void
 reader_run(PageSource *source)
 {
-	while (run_stream(source))
+	Reader reader;
+
+	reader.source = source;
+	reader.taken = reader.queued = 0;
+	read_ahead_begin(&reader.ahead, source->vacuum->table, &source->vacuum->tally->bridged_pages);
+
+	while (run_stream(&reader))
 		continue;
 }

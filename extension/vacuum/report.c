@@ -220,9 +220,9 @@ append_own_lines(StringInfo text, const Vacuum *vacuum, const Tally *total)
 		INSTR_TIME_GET_DOUBLE(times[PHASE_SCAN]), INSTR_TIME_GET_DOUBLE(times[PHASE_INDEXES]),
 		INSTR_TIME_GET_DOUBLE(times[PHASE_FINISH]), INSTR_TIME_GET_DOUBLE(times[PHASE_CLEANUP]),
 		INSTR_TIME_GET_DOUBLE(times[PHASE_TRUNCATE]));
-	line(text,
-		 "\npg_upkeep: pages: %lld skipped, %lld of them sampled, %lld deferred to be written once",
-		 BIG(total->skipped_pages), BIG(total->sample.pages), BIG(total->deferred_pages));
+	line(text, "\npg_upkeep: pages: %lld skipped, %lld sampled, %lld bridged, %lld deferred",
+		 BIG(total->skipped_pages), BIG(total->sample.pages), BIG(total->bridged_pages),
+		 BIG(total->deferred_pages));
 
 	if (leader->failsafe_announced)
 		line(text, "\npg_upkeep: ring: dropped by failsafe");

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "access/multixact.h"
 #include "access/visibilitymap.h"
 #include "miscadmin.h"
@@ -94,6 +96,17 @@ plan_table(Relation table, const VacuumParams *params, VacuumShared *shared)
 	shared->plan = plan_scan(&facts);
 }
 
+/* Asking takes longer than vacuuming a small table. */
+static int
+count_processors(void)
+{
+	static int count;
+
+	if (count == 0)
+		count = (int) sysconf(_SC_NPROCESSORS_ONLN);
+	return count;
+}
+
 static void
 plan_workers(Vacuum *vacuum, const VacuumShared *shared)
 {
@@ -106,7 +119,8 @@ plan_workers(Vacuum *vacuum, const VacuumShared *shared)
 	if (requested < 0 || !IsUnderPostmaster || shared->table_pages == 0)
 		return;
 
-	for_heap = plan_heap_workers(shared->plan.expected_pages, upkeep_min_parallel_size);
+	for_heap = plan_heap_workers(shared->plan.expected_pages, upkeep_min_parallel_size,
+								 count_processors());
 	if (shared->collects_dead_items && shared->index_count > 1)
 		for_indexes = indexes_count_worth_sharing(vacuum->indexes, shared->index_count) - 1;
 
@@ -179,7 +193,6 @@ setup_vacuum(Vacuum *vacuum, Relation table)
 	const EngineOptions *options = leader->options;
 	VacOptValue index_cleanup = options->params.index_cleanup;
 	VacuumShared shared = {
-		.cost_may_change = options->poll != NULL,
 		.workers_forced = upkeep_min_parallel_size == 0,
 	};
 

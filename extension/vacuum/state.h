@@ -38,6 +38,7 @@ typedef struct Tally
 
 	int64 scanned_pages;
 	int64 skipped_unfrozen_pages;
+	int64 bridged_pages;
 	int64 deferred_pages;
 	int64 revisited_pages;
 	int64 eager_pages;
@@ -113,7 +114,6 @@ typedef struct VacuumShared
 	int index_count;
 	Size dead_items_size;
 	int ring_kilobytes; /* of each process */
-	bool cost_may_change;
 
 	/* Set by the leader between phases. */
 	uint32 batch_size;

@@ -19,7 +19,7 @@ ANY_PROCESS, ANY_WORKER = -1, -2
 # About 26 rows a page.
 WIDE_TABLE = """
     CREATE TABLE t (id int, v int, pad text);
-    INSERT INTO t SELECT g, 0, repeat('x', 270) FROM generate_series(1, {rows}) g
+    INSERT INTO t SELECT g, 0, repeat('x', 268) FROM generate_series(1, {rows}) g
 """
 
 
@@ -170,7 +170,9 @@ class Gate:
 
     def wait(self):
         """Return the process that has arrived."""
-        query = "SELECT pid FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+        query = """SELECT waiter.pid FROM pg_locks held JOIN pg_locks waiter
+                   USING (locktype, database, classid, objid, objsubid)
+                   WHERE held.pid = %s AND locktype = 'advisory' AND NOT waiter.granted"""
         return self.holder.wait_for(query, self.holder.pid)
 
     def open(self):

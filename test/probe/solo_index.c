@@ -1,11 +1,11 @@
 /*
  * solo_index.c
- *	  A hash index that declares itself unfit for parallel vacuum, and insists on it.
+ *	  A GIN index that declares itself unfit for parallel vacuum, and insists on it.
  */
 #include "postgres.h"
 
 #include "access/amapi.h"
-#include "access/hash.h"
+#include "access/gin_private.h"
 #include "access/xact.h"
 #include "commands/vacuum.h"
 #include "utils/fmgrprotos.h"
@@ -22,14 +22,14 @@ bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *result, IndexBulkDelet
 			void *state)
 {
 	refuse_parallel_mode();
-	return hashbulkdelete(info, result, callback, state);
+	return ginbulkdelete(info, result, callback, state);
 }
 
 static IndexBulkDeleteResult *
 clean_up(IndexVacuumInfo *info, IndexBulkDeleteResult *result)
 {
 	refuse_parallel_mode();
-	return hashvacuumcleanup(info, result);
+	return ginvacuumcleanup(info, result);
 }
 
 PG_FUNCTION_INFO_V1(solo_handler);
@@ -37,7 +37,7 @@ PG_FUNCTION_INFO_V1(solo_handler);
 Datum
 solo_handler(PG_FUNCTION_ARGS)
 {
-	IndexAmRoutine *method = (IndexAmRoutine *) DatumGetPointer(hashhandler(fcinfo));
+	IndexAmRoutine *method = (IndexAmRoutine *) DatumGetPointer(ginhandler(fcinfo));
 
 	method->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;
 	method->ambulkdelete = bulk_delete;

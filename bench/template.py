@@ -1,0 +1,92 @@
+"""A stopped data directory from which every timed run starts afresh."""
+
+import contextlib
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench import machine
+from tools.cluster import Cluster, Settings, give_to_server
+from tools.installation import Installation
+from tools.wraparound import control_value
+
+SEGMENT_BYTES = 16 * 2**20
+SEGMENTS_PER_ID = 256
+
+# Loading is not timed, and must leave the tables as the statements made them.
+LOAD_SETTINGS = {"fsync": "off", "max_wal_size": "2GB", "maintenance_work_mem": "512MB"}
+
+
+def segment_name(number: int) -> str:
+    return f"{1:08X}{number // SEGMENTS_PER_ID:08X}{number % SEGMENTS_PER_ID:08X}"
+
+
+class Template:
+    def __init__(self, installation: Installation) -> None:
+        self.source = Cluster(installation).initdb().configure({"autovacuum": "off"})
+        self.work = Cluster(installation)
+        self.spare_wal = self.work.directory / "spare_wal"
+        self.spare_wal.mkdir()
+
+    def load(self, statements: Sequence[str]) -> None:
+        """Change the template. Nothing has read the tables afterwards."""
+        configuration = self.source.data / "postgresql.conf"
+        original = configuration.read_text()
+        self.source.configure(LOAD_SETTINGS).start().connect().run(*statements)
+        self.source.stop()
+        configuration.write_text(original)
+
+        # Only the shutdown checkpoint is needed. The other segments can be recycled.
+        first = self._number(control_value(self.source, "REDO WAL file"))
+        self._keep_as_spares(self.source, but=(segment_name(first), segment_name(first + 1)))
+
+    @staticmethod
+    def _number(name: str) -> int:
+        return int(name[8:16], 16) * SEGMENTS_PER_ID + int(name[16:], 16)
+
+    def _keep_as_spares(self, cluster: Cluster, but: Sequence[str] = ()) -> None:
+        for segment in (cluster.data / "pg_wal").glob("0" * 7 + "*"):
+            if segment.name not in but:
+                segment.rename(self.spare_wal / str(segment.stat().st_ino))
+
+    def _recycle_wal(self, wal_bytes: int) -> None:
+        """Put written segments in place, as a server that has run for a while has them."""
+        wal = self.work.data / "pg_wal"
+        last = max(self._number(segment.name) for segment in wal.glob("0" * 7 + "*"))
+        spares = list(self.spare_wal.iterdir())
+        for number in range(last + 1, last + 2 + wal_bytes // SEGMENT_BYTES):
+            segment = wal / segment_name(number)
+            if spares:
+                # An earlier run may have left records that are valid at this very address.
+                with spares.pop().rename(segment).open("r+b") as file:
+                    file.write(bytes(8192))
+            else:
+                segment.write_bytes(bytes(SEGMENT_BYTES))
+                give_to_server(segment)
+
+    @contextlib.contextmanager
+    def running(
+        self, settings: Settings, wal_bytes: int, flush_ms: float, cold: bool = False
+    ) -> Iterator[Cluster]:
+        """A server on a fresh copy, with nothing in its buffers and nothing left to write."""
+        self._keep_as_spares(self.work)
+        self.work.copy_from(self.source.data).configure(settings)
+        self._recycle_wal(wal_bytes)
+        subprocess.run(["sync", "--file-system", self.work.data], check=True)
+        if cold:
+            machine.make_cold(self._large_files())
+        machine.set_flush_latency(self.work, flush_ms)
+        try:
+            yield self.work.start()
+        finally:
+            self.work.stop("immediate")
+
+    def _large_files(self) -> Iterator[Path]:
+        return (f for f in (self.work.data / "base").rglob("*") if f.stat().st_size > 2**20)
+
+    def __enter__(self) -> "Template":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.source.remove()
+        self.work.remove()

@@ -1,0 +1,297 @@
+"""An error, a cancel, a killed process or a crash loses nothing, and the next vacuum finishes."""
+
+import os
+import signal
+import struct
+import subprocess
+
+import psycopg
+import pytest
+from engine.kit import (
+    ANY_PROCESS,
+    ANY_WORKER,
+    ENGINE_SETTINGS,
+    Database,
+    Gate,
+    Paused,
+    assert_scans_agree,
+    assert_sound,
+    line_pointers,
+    statement,
+    stock_vacuum,
+    vacuum,
+)
+
+from tools.installation import CHECKOUT
+from tools.session import wait_for
+
+POINTS = [
+    ("scanned", ANY_WORKER),
+    ("indexes", ANY_PROCESS),
+    ("index", ANY_WORKER),
+    ("finish", ANY_PROCESS),
+    ("finished", ANY_WORKER),
+    ("cleanup", ANY_PROCESS),
+    ("truncate", ANY_PROCESS),
+]
+
+
+def bloat(db):
+    db.wide_table(4000, "CREATE INDEX ON t (id)", "CREATE INDEX ON t (v)")
+    db.run(
+        "UPDATE t SET v = 1 WHERE id % 10 = 1",
+        "VACUUM t",
+        "DELETE FROM t WHERE id % 2 = 0 OR ctid > '(140,0)'",
+    )
+    return db.value("SELECT count(*) FROM t")
+
+
+def assert_recovers(db, rows, with_engine):
+    assert_scans_agree(db, rows)
+    assert_sound(db)
+    vacuum(db.engine(2), "FREEZE, INDEX_CLEANUP ON") if with_engine else stock_vacuum(
+        db, "FREEZE, INDEX_CLEANUP ON"
+    )
+    counts = line_pointers(db)
+    assert (counts[1], counts[3]) == (rows, 0)
+    db.run("INSERT INTO t SELECT -g, 0, repeat('y', 268) FROM generate_series(1, 3000) g")
+    assert_scans_agree(db, rows)
+    assert_sound(db)
+
+
+@pytest.mark.parametrize(("point", "who"), POINTS)
+@pytest.mark.parametrize("how", ["cancel", "terminate"])
+def test_interruption(db, point, who, how):
+    rows = bloat(db)
+    session = db.engine(2, vacuum_cost_delay=0.001)
+    gate = Gate(db, point, who)
+    running = session.start(statement(session))
+    waiting = gate.wait()
+    db.run(f"SELECT pg_{how}_backend({session.pid if how == 'cancel' else waiting})")
+    with pytest.raises(psycopg.OperationalError):
+        running.result()
+
+    db.session.wait_for(
+        "SELECT count(*) = 0 FROM pg_stat_activity WHERE leader_pid = %s", session.pid
+    )
+    db.session.wait_for("SELECT count(*) = 0 FROM pg_locks WHERE relation = 't'::regclass")
+    gate.open()
+    if not session.connection.closed:
+        assert session.value("SELECT count(*) FROM pg_stat_progress_vacuum") == 0
+    assert_recovers(db, rows, with_engine=how == "cancel")
+
+
+@pytest.mark.parametrize(("point", "who"), [POINTS[0], POINTS[3], POINTS[4], POINTS[6]])
+def test_crash(new_cluster, point, who):
+    cluster = new_cluster(
+        ENGINE_SETTINGS | {"wal_consistency_checking": "all", "restart_after_crash": "off"}
+    )
+    cluster.expects_crash = True
+    db = Database.prepared(cluster)
+    rows = bloat(db)
+    standby = new_cluster.standby(cluster)
+
+    session = db.engine(2)
+    gate = Gate(db, point, who)
+    session.start(statement(session, "FREEZE"))
+    victim = gate.wait()
+    standby.wait_for_replay(cluster)
+    os.kill(victim, signal.SIGKILL)
+    wait_for(lambda: not cluster.running(), "the server to stop")
+    cluster.restart()
+
+    db = Database(cluster)
+    assert_recovers(db, rows, with_engine=True)
+    standby.wait_for_replay(cluster)
+    replica = Database(standby)
+    assert_scans_agree(replica, rows)
+    assert replica.rows("SELECT * FROM verify_heapam('t')") == []
+    assert replica.rows("SELECT * FROM pg_visibility('t')") == db.rows(
+        "SELECT * FROM pg_visibility('t')"
+    )
+
+
+def damage(db, position, content):
+    file = db.cluster.data / db.value("SELECT pg_relation_filepath('t')")
+    db.cluster.stop()
+    with file.open("r+b") as opened:
+        opened.seek(position)
+        opened.write(content)
+    return Database(db.cluster.start())
+
+
+def error_of(session, statement):
+    with pytest.raises(psycopg.Error) as raised:
+        session.run(statement)
+    return raised.value.diag
+
+
+def test_page_with_a_wrong_checksum(own_db):
+    db = own_db()
+    bloat(db)
+    db = damage(db, 57 * 8192 + 5000, b"damage")
+    for workers in (0, 2):
+        ours = error_of(db.engine(workers), "VACUUM t")
+        stock = error_of(db.session, "VACUUM t")
+        assert (ours.sqlstate, ours.message_primary) == (stock.sqlstate, stock.message_primary)
+        assert "block 57" in ours.message_primary
+        assert 'relation "public.t"' in ours.context
+
+
+@pytest.mark.parametrize("write_once", [False, True])
+def test_xid_from_before_the_horizon(own_db, write_once):
+    db = own_db(checksums=False)
+    db.wide_table(2000, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 2 = 0")
+    start = db.value("SELECT lp_off FROM heap_page_items(get_raw_page('t', 57)) WHERE lp = 3")
+    db = damage(db, 57 * 8192 + start, struct.pack("=I", 5))
+    before = db.frozen_xid()
+
+    ours = error_of(db.engine(2, write_once=write_once), "VACUUM t")
+    assert ours.message_primary == error_of(db.session, "VACUUM t").message_primary
+    assert 'block 57 offset 3 of relation "public.t"' in ours.context
+    assert ours.context.count("block") == 1
+    assert db.frozen_xid() == before
+
+
+def test_impossible_number_of_line_pointers(own_db):
+    db = own_db(checksums=False)
+    db.run("CREATE TABLE t AS SELECT 1 id")
+    db = damage(db, 12, struct.pack("=H", 4000))
+    assert error_of(db.engine(0), "VACUUM t").sqlstate == "XX001"
+
+
+def test_wrong_visibility_bits_are_repaired_with_stocks_warnings(own_db):
+    db = own_db(checksums=False)
+    db.wide_table(
+        200, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id = 1", "VACUUM (INDEX_CLEANUP OFF) t"
+    )
+    all_visible = struct.pack("=H", 4)
+    db = damage(damage(db, 10, all_visible), 3 * 8192 + 10, struct.pack("=H", 0))
+    session = db.engine(0)
+    vacuum(session, "DISABLE_PAGE_SKIPPING")
+    assert [notice.text for notice in session.notices if notice.severity == "WARNING"] == [
+        'page containing LP_DEAD items is marked as all-visible in relation "t" page 0',
+        'page is not marked all-visible but visibility map bit is set in relation "t" page 3',
+    ]
+    assert_sound(db)
+
+
+def test_new_and_empty_pages(own_db):
+    db = own_db()
+    db.wide_table(260, "DELETE FROM t WHERE id <= 52")
+    db = damage(db, 10 * 8192, bytes(3 * 8192))
+    session = db.engine(1)
+    vacuum(session, "TRUNCATE OFF")
+    assert db.rows("SELECT blkno FROM pg_freespace('t') WHERE avail > 8000") == [
+        (0,),
+        (1,),
+        (10,),
+        (11,),
+        (12,),
+    ]
+    assert db.value("SELECT all_visible FROM pg_visibility_map_summary('t')") == 10
+    assert vacuum(session)["truncated"] == 3
+
+
+def test_no_worker_slot_is_free(db):
+    rows = bloat(db)
+    session = db.engine(3, max_parallel_workers=0)
+    session.workers = None
+    report = vacuum(session, "PARALLEL 3, FREEZE")
+    assert (report["planned"], report["launched"]) == (3, 0)
+    assert_recovers(db, rows, with_engine=False)
+
+
+@pytest.mark.parametrize(
+    ("limit", "launched", "why"), [(400_000, 2, "get only"), (1000, 0, "without workers")]
+)
+def test_too_little_shared_memory(new_cluster, limit, launched, why):
+    cluster = new_cluster(ENGINE_SETTINGS, start=False)
+    shim = cluster.directory / "small_shm.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", shim, CHECKOUT / "test/probe/small_shm.c", "-ldl"],
+        check=True,
+        umask=0o022,
+    )
+    limit_file = cluster.directory / "limit"
+    cluster.environment |= {"LD_PRELOAD": str(shim), "SMALL_SHM_LIMIT_FILE": str(limit_file)}
+    db = Database.prepared(cluster.start())
+    db.run("CREATE UNLOGGED TABLE t (id int PRIMARY KEY, pad text) WITH (fillfactor = 10)")
+    db.run(
+        "INSERT INTO t SELECT g, repeat('x', 500) FROM generate_series(1, 10000) g",
+        "DELETE FROM t WHERE id % 2 = 0",
+    )
+    session = db.engine(2)
+    session.workers = None
+
+    limit_file.write_text(str(limit))
+    limit_file.chmod(0o644)
+    report = vacuum(session, "PARALLEL 2")
+    assert (report["launched"], report["rounds"], report["removed"]) == (launched, 1, 5000)
+    assert any("too little shared memory" in n.text and why in n.text for n in session.notices)
+    assert not [notice for notice in session.notices if notice.severity == "WARNING"]
+    assert_scans_agree(db, 5000)
+
+
+def test_worker_refuses_another_version_of_the_library(db):
+    installation = db.cluster.installation
+    rows = bloat(db)
+    library = db.cluster.directory / f"{db.name}.so"
+    installed = installation.config("--pkglibdir") + "/pg_upkeep.so"
+    with open(installed, "rb") as file:
+        content = file.read()
+
+    def install(content):
+        library.unlink(missing_ok=True)
+        library.write_bytes(content)
+        library.chmod(0o755)
+
+    install(content)
+    session = db.connect(f"LOAD '{library}'", "SET pg_upkeep.min_parallel_size = 0")
+    assert "1 launched" in session.run("VACUUM (VERBOSE, PARALLEL 1, INDEX_CLEANUP OFF) t")[2].text
+
+    version = db.value(
+        "SELECT default_version FROM pg_available_extensions WHERE name = 'pg_upkeep'"
+    )
+    install(content.replace(version.encode() + b"\0", b"9" + version.encode()[1:] + b"\0"))
+    assert "library was replaced" in error_of(session, "VACUUM (PARALLEL 1) t").message_primary
+    session.run("VACUUM (PARALLEL 0) t")
+    assert_scans_agree(db, rows)
+
+
+def test_truncation_comes_after_the_workers_have_gone(db):
+    bloat(db)
+    with Paused(db, db.engine(2), "truncate") as paused:
+        workers = "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = %s"
+        assert db.value(workers, paused.pid) == 0
+    assert paused.report["truncated"] > 0
+
+
+def test_truncation_spares_rows_that_arrived_after_the_scan(db):
+    rows = bloat(db)
+    with Paused(db, db.engine(2), "truncate"):
+        db.run("INSERT INTO t SELECT g, 0, repeat('y', 268) FROM generate_series(1, 2400) g")
+    assert_scans_agree(db, rows + 2400)
+
+
+def test_truncation_backs_off(db):
+    bloat(db)
+    db.connect("BEGIN", "LOCK t IN ACCESS SHARE MODE")
+    session = db.engine(1)
+    running = session.start(statement(session))
+    db.wait_for_event("VacuumTruncate", session.pid)
+    db.run("SET lock_timeout = '1s'", "SELECT count(*) FROM t")
+    assert '"t": stopping truncate due to conflicting lock request' in [
+        n.text for n in running.result()
+    ]
+
+
+@pytest.mark.parametrize("tail", [0, 1])
+def test_no_exclusive_lock_is_taken_for_nothing(db, tail):
+    db.wide_table(
+        26 * 200, f"DELETE FROM t WHERE id > 26 * {200 - tail}", "VACUUM (FREEZE, TRUNCATE OFF) t"
+    )
+    db.connect("BEGIN", "LOCK t IN ACCESS SHARE MODE")
+    session = db.engine(0)
+    assert vacuum(session)["scanned"] == 1
+    assert not [notice for notice in session.notices if "stopping truncate" in notice.text]

@@ -1,0 +1,130 @@
+"""Which pages are read, by how many processes, and through how much of the cache."""
+
+import os
+
+import pytest
+from engine.kit import Database, vacuum
+
+RELTUPLES = "SELECT reltuples FROM pg_class WHERE relname = 't'"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_only_changed_pages_are_scanned(db, workers):
+    db.wide_table(26 * 1000, "VACUUM t", "DELETE FROM t WHERE id % 130 = 0")
+    report = vacuum(db.engine(workers))
+    assert (report["scanned"], report["skipped"], report["bridged"]) == (200, 800, 0)
+    assert report["hits"] + report["reads"] < 3 * 200
+    assert db.value(RELTUPLES) == 26 * 1000 - 200
+
+
+def test_short_gaps_are_bridged_on_cold_data(own_db):
+    db = own_db()
+    db.wide_table(26 * 3000, "VACUUM t", "DELETE FROM t WHERE id % 260 = 0")
+    file = db.cluster.data / db.value("SELECT pg_relation_filepath('t')")
+    db.cluster.restart()
+    with file.open("rb") as opened:
+        os.fsync(opened.fileno())
+        os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        try:
+            os.preadv(opened.fileno(), [bytearray(1)], 2999 * 8192, os.RWF_NOWAIT)
+            pytest.skip("this file system keeps files in memory")
+        except BlockingIOError:
+            pass
+        except OSError:
+            pytest.skip("this file system cannot tell what is cached")
+
+    report = vacuum(Database(db.cluster).engine(0))
+    assert report["scanned"] == 300
+    assert report["bridged"] > 1000
+    assert report["reads"] < 400
+
+
+def test_row_estimate_does_not_drift(db):
+    """The pages that keep changing hold a tenth as many rows as the others."""
+    db.run(
+        "CREATE TABLE t (id int, pad text)",
+        "INSERT INTO t SELECT g, '' FROM generate_series(1, 226 * 500) g",
+    )
+    db.run(
+        "INSERT INTO t SELECT -g, repeat('x', 268) FROM generate_series(1, 26 * 100) g",
+        "VACUUM FREEZE t",
+    )
+    rows = db.value("SELECT count(*) FROM t")
+    session = db.engine(0)
+    for _ in range(25):
+        db.run(
+            "SELECT FROM t WHERE id < 0 FOR UPDATE",
+            "UPDATE t SET id = id WHERE id < 0 AND id % 13 = 0",
+        )
+        assert vacuum(session)["skipped"] > 400
+        assert db.value(RELTUPLES) == pytest.approx(rows, rel=0.02)
+
+
+def test_row_estimate_follows_repeated_sparse_deletes(db):
+    db.wide_table(26 * 1000, "VACUUM FREEZE t")
+    session = db.engine(0)
+    for turn in range(12):
+        db.run(f"DELETE FROM t WHERE id % 520 BETWEEN {26 * turn + 1} AND {26 * turn + 20}")
+        assert vacuum(session, "FREEZE")["skipped"] > 900
+    assert db.value(RELTUPLES) == pytest.approx(db.value("SELECT count(*) FROM t"), rel=0.35)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "planned"),
+    [
+        ({}, "", 0),
+        ({}, "PARALLEL 2", 0),
+        ({"min_parallel_size": "1MB"}, "", 1),
+        ({"min_parallel_size": "1MB"}, "PARALLEL 0", 0),
+        ({"min_parallel_size": "1MB"}, "PARALLEL 3", 3),
+        ({"min_parallel_size": "1MB"}, "PARALLEL 9", 3),
+        ({"min_parallel_size": "1MB", "max_parallel_maintenance_workers": 0}, "PARALLEL 3", 0),
+    ],
+)
+def test_number_of_workers(db, settings, options, planned):
+    db.wide_table(26 * 200)
+    session = db.engine(**settings)
+    assert vacuum(session, options)["planned"] == planned
+    assert vacuum(session, options)["planned"] == 0  # It is the work that counts, not the size.
+
+
+def test_ring_is_bounded_for_all_processes_together(own_db):
+    db = own_db({"shared_buffers": "16MB"})
+    cases = [
+        ({}, "", 256),
+        ({}, "BUFFER_USAGE_LIMIT '600kB'", 75),
+        ({"vacuum_buffer_usage_limit": "768kB"}, "", 96),
+        ({"vacuum_buffer_usage_limit": "768kB"}, "BUFFER_USAGE_LIMIT 0", None),
+        ({"vacuum_buffer_usage_limit": 0}, "", None),
+    ]
+    for number in range(len(cases)):
+        db.wide_table(
+            26 * 900,
+            "CREATE INDEX ON t (id)",
+            "DELETE FROM t WHERE id % 2 = 0",
+            f"ALTER TABLE t RENAME TO t{number}",
+        )
+    db.cluster.restart()
+    db = Database(db.cluster)
+
+    cached = """SELECT count(*) FROM pg_buffercache
+                WHERE relfilenode = pg_relation_filenode(%s) AND relforknumber = 0"""
+    for number, (settings, options, buffers) in enumerate(cases):
+        report = vacuum(db.engine(2, **settings), options, f"t{number}")
+        if buffers is None:
+            assert db.value(cached, f"t{number}") > 800
+        else:
+            assert report["ring_kb"] == buffers // 3 * 8
+            assert db.value(cached, f"t{number}") <= buffers + 8
+
+
+def test_small_tables_of_one_statement_share_a_ring(own_db):
+    db = own_db({"shared_buffers": "16MB"})
+    for number in range(8):
+        db.wide_table(26 * 200, f"ALTER TABLE t RENAME TO t{number}")
+    db.cluster.restart()
+    db = Database(db.cluster)
+    db.engine(0).run("VACUUM " + ", ".join(f"t{number}" for number in range(8)))
+    cached = """SELECT count(*) FROM pg_buffercache JOIN pg_class USING (relfilenode)
+                WHERE relname ~ '^t[0-9]' AND relforknumber = 0"""
+    assert 200 <= db.value(cached) <= 256 + 8
