@@ -91,6 +91,7 @@ next_block(PageSource *source, uint32 *position)
 			return dead_items_block(vacuum->dead_items, *position);
 		vacuum->tally->revisited_pages++;
 	}
+	source->is_exhausted = true;
 	return InvalidBlockNumber;
 }
 

@@ -106,6 +106,6 @@ reader_run(PageSource *source)
 	reader.taken = reader.queued = 0;
 	read_ahead_begin(&reader.ahead, source->vacuum->table, &source->vacuum->tally->bridged_pages);
 
-	while (run_stream(&reader))
+	while (run_stream(&reader) && !(source->is_exhausted && reader.taken == reader.queued))
 		continue;
 }

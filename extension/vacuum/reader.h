@@ -16,6 +16,7 @@ typedef struct PageSource
 	void (*visit)(struct PageSource *source, Buffer buffer, uint32 tag);
 
 	Vacuum *vacuum;
+	bool is_exhausted; /* next sets this when it will never have another */
 } PageSource;
 
 extern void reader_run(PageSource *source);

@@ -18,6 +18,7 @@
 #include "vacuum/reader.h"
 #include "vacuum/scan.h"
 #include "vacuum/survey.h"
+#include "vacuum/visibility.h"
 
 /* Why a page is read. */
 typedef enum Purpose
@@ -87,6 +88,35 @@ choose(Scan *scan, BlockNumber block, bool *is_frozen)
 	return PURPOSE_SAMPLE;
 }
 
+static inline void
+count_skipped(Vacuum *vacuum, BlockNumber pages, bool are_frozen)
+{
+	vacuum->tally->skipped_pages += pages;
+	vacuum->tally->skipped_unfrozen_pages += are_frozen ? 0 : pages;
+}
+
+/* Having skipped a page, skips those after it that have the same bits, many at a time. */
+static void
+skip_alike(Scan *scan, bool is_frozen)
+{
+	Vacuum *vacuum = scan->source.vacuum;
+	const ScanPlan *plan = &vacuum->shared->plan;
+	BlockNumber next = scan->batch.next;
+	BlockNumber most = Min(scan->batch.end, vacuum->shared->table_pages - 1) - next;
+	BlockNumber run;
+
+	if (!is_frozen && plan->eager_successes > 0)
+		return;
+	if (plan->sample_interval > 0)
+		most = Min(most, scan->until_sample);
+
+	run = visibility_run(vacuum->table, next, most, is_frozen, &scan->lookahead_map_buffer);
+	scan->batch.next += run;
+	if (plan->sample_interval > 0)
+		scan->until_sample -= run;
+	count_skipped(vacuum, run, is_frozen);
+}
+
 static BlockNumber
 next_block(PageSource *source, uint32 *tag)
 {
@@ -99,19 +129,18 @@ next_block(PageSource *source, uint32 *tag)
 		Purpose purpose = choose(scan, scan->batch.next, &is_frozen);
 
 		if (purpose == PURPOSE_NONE || purpose == PURPOSE_SAMPLE)
-		{
-			vacuum->tally->skipped_pages++;
-			vacuum->tally->skipped_unfrozen_pages += !is_frozen;
-		}
+			count_skipped(vacuum, 1, is_frozen);
 		else if (vacuum->shared->collects_dead_items &&
 				 !dead_items_promise(vacuum->dead_items, &scan->writer))
-			break;
+			return InvalidBlockNumber;
 
 		*tag = purpose;
 		if (purpose != PURPOSE_NONE)
 			return scan->batch.next++;
 		scan->batch.next++;
+		skip_alike(scan, is_frozen);
 	}
+	source->is_exhausted = true;
 	return InvalidBlockNumber;
 }
 

@@ -70,14 +70,17 @@ static void
 plan_table(Relation table, const VacuumParams *params, VacuumShared *shared)
 {
 	const struct VacuumCutoffs *cutoffs = &shared->cutoffs;
-	TableFacts facts;
+	TableFacts facts = {0};
 
 	observe("cutoffs", InvalidBlockNumber);
 	facts.skipping_disabled = (params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
 	facts.aggressive =
 		vacuum_get_cutoffs(table, params, &shared->cutoffs) || facts.skipping_disabled;
 	facts.pages = RelationGetNumberOfBlocks(table);
-	visibilitymap_count(table, &facts.visible_pages, &facts.frozen_pages);
+
+	/* The last page is read whatever the map says. */
+	if (facts.pages > 1)
+		visibilitymap_count(table, &facts.visible_pages, &facts.frozen_pages);
 
 	facts.freezable = TransactionIdPrecedes(cutoffs->relfrozenxid, cutoffs->FreezeLimit) ||
 					  MultiXactIdPrecedes(cutoffs->relminmxid, cutoffs->MultiXactCutoff);

@@ -15,10 +15,39 @@
 
 #include "vacuum/visibility.h"
 
+/* The map's format on disk. */
+#define BLOCKS_PER_MAP_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
+#define BLOCKS_PER_MAP_PAGE                                                                        \
+	((BlockNumber) (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
+
 static uint8
 map_bits(Vacuum *vacuum)
 {
 	return visibilitymap_get_status(vacuum->table, vacuum->block, &vacuum->map_buffer);
+}
+
+/*
+ * How many blocks from first on are all-visible and have the given all-frozen
+ * bit.  It may say fewer than there are: it looks at whole bytes of one page of
+ * the map.  Like visibilitymap_get_status(), it takes no lock.
+ */
+BlockNumber
+visibility_run(Relation table, BlockNumber first, BlockNumber most, bool frozen, Buffer *map_buffer)
+{
+	uint8 bits = VISIBILITYMAP_ALL_VISIBLE | (frozen ? VISIBILITYMAP_ALL_FROZEN : 0);
+	BlockNumber position = first % BLOCKS_PER_MAP_PAGE;
+	BlockNumber bytes = Min(most, BLOCKS_PER_MAP_PAGE - position) / BLOCKS_PER_MAP_BYTE;
+	BlockNumber alike = 0;
+	const uint8 *map;
+
+	if (first % BLOCKS_PER_MAP_BYTE != 0 || bytes == 0 ||
+		visibilitymap_get_status(table, first, map_buffer) != bits)
+		return 0;
+
+	map = (uint8 *) PageGetContents(BufferGetPage(*map_buffer)) + position / BLOCKS_PER_MAP_BYTE;
+	while (alike < bytes && map[alike] == bits * 0x55)
+		alike++;
+	return alike * BLOCKS_PER_MAP_BYTE;
 }
 
 /* May set hint bits. */

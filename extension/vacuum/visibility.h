@@ -9,6 +9,8 @@
 
 #include "vacuum/state.h"
 
+extern BlockNumber visibility_run(Relation table, BlockNumber first, BlockNumber most, bool frozen,
+								  Buffer *map_buffer);
 extern HTSV_Result visibility_of_tuple(Vacuum *vacuum, Buffer buffer, OffsetNumber offset);
 
 /* With an exclusive lock, and vacuum->map_buffer pinning the page's part of the map. */

@@ -17,6 +17,17 @@ def test_only_changed_pages_are_scanned(db, workers):
     assert db.value(RELTUPLES) == 26 * 1000 - 200
 
 
+def test_changes_are_found_anywhere_in_a_long_map(db):
+    """One page of the map covers 32,672 blocks, and one byte four."""
+    db.run("CREATE UNLOGGED TABLE t (id int, pad text) WITH (fillfactor = 10)")
+    db.run("INSERT INTO t SELECT g, repeat('x', 500) FROM generate_series(0, 32999) g")
+    db.run("VACUUM FREEZE t")
+    for blocks in ((3, 4, 255, 256, 1001, 32671), (1, 258, 32672), (32670, 32677, 32998)):
+        db.run(f"DELETE FROM t WHERE id IN {blocks}")
+        report = vacuum(db.engine(0))
+        assert (report["removed"], report["scanned"]) == (len(blocks), len(blocks) + 1)
+
+
 def test_short_gaps_are_bridged_on_cold_data(own_db):
     db = own_db()
     db.wide_table(26 * 3000, "VACUUM t", "DELETE FROM t WHERE id % 260 = 0")
