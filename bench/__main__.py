@@ -5,6 +5,7 @@ import importlib
 import json
 import pkgutil
 from pathlib import Path
+from typing import Any
 
 from bench import machine, suites
 from bench.measure import Run
@@ -26,6 +27,19 @@ def parse_arguments(available: list[str]) -> argparse.Namespace:
     return arguments
 
 
+def store(run: Run, file: Path) -> None:
+    """Also after an interruption. With --only, the other cases of a like run are kept."""
+    stored: dict[str, Any] = {
+        "postgresql": run.installation.version,
+        "machine": machine.describe(),
+        "scale": run.scale,
+    }
+    earlier = json.loads(file.read_text()) if run.only and file.exists() else {}
+    kept = earlier["cases"] if stored.items() <= earlier.items() else {}
+    file.write_text(json.dumps(stored | {"cases": kept | run.cases}, indent=1) + "\n")
+    print(f"Results are in {file}")
+
+
 def main() -> None:
     available = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     arguments = parse_arguments(available)
@@ -37,15 +51,10 @@ def main() -> None:
         if not arguments.charts_only:
             run = Run(with_upkeep(arguments.pg), arguments.scale, arguments.repeats, arguments.only)
             print(f"\n{name}, PostgreSQL {run.installation.version}", flush=True)
-            suite.run(run)
-            stored = {
-                "postgresql": run.installation.version,
-                "machine": machine.describe(),
-                "scale": run.scale,
-                "cases": run.cases,
-            }
-            file.write_text(json.dumps(stored, indent=1) + "\n")
-            print(f"Results are in {file}")
+            try:
+                suite.run(run)
+            finally:
+                store(run, file)
         if hasattr(suite, "chart") and file.exists() and not arguments.only:
             suite.chart(json.loads(file.read_text()), arguments.output)
 

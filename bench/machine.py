@@ -31,6 +31,10 @@ def reclaimed_pages() -> int:
     return int(_proc("vmstat", r"pgsteal_file (\d+)") or 0)
 
 
+def kilobytes_read_from_disk() -> int:
+    return int(_proc("vmstat", r"pgpgin (\d+)") or 0)
+
+
 def make_cold(files: Iterable[Path]) -> None:
     for file in files:
         if file.is_file():

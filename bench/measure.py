@@ -19,11 +19,15 @@ TOLERATED_RECLAIM_PAGES = 2560
 
 
 def undisturbed(side: Side) -> Sample:
-    """Repeat a run during which the kernel took page cache away."""
+    """Repeat a run during which the kernel took page cache away.
+
+    That includes cache which the run never needed, so a side that can tell says "disturbed" itself.
+    """
     for _ in range(ATTEMPTS_WHEN_DISTURBED):
         before = machine.reclaimed_pages()
         sample = side()
-        if machine.reclaimed_pages() - before <= TOLERATED_RECLAIM_PAGES:
+        reclaimed = machine.reclaimed_pages() - before
+        if not sample.pop("disturbed", reclaimed > TOLERATED_RECLAIM_PAGES):
             return sample
     return sample | {"disturbed": 1}
 

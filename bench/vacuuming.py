@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from bench import floor
+from bench import floor, machine
 from bench.measure import Sample, Side
 from bench.template import Template
 from tools.cluster import Cluster, Settings
@@ -41,9 +41,11 @@ class Contender:
     def vacuum(self, session: Session, workload: Workload) -> Sample:
         statement = f"VACUUM ({self.having(workload.options).having('VERBOSE').options}) t"
         wal_before = session.value("SELECT pg_current_wal_insert_lsn()::text")
+        read_before = machine.kilobytes_read_from_disk()
         started = time.perf_counter()
         report = figures(session.run(statement))
         seconds = time.perf_counter() - started
+        from_disk = machine.kilobytes_read_from_disk() - read_before
 
         if ("planned" in report) != self.engine:
             raise RuntimeError("the wrong code vacuumed the table")
@@ -53,6 +55,7 @@ class Contender:
         # From positions, because pg_stat_wal counts the WAL of parallel workers twice.
         wal = session.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", wal_before)
         kept = {name: float(report[name]) for name in KEPT_FIGURES if name in report}
+        kept["disturbed"] = from_disk > 4096 + report["reads"] * 8 / 20
         return {"seconds": seconds, "wal_mb": float(wal) / 2**20} | kept
 
 
@@ -98,6 +101,7 @@ class Conditions:
                 session = contender.connect(server)
                 sample = contender.vacuum(session, self.workload)
                 sample["cache_share"] = cache_share(session)
+                sample["disturbed"] = sample["disturbed"] and not self.cold
                 check_rows(session, self.workload)
             if contender.engine and not self.cold:
                 sample["floor_seconds"] = floor.seconds(sample, self.flush_ms)

@@ -135,6 +135,7 @@ def beside_standby(template: Template, megabytes: float, contender: Contender) -
             check_rows(standby.connect(), workload)
         return {
             "seconds": seconds,
+            "disturbed": False,  # Both servers have just been given fresh copies.
             "replayed_seconds": replayed,
             "most_lag_mb": float(most) / 2**20,
         }

@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-from bench.measure import Run, Sample
+from bench.measure import Run, Sample, undisturbed
 from bench.template import Template
 from bench.vacuuming import SSD_FLUSH_MS, STOCK, TOOLS, UPKEEP, Conditions
 from tools import workloads
@@ -31,7 +31,7 @@ def repeated_vacuum(session: Session, table: str, change: str) -> Sample:
         started = time.perf_counter()
         session.run(f"VACUUM (SKIP_DATABASE_STATS) {table}")
         seconds += time.perf_counter() - started
-    return {"seconds": seconds / STATEMENTS}
+    return {"seconds": seconds / STATEMENTS, "disturbed": False}  # All is in shared buffers.
 
 
 def trifles(run: Run, template: Template) -> None:
@@ -94,7 +94,7 @@ def growth(run: Run, template: Template) -> None:
             UPKEEP
         )
         memory = memory_in_use(template, workload)
-        samples[label] = [side() | memory for _ in range(run.repeats)]
+        samples[label] = [undisturbed(side) | memory for _ in range(run.repeats)]
     run.record("growth", samples)
 
 
