@@ -11,8 +11,8 @@ from bench.template import Template
 from bench.vacuuming import STOCK, TOOLS, TUNED_STOCK, UPKEEP, Conditions, Contender
 from tools import workloads
 
-RING_MEGABYTES = 1000
-DELETES_MEGABYTES = 400
+RING_MEGABYTES = 500
+DELETES_MEGABYTES = 250
 CLOUD_FLUSH_MS = 4
 
 STOCK_ORDER = Contender(engine=True, statements=("SET pg_upkeep.write_once = off",))
@@ -77,7 +77,7 @@ def run(run: Run) -> None:
         loaded = None
         for case, conditions, contenders in [
             *ring(template, large),
-            *ring_variants(template, large / 5),
+            *ring_variants(template, large / 10),
             *fresh_load(template, large),
             *deletes(template, medium),
         ]:

@@ -14,7 +14,7 @@ from bench.template import Template
 from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
 from tools import workloads
 
-MEGABYTES = 50
+MEGABYTES = 40
 EVERY = (100, 500, 1000, 5000)
 INDEXES = (0, 1, 5)
 

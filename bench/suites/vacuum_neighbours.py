@@ -23,7 +23,7 @@ from tools import workloads
 from tools.cluster import Cluster, as_server_user
 from tools.session import Session, wait_for
 
-MEGABYTES = 500
+MEGABYTES = 300
 PGBENCH_SCALE = 4  # 60 MB, which stay in shared_buffers unless something evicts them
 CLIENTS = 4
 RATE = 400
