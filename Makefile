@@ -11,7 +11,7 @@ pg_config = $(if $(findstring /,$(PG_CONFIG)),$(abspath $(PG_CONFIG)),$(PG_CONFI
 # Each server and set of flags has a build directory, so that objects never mix.
 build = build/$(firstword $(shell { $(pg_config); echo '$(COPT)'; } 2>/dev/null | cksum))
 
-.PHONY: all install uninstall print-flags installcheck clean demo test bench lint format venv
+.PHONY: all install uninstall print-flags installcheck server-suites mutations clean demo test bench lint format venv
 .NOTPARALLEL:
 
 all install uninstall print-flags:
@@ -35,6 +35,13 @@ test: venv
 # Tests what `make install` put beside PG_CONFIG's server, in throwaway clusters.
 installcheck: venv
 	.venv/bin/python -m pytest --pg-config=$(pg_config) $(ARGS)
+
+# PostgreSQL's own suites, through the engine: see docs/testing.md.
+server-suites: venv install
+	.venv/bin/python -m tools.server_suites --pg-config=$(pg_config) $(ARGS)
+
+mutations: venv
+	.venv/bin/python -m tools.mutations $(ARGS)
 
 bench: venv
 	@$(PYTHON) tools/environment.py bench

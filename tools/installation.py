@@ -61,7 +61,7 @@ class Installation:
 
 
 @functools.cache
-def state_directory() -> Path:
+def state_directory(checkout: Path = CHECKOUT) -> Path:
     """Where this checkout keeps its downloads.
 
     It is outside the checkout because root runs servers as another user, who may be unable to
@@ -72,7 +72,7 @@ def state_directory() -> Path:
     status = base.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
         raise RuntimeError(f"{base} is not a directory of yours: set UPKEEP_CACHE to one that is")
-    directory = base / hashlib.sha256(bytes(CHECKOUT)).hexdigest()[:8]
+    directory = base / hashlib.sha256(bytes(checkout.resolve())).hexdigest()[:8]
     directory.mkdir(exist_ok=True)
     base.chmod(0o755)
     directory.chmod(0o755)

@@ -263,6 +263,9 @@ report_end(const Vacuum *vacuum, const Tally *total, EngineTotals *totals)
 	if (totals != NULL)
 		add_to_totals(totals, leader, total, &usage);
 
+	elog(DEBUG1, "pg_upkeep: vacuumed \"%s\" with %d workers", vacuum->table_name,
+		 leader->workers_launched);
+
 	if (!is_verbose(leader) && (log_after < 0 || usage.seconds * 1000 < log_after))
 		return;
 

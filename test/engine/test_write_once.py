@@ -85,7 +85,7 @@ def test_rows_that_die_between_phases_keep_their_line_pointers(db, point, write_
     half_deleted(db)
     with Paused(db, db.engine(2, write_once=write_once), point):
         db.run("DELETE FROM t WHERE id % 4 = 1")
-        db.run("BEGIN", "UPDATE t SET id = id + 1 WHERE id % 8 = 3", "ROLLBACK")
+        db.run("BEGIN", "UPDATE t SET id = id + 1 WHERE id % 8 = 3 AND id < 1000", "ROLLBACK")
         db.run("SELECT count(*) FROM t")  # On-access pruning makes them dead line pointers.
     assert_sound(db)
     db.run(REFILL)
@@ -105,7 +105,8 @@ def test_slot_of_an_aborted_hot_update_may_be_reused_meanwhile(db):
         "CREATE TABLE t (id int, v int, pad text) WITH (fillfactor = 50)", "CREATE INDEX ON t (id)"
     )
     db.run("INSERT INTO t SELECT g, 0, repeat('x', 268) FROM generate_series(1, 13) g")
-    db.run("BEGIN", "UPDATE t SET v = 1", "ROLLBACK", "DELETE FROM t WHERE id = 1")
+    db.run("DELETE FROM t WHERE id = 1", "BEGIN", "UPDATE t SET v = 1", "ROLLBACK")
+    assert line_pointers(db)[1] == 25
     with Paused(db, db.engine(0), "indexes") as paused:
         db.run("SELECT count(*) FROM t", "UPDATE t SET id = id + 100")
         assert db.value("SELECT count(*) FROM t WHERE ctid BETWEEN '(0,14)' AND '(0,26)'") == 12
@@ -116,7 +117,7 @@ def test_slot_of_an_aborted_hot_update_may_be_reused_meanwhile(db):
 
 def test_running_frozen_and_locked_rows_are_not_dead(db):
     db.wide_table(1000, "CREATE INDEX ON t (id)", "VACUUM FREEZE t")
-    db.run("SELECT FROM t WHERE id % 10 = 1 FOR UPDATE", "DELETE FROM t WHERE id % 10 = 0")
+    db.run("DELETE FROM t WHERE id % 10 = 0", "SELECT FROM t WHERE id % 10 = 1 FOR UPDATE")
     inserter = db.connect("BEGIN", "INSERT INTO t SELECT g FROM generate_series(1001, 1500) g")
     deleter = db.connect("BEGIN", "DELETE FROM t WHERE id % 10 = 2")
     db.run("BEGIN", "INSERT INTO t VALUES (9999)", f"PREPARE TRANSACTION '{db.name}'")
@@ -226,6 +227,24 @@ def test_standby_reader_is_right_or_cancelled(pair, point):
             seen = "cancelled"
     assert seen == (9999 if point == "scan" else "cancelled")
     assert paused.report["deferred"] > 100
+
+
+def test_conflict_horizon_covers_the_workers_and_whole_chains(pair):
+    db, standby = pair
+    db.run("CREATE TABLE t (id int, v int) WITH (fillfactor = 10)", "CREATE INDEX ON t (id)")
+    db.run("INSERT INTO t SELECT g, 0 FROM generate_series(1, 22000) g")
+    # The worker begins in the middle of the table. Page 0 carries the record.
+    db.run("DELETE FROM t WHERE id = 1", "UPDATE t SET v = 1 WHERE id = 11030")
+    standby.wait_for_replay(db.cluster)
+    reader = standby.connect()
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+    db.run("DELETE FROM t WHERE id = 11030")
+
+    with Paused(db, db.engine(1), "finish", "INDEX_CLEANUP ON") as paused:
+        standby.wait_for_replay(db.cluster)
+        with pytest.raises(psycopg.OperationalError):
+            count_by(reader, "indexscan")
+    assert paused.report["deferred"] == 2
 
 
 def test_each_round_logs_its_own_horizon(pair):

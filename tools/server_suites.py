@@ -1,0 +1,80 @@
+"""Run PostgreSQL's own regression and isolation suites with pg_upkeep preloaded."""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tools.cluster import Cluster, as_server_user, give_to_server
+from tools.installation import Installation
+
+SETTINGS = {
+    "shared_preload_libraries": "pg_upkeep",
+    "pg_upkeep.min_parallel_size": 0,
+    "max_prepared_transactions": 4,
+    "max_worker_processes": 32,
+    "max_parallel_workers": 24,
+    "fsync": "off",
+    "log_min_messages": "debug1",
+    "log_line_prefix": "%m [%p] ",
+}
+SUITES = {
+    "regress": ("pg_regress", "parallel_schedule"),
+    "isolation": ("pg_isolation_regress", "isolation_schedule"),
+}
+TROUBLE = re.compile(
+    r"TRAP:|PANIC:|terminated by signal|was not closed|WARNING: .* leak|not advancing"
+)
+VACUUMED = re.compile(r"pg_upkeep: vacuumed .* with (\d+) workers")
+
+
+def run_suite(installation: Installation, source: Path, build: Path, suite: str) -> bool:
+    driver, schedule = SUITES[suite]
+    inputs, programs = source / "src/test" / suite, build / "src/test" / suite
+    subprocess.run(["make", "-s", "-C", programs], check=True, stdout=subprocess.DEVNULL)
+
+    with Cluster(installation) as cluster:
+        cluster.initdb().configure(SETTINGS).start()
+        output = cluster.directory / "output"
+        output.mkdir()
+        options = {
+            "inputdir": inputs,
+            "outputdir": give_to_server(output),
+            "bindir": installation.bindir,
+            "dlpath": programs,
+            "schedule": inputs / schedule,
+        }
+        result = subprocess.run(
+            [programs / driver, *(f"--{name}={value}" for name, value in options.items())],
+            cwd=output,
+            env=cluster.environment,
+            **as_server_user(),
+        )
+        cluster.stop()
+        log = cluster.log()
+        if (differences := output / "regression.diffs").exists():
+            print(differences.read_text(errors="replace"))
+
+    workers = [int(count) for count in VACUUMED.findall(log)]
+    trouble = [line for line in log.splitlines() if TROUBLE.search(line)]
+    print(*trouble, sep="\n")
+    print(f"{suite}: {len(workers)} vacuums by the engine, {sum(map(bool, workers))} with workers")
+    return result.returncode == 0 and not trouble and any(workers)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--source", type=Path, required=True, help="PostgreSQL's source tree")
+    parser.add_argument("--build", type=Path, help="where it was built, if not in that tree")
+    parser.add_argument("--pg-config", type=Path, required=True, help="of that build, installed")
+    parser.add_argument("suites", nargs="*", default=list(SUITES), help=" or ".join(SUITES))
+    arguments = parser.parse_args()
+
+    installation = Installation(arguments.pg_config)
+    source, build = arguments.source.resolve(), (arguments.build or arguments.source).resolve()
+    return 0 if all([run_suite(installation, source, build, s) for s in arguments.suites]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
