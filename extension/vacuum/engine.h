@@ -33,8 +33,8 @@ typedef struct EngineOptions
 	LastingRing *serial_ring;
 
 	/*
-	 * If set, the leader calls this every few pages and while it waits for workers,
-	 * never with a buffer lock, possibly in parallel mode.  It may change the budget.
+	 * If set, the leader calls this every few pages and while it waits for workers.  It may
+	 * change the budget, and must not wait: within an index, a buffer lock is held.
 	 */
 	void (*poll)(CostBudget *cost);
 } EngineOptions;

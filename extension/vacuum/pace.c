@@ -183,6 +183,8 @@ pace_within_index(Vacuum *vacuum, bool may_brake)
 
 	check_failsafe(vacuum);
 	write_behind_poll();
+	if (vacuum->leader != NULL)
+		publish_cost(vacuum);
 
 	if (VacuumCostBalance >= BRAKE_DEBT)
 		return;
