@@ -15,6 +15,7 @@
 #include "horizon/cache.h"
 #include "observer.h"
 #include "prefetch/prefetch.h"
+#include "scheduler/scheduler.h"
 #include "settings.h"
 
 UPKEEP_MODULE_MAGIC;
@@ -30,6 +31,7 @@ request_shared_memory(void)
 	if (next_request_hook != NULL)
 		next_request_hook();
 	horizon_request_memory();
+	scheduler_request_memory();
 }
 
 static void
@@ -40,6 +42,7 @@ attach_shared_memory(void)
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	horizon_attach_memory();
+	scheduler_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -49,6 +52,7 @@ _PG_init(void)
 	upkeep_observer = find_rendezvous_variable(UPKEEP_OBSERVER_VARIABLE);
 
 	settings_define();
+	scheduler_define_settings();
 	prefetch_define_settings();
 	MarkGUCPrefixReserved("pg_upkeep");
 
@@ -64,5 +68,6 @@ _PG_init(void)
 	shmem_request_hook = request_shared_memory;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = attach_shared_memory;
+	scheduler_register();
 	prefetch_register();
 }

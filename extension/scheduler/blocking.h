@@ -1,0 +1,14 @@
+/*
+ * blocking.h
+ *	  Finds out whether a worker is in somebody's way.
+ */
+#ifndef UPKEEP_SCHEDULER_BLOCKING_H
+#define UPKEEP_SCHEDULER_BLOCKING_H
+
+#include "storage/lock.h"
+
+extern bool blocking_database_is_claimed(Oid database);
+extern LockData *blocking_read_locks(void);
+extern pid_t blocking_find_waiter(const LockData *locks, pid_t worker);
+
+#endif

@@ -1,0 +1,182 @@
+/*
+ * databases.c
+ *	  Which databases the launcher should have inspected.
+ *
+ * An inspection takes a process, so a round leaves out a database in which
+ * nothing can have become due: no row has changed, and the counters have hardly
+ * moved.  The launcher sees that without connecting.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/multixact.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "pgstat.h"
+#include "utils/hsearch.h"
+
+#include "scheduler/databases.h"
+#include "scheduler/queue.h"
+
+/* A tenth of the lowest freeze limits that can be set, which is within our head start. */
+#define NOTABLE_XIDS 10000
+#define NOTABLE_MULTIXACTS 1000
+
+typedef struct Activity
+{
+	int64 changed_rows;
+	TimestampTz reset_at;
+	uint64 next_xid;
+	MultiXactId next_multixact;
+} Activity;
+
+typedef struct Database
+{
+	Oid oid;
+	bool listed;  /* in the current round */
+	bool pending; /* in the current round */
+	bool settled; /* the queue knows all about it, as of this activity: */
+	Activity activity;
+} Database;
+
+static HTAB *databases;
+
+static Activity
+read_activity(Oid database)
+{
+	const PgStat_StatDBEntry *counters = pgstat_fetch_stat_dbentry(database);
+	Activity activity = {.next_xid = U64FromFullTransactionId(ReadNextFullTransactionId()),
+						 .next_multixact = ReadNextMultiXactId()};
+
+	if (counters != NULL)
+	{
+		activity.changed_rows =
+			counters->tuples_inserted + counters->tuples_updated + counters->tuples_deleted;
+		activity.reset_at = counters->stat_reset_timestamp;
+	}
+	return activity;
+}
+
+static bool
+has_changed(const Activity *before, const Activity *now)
+{
+	return !pgstat_track_counts || now->changed_rows != before->changed_rows ||
+		   now->reset_at != before->reset_at || now->next_xid - before->next_xid >= NOTABLE_XIDS ||
+		   now->next_multixact - before->next_multixact >= NOTABLE_MULTIXACTS;
+}
+
+static void
+consider(Oid oid)
+{
+	Activity activity = read_activity(oid);
+	bool known;
+	Database *database = hash_search(databases, &oid, HASH_ENTER, &known);
+
+	if (known && database->settled && !has_changed(&database->activity, &activity) &&
+		!queue_has_work(oid))
+		database->listed = true;
+	else
+		*database =
+			(Database){oid, .listed = true, .pending = true, .settled = true, .activity = activity};
+}
+
+static void
+forget_unlisted(void)
+{
+	HASH_SEQ_STATUS position;
+	Database *database;
+
+	hash_seq_init(&position, databases);
+	while ((database = hash_seq_search(&position)) != NULL)
+	{
+		if (database->listed)
+			database->listed = false;
+		else
+		{
+			queue_forget(database->oid);
+			hash_search(databases, &database->oid, HASH_REMOVE, NULL);
+		}
+	}
+}
+
+void
+databases_begin_round(void)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	Relation catalog;
+	TableScanDesc scan;
+	HeapTuple row;
+
+	if (databases == NULL)
+		databases = hash_create("pg_upkeep databases", 64,
+								&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Database)},
+								HASH_ELEM | HASH_BLOBS);
+
+	StartTransactionCommand();
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(catalog, 0, NULL);
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database fields = (Form_pg_database) GETSTRUCT(row);
+
+		if (fields->datallowconn && !database_is_invalid_form(fields))
+			consider(fields->oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(memory);
+
+	forget_unlisted();
+}
+
+/* Returns InvalidOid when the round is over. */
+Oid
+databases_next(void)
+{
+	HASH_SEQ_STATUS position;
+	Database *database;
+
+	if (databases == NULL)
+		return InvalidOid;
+
+	hash_seq_init(&position, databases);
+	while ((database = hash_seq_search(&position)) != NULL)
+	{
+		if (database->pending)
+		{
+			database->pending = false;
+			hash_seq_term(&position);
+			return database->oid;
+		}
+	}
+	return InvalidOid;
+}
+
+/* Has the database inspected in the next round, whether or not it changes. */
+void
+databases_recheck(Oid oid)
+{
+	Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
+
+	if (database != NULL)
+		database->settled = false;
+	else
+		queue_forget(oid);
+}
+
+void
+databases_recheck_all(void)
+{
+	HASH_SEQ_STATUS position;
+	Database *database;
+
+	if (databases == NULL)
+		return;
+
+	hash_seq_init(&position, databases);
+	while ((database = hash_seq_search(&position)) != NULL)
+		database->settled = false;
+}

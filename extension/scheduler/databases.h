@@ -1,0 +1,13 @@
+/*
+ * databases.h
+ *	  Which databases the launcher should have inspected.
+ */
+#ifndef UPKEEP_SCHEDULER_DATABASES_H
+#define UPKEEP_SCHEDULER_DATABASES_H
+
+extern void databases_begin_round(void);
+extern Oid databases_next(void);
+extern void databases_recheck(Oid database);
+extern void databases_recheck_all(void);
+
+#endif

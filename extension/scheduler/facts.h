@@ -1,0 +1,32 @@
+/*
+ * facts.h
+ *	  What the scheduler needs to know about one table of the current database.
+ */
+#ifndef UPKEEP_SCHEDULER_FACTS_H
+#define UPKEEP_SCHEDULER_FACTS_H
+
+#include "scheduler/state.h"
+
+typedef enum Finding
+{
+	FINDING_FACTS,
+	FINDING_LOCKED,
+	FINDING_NOT_OURS /* gone, too small, excluded, or not for the engine */
+} Finding;
+
+/* The table's storage parameters, or the server's settings where it has none. */
+typedef struct TableSettings
+{
+	int freeze_min_age;
+	int freeze_table_age;
+	int freeze_max_age;
+	int multixact_freeze_min_age;
+	int multixact_freeze_table_age;
+	int multixact_freeze_max_age;
+	int log_min_duration;
+} TableSettings;
+
+extern bool facts_suit_engine(const FormData_pg_class *class);
+extern Finding facts_gather(Target *target, TableFacts *facts, TableSettings *settings);
+
+#endif

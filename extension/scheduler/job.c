@@ -1,0 +1,199 @@
+/*
+ * job.c
+ *	  Vacuums and analyzes one table for the scheduler.
+ *
+ * A job never waits for the table's lock.  Whoever has it may be autovacuum,
+ * which our waiting would cancel.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "postmaster/autovacuum.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/backend_status.h"
+#include "utils/memutils.h"
+#include "utils/pg_rusage.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "command/table.h"
+#include "horizon/horizon.h"
+#include "scheduler/budget.h"
+#include "scheduler/facts.h"
+#include "scheduler/settings.h"
+#include "scheduler/worker.h"
+
+static Slot *own_slot;
+
+static void
+poll_budget(CostBudget *cost)
+{
+	*cost = budget_of(own_slot);
+}
+
+static void
+force_number(const char *name, double value)
+{
+	worker_force_setting(name, psprintf("%.10g", value));
+}
+
+static void
+announce(const Job *job, const char *command)
+{
+	const Target *target = &job->target;
+
+	/* Parallel workers show this too. */
+	debug_query_string = MemoryContextStrdup(
+		TopMemoryContext,
+		psprintf("pg_upkeep: %s %s.%s (%s%s)", command, NameStr(target->schema_name),
+				 NameStr(target->table_name), target->table != target->owner ? "TOAST, " : "",
+				 policy_reason_name(job->need.reason)));
+	SetCurrentStatementStartTimestamp();
+	pgstat_report_activity(STATE_RUNNING, debug_query_string);
+}
+
+static void
+set_freeze_ages(VacuumParams *params, const TableSettings *settings, bool against_wraparound)
+{
+	/* A table's own limit may be below the server's ages, and a vacuum must get it back under. */
+	params->freeze_min_age = Min(settings->freeze_min_age, settings->freeze_max_age / 2);
+	params->multixact_freeze_min_age =
+		Min(settings->multixact_freeze_min_age, settings->multixact_freeze_max_age / 2);
+
+	/* We come before the age at which the server would make the vacuum aggressive. */
+	params->freeze_table_age = against_wraparound ? 0 : settings->freeze_table_age;
+	params->multixact_freeze_table_age = settings->multixact_freeze_table_age;
+	params->is_wraparound = against_wraparound;
+}
+
+/* Returns false if the table was locked or gone. */
+static bool
+vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
+{
+	bool against_wraparound = policy_is_wraparound(job->need.reason);
+	int affordable = policy_parallel_workers(max_worker_processes, scheduler_max_workers);
+	EngineOptions options;
+
+	force_number("max_parallel_maintenance_workers",
+				 Min(max_parallel_maintenance_workers, affordable));
+	if (autovacuum_work_mem != -1)
+		force_number("maintenance_work_mem", autovacuum_work_mem);
+
+	engine_default_options(&options);
+	options.params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
+	options.params.log_min_duration = settings->log_min_duration;
+	if (!scheduler_truncate)
+		options.params.truncate = VACOPTVALUE_DISABLED;
+	set_freeze_ages(&options.params, settings, against_wraparound);
+	options.cost = budget_of(own_slot);
+	options.poll = poll_budget;
+
+	/* Deferred pruning is lost with a cancellation, and this table is prone to those. */
+	if (job->times_given_way > 0)
+		options.write_once = false;
+
+	announce(job, "VACUUM");
+	if (table_vacuum(job->target.table, NULL, &options, &job->totals) != TABLE_VACUUMED)
+		return false;
+	job->vacuumed = true;
+	job->last = (LastVacuum){facts->cutoffs, against_wraparound};
+
+	StartTransactionCommand();
+	horizon_update();
+	CommitTransactionCommand();
+	return true;
+}
+
+/* The server's ANALYZE cannot follow a changing share, so it gets the least that is usual. */
+static void
+set_analyze_cost(const Job *job)
+{
+	CostBudget cost = budget_of(own_slot);
+	int whole = autovacuum_vac_cost_limit > 0 ? autovacuum_vac_cost_limit : VacuumCostLimit;
+
+	if (policy_shares_budget(&job->need))
+		cost.limit = Max(Min(cost.limit, whole / scheduler_max_workers), 1);
+	force_number("vacuum_cost_delay", cost.delay);
+	force_number("vacuum_cost_limit", cost.limit);
+}
+
+/* Returns false if the table was locked. */
+static bool
+analyze_target(Job *job, const TableSettings *settings)
+{
+	const Target *target = &job->target;
+	VacuumParams params = {.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, .log_min_duration = -1};
+	TimestampTz started = GetCurrentTimestamp();
+	PGRUsage usage;
+
+	pg_rusage_init(&usage);
+	set_analyze_cost(job);
+	announce(job, "ANALYZE");
+
+	StartTransactionCommand();
+	job->analyzed = ConditionalLockRelationOid(target->table, ShareUpdateExclusiveLock);
+	if (job->analyzed)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		vacuum(list_make1(makeVacuumRelation(NULL, target->table, NIL)), &params,
+			   GetAccessStrategyWithSize(BAS_VACUUM, VacuumBufferUsageLimit), CurrentMemoryContext,
+			   true);
+		PopActiveSnapshot();
+	}
+	CommitTransactionCommand();
+
+	if (job->analyzed && settings->log_min_duration >= 0 &&
+		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))
+		ereport(LOG, errmsg("automatic analyze of table \"%s.%s.%s\"\nsystem usage: %s",
+							NameStr(target->database_name), NameStr(target->schema_name),
+							NameStr(target->table_name), pg_rusage_show(&usage)));
+	return job->analyzed;
+}
+
+static void
+publish(const Job *job)
+{
+	state_lock(LW_EXCLUSIVE);
+	own_slot->job = *job;
+	state_unlock();
+}
+
+/* The queue's entry may be old, so the table is judged again. */
+static Outcome
+work(Job *job)
+{
+	TableFacts facts;
+	TableSettings settings;
+	Finding finding;
+	Need need;
+
+	StartTransactionCommand();
+	finding = facts_gather(&job->target, &facts, &settings);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	if (finding != FINDING_FACTS)
+		return finding == FINDING_LOCKED ? OUTCOME_LOCKED : OUTCOME_NOT_DUE;
+
+	need = policy_assess(&facts, &job->last);
+	if (!need.vacuum && !need.analyze)
+		return OUTCOME_NOT_DUE;
+	job->need = need;
+	publish(job);
+
+	if (need.vacuum && !vacuum_target(job, &facts, &settings))
+		return OUTCOME_LOCKED;
+	if (need.analyze && !analyze_target(job, &settings) && !job->vacuumed)
+		return OUTCOME_LOCKED;
+	return OUTCOME_DONE;
+}
+
+void
+job_run(Slot *slot, Job *job)
+{
+	own_slot = slot;
+	job->outcome = work(job);
+}

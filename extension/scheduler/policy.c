@@ -1,0 +1,146 @@
+/*
+ * policy.c
+ *	  The scheduler's decisions, without side effects.
+ */
+#include "postgres.h"
+
+#include "access/multixact.h"
+#include "access/transam.h"
+
+#include "scheduler/policy.h"
+
+/* We start at this share of autovacuum's threshold, so as to be there first. */
+#define HEAD_START 0.8
+
+/* A pause grows to at most 2 to this power, in naptimes. */
+#define MAX_DOUBLINGS_AFTER_FAILURE 8
+#define MAX_DOUBLINGS_AFTER_GIVING_WAY 4
+
+/* Our launcher, logical replication's, an inspector, and a job for a small table. */
+#define RESERVED_WORKER_PROCESSES 4
+
+typedef enum Rank
+{
+	RANK_NOTHING,
+	RANK_STATISTICS,
+	RANK_BLOAT,
+	RANK_WRAPAROUND
+} Rank;
+
+static const struct
+{
+	const char *name;
+	Rank rank;
+} reasons[REASONS] = {
+	[REASON_NONE] = {"none", RANK_NOTHING},
+	[REASON_XID_AGE] = {"xid age", RANK_WRAPAROUND},
+	[REASON_MULTIXACT_AGE] = {"multixact age", RANK_WRAPAROUND},
+	[REASON_DEAD_ROWS] = {"dead rows", RANK_BLOAT},
+	[REASON_INSERTS] = {"inserts", RANK_BLOAT},
+	[REASON_VISIBILITY_MAP] = {"visibility map", RANK_BLOAT},
+	[REASON_NO_STATISTICS] = {"no statistics", RANK_STATISTICS},
+	[REASON_CHANGES] = {"changed rows", RANK_STATISTICS},
+};
+
+const char *
+policy_reason_name(Reason reason)
+{
+	return reasons[reason].name;
+}
+
+bool
+policy_is_wraparound(Reason reason)
+{
+	return reasons[reason].rank == RANK_WRAPAROUND;
+}
+
+/* As in autovacuum, a table that has cost parameters of its own has a budget of its own. */
+bool
+policy_shares_budget(const Need *need)
+{
+	return need->own_cost.delay < 0 && need->own_cost.limit < 0;
+}
+
+/* Positive if the first is more urgent. */
+int
+policy_compare_urgency(const Need *first, const Need *second)
+{
+	double first_share = first->gauge.amount / Max(first->gauge.threshold, 1);
+	double second_share = second->gauge.amount / Max(second->gauge.threshold, 1);
+
+	if (reasons[first->reason].rank != reasons[second->reason].rank)
+		return (int) reasons[first->reason].rank - (int) reasons[second->reason].rank;
+	return (first_share > second_share) - (first_share < second_share);
+}
+
+static bool
+is_due(const TableFacts *facts, Reason reason)
+{
+	const Gauge *gauge = &facts->gauges[reason];
+
+	if (!facts->enabled && reasons[reason].rank != RANK_WRAPAROUND)
+		return false;
+	if (!facts->may_analyze && reasons[reason].rank == RANK_STATISTICS)
+		return false;
+	return gauge->threshold >= 0 && gauge->amount > HEAD_START * gauge->threshold;
+}
+
+/* Only an aggressive vacuum is sure to have advanced the table's age as far as it could. */
+static bool
+is_pinned(const TableFacts *facts, const LastVacuum *last, Reason reason)
+{
+	bool same_xid = last->cutoffs.xid == facts->cutoffs.xid;
+
+	if (reason == REASON_XID_AGE)
+		return !TransactionIdPrecedes(facts->frozen.xid, facts->cutoffs.xid) ||
+			   (last->against_wraparound && same_xid);
+	if (reason == REASON_MULTIXACT_AGE)
+		return !MultiXactIdPrecedes(facts->frozen.multixact, facts->cutoffs.multixact) ||
+			   (last->against_wraparound && same_xid &&
+				last->cutoffs.multixact == facts->cutoffs.multixact);
+	return reasons[reason].rank == RANK_BLOAT && same_xid;
+}
+
+/* The most urgent need that can be met, or else the most urgent one. */
+Need
+policy_assess(const TableFacts *facts, const LastVacuum *last)
+{
+	Need best = {.reason = REASON_NONE, .pinned = true};
+
+	for (Reason reason = REASON_NONE + 1; reason < REASONS; reason++)
+	{
+		Need need = {
+			.reason = reason,
+			.gauge = facts->gauges[reason],
+			.pinned = is_pinned(facts, last, reason),
+		};
+
+		if (!is_due(facts, reason) || (reason == REASON_CHANGES && facts->autovacuum_analyzes))
+			continue;
+		if (need.pinned != best.pinned ? best.pinned : policy_compare_urgency(&need, &best) > 0)
+			best = need;
+	}
+
+	best.pages = facts->pages;
+	best.own_cost = facts->own_cost;
+	best.vacuum = !best.pinned && reasons[best.reason].rank >= RANK_BLOAT;
+	best.analyze =
+		!best.pinned && (is_due(facts, REASON_CHANGES) || is_due(facts, REASON_NO_STATISTICS));
+	return best;
+}
+
+/* The pause after this many setbacks in a row. */
+int64
+policy_retry_milliseconds(int naptime, int setbacks, bool failed)
+{
+	int most = failed ? MAX_DOUBLINGS_AFTER_FAILURE : MAX_DOUBLINGS_AFTER_GIVING_WAY;
+
+	return (int64) naptime << Min(setbacks, most);
+}
+
+/* How many parallel workers each job may have without starving the scheduler itself. */
+int
+policy_parallel_workers(int worker_processes, int jobs)
+{
+	return Max(worker_processes - RESERVED_WORKER_PROCESSES - jobs, 0) / jobs;
+}

@@ -1,0 +1,77 @@
+/*
+ * policy.h
+ *	  The scheduler's decisions, without side effects.
+ */
+#ifndef UPKEEP_SCHEDULER_POLICY_H
+#define UPKEEP_SCHEDULER_POLICY_H
+
+#include "storage/block.h"
+
+#include "vacuum/engine.h"
+
+typedef enum Reason
+{
+	REASON_NONE,
+	REASON_XID_AGE,
+	REASON_MULTIXACT_AGE,
+	REASON_DEAD_ROWS,
+	REASON_INSERTS,
+	REASON_VISIBILITY_MAP,
+	REASON_NO_STATISTICS,
+	REASON_CHANGES,
+	REASONS
+} Reason;
+
+/* How much of something a table has, and how much autovacuum puts up with. */
+typedef struct Gauge
+{
+	double amount;
+	double threshold; /* negative if it does not apply */
+} Gauge;
+
+/* What decides which rows a vacuum can remove and freeze. */
+typedef struct Cutoffs
+{
+	TransactionId xid;
+	MultiXactId multixact;
+} Cutoffs;
+
+typedef struct TableFacts
+{
+	BlockNumber pages;
+	Gauge gauges[REASONS];
+	bool enabled; /* autovacuum_enabled */
+	bool may_analyze;
+	bool autovacuum_analyzes;
+	Cutoffs frozen; /* relfrozenxid and relminmxid */
+	Cutoffs cutoffs;
+	CostBudget own_cost; /* its storage parameters; each is -1 if it has none */
+} TableFacts;
+
+/* All zero if none is remembered. */
+typedef struct LastVacuum
+{
+	Cutoffs cutoffs;
+	bool against_wraparound;
+} LastVacuum;
+
+typedef struct Need
+{
+	Reason reason;
+	Gauge gauge;
+	BlockNumber pages;
+	CostBudget own_cost;
+	bool pinned; /* it is due, but a vacuum would gain nothing */
+	bool vacuum;
+	bool analyze;
+} Need;
+
+extern const char *policy_reason_name(Reason reason);
+extern bool policy_is_wraparound(Reason reason);
+extern bool policy_shares_budget(const Need *need);
+extern Need policy_assess(const TableFacts *facts, const LastVacuum *last);
+extern int policy_compare_urgency(const Need *first, const Need *second);
+extern int64 policy_retry_milliseconds(int naptime, int setbacks, bool failed);
+extern int policy_parallel_workers(int worker_processes, int jobs);
+
+#endif

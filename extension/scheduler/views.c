@@ -1,0 +1,209 @@
+/*
+ * views.c
+ *	  The queue, the running jobs and the history, for SQL.
+ *
+ * Each function copies what it needs, so that it holds the lock only briefly.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "scheduler/budget.h"
+
+#define MAX_COLUMNS 24
+
+typedef struct Row
+{
+	int count;
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+} Row;
+
+static const char *const outcome_names[] = {
+	[OUTCOME_FAILED] = "failed",
+	[OUTCOME_DONE] = "done",
+	[OUTCOME_GAVE_WAY] = "gave way",
+	[OUTCOME_STOPPED] = "stopped",
+};
+
+static void
+add_if(Row *row, bool known, Datum value)
+{
+	row->nulls[row->count] = !known;
+	row->values[row->count++] = value;
+}
+
+static void
+add(Row *row, Datum value)
+{
+	add_if(row, true, value);
+}
+
+/* The text may come from a database with another encoding.  An empty one is NULL. */
+static void
+add_text(Row *row, const char *text)
+{
+	char *copy = pstrdup(text);
+
+	if (!pg_verifymbstr(copy, (int) strlen(copy), true))
+	{
+		for (char *byte = copy; *byte != '\0'; byte++)
+			if (IS_HIGHBIT_SET(*byte))
+				*byte = '?';
+	}
+	add_if(row, *copy != '\0', CStringGetTextDatum(copy));
+}
+
+/* The columns with which every view starts. */
+static Row
+begin_row(const Target *target, const Need *need)
+{
+	Row row = {0};
+
+	add_text(&row, NameStr(target->database_name));
+	add_text(&row, NameStr(target->schema_name));
+	add_text(&row, NameStr(target->table_name));
+	add(&row, ObjectIdGetDatum(target->table));
+	add(&row, BoolGetDatum(target->table != target->owner));
+	add(&row, Int64GetDatum(need->pages));
+	add_text(&row, policy_reason_name(need->reason));
+	return row;
+}
+
+static void
+end_row(FunctionCallInfo fcinfo, Row *row)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	if (result->setDesc->natts != row->count)
+		elog(ERROR, "function is declared with the wrong result type");
+	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+}
+
+static SchedulerState *
+begin_result(FunctionCallInfo fcinfo)
+{
+	SchedulerState *copy;
+
+	if (scheduler_state == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the scheduler of pg_upkeep is not loaded"),
+				errhint("Add pg_upkeep to \"shared_preload_libraries\" and restart the server."));
+
+	InitMaterializedSRF(fcinfo, 0);
+	copy = palloc(sizeof(SchedulerState));
+	state_lock(LW_SHARED);
+	memcpy(copy, scheduler_state, sizeof(SchedulerState));
+	state_unlock();
+	return copy;
+}
+
+static int
+most_urgent_first(const void *first, const void *second)
+{
+	return policy_compare_urgency(&((const QueueEntry *) second)->need,
+								  &((const QueueEntry *) first)->need);
+}
+
+static const char *
+entry_state(const QueueEntry *entry, bool pausing)
+{
+	if (entry->need.pinned)
+		return "horizon pinned";
+	if (entry->was_locked)
+		return "locked";
+	return pausing ? "backing off" : "ready";
+}
+
+PG_FUNCTION_INFO_V1(upkeep_scheduler_queue);
+
+Datum
+upkeep_scheduler_queue(PG_FUNCTION_ARGS)
+{
+	SchedulerState *state = begin_result(fcinfo);
+	TimestampTz now = GetCurrentTimestamp();
+	int position = 0;
+
+	qsort(state->queue, state->queue_length, sizeof(QueueEntry), most_urgent_first);
+	for (int i = 0; i < state->queue_length; i++)
+	{
+		const QueueEntry *entry = &state->queue[i];
+		Row row;
+
+		if (entry->need.reason == REASON_NONE || entry->running)
+			continue;
+		row = begin_row(&entry->target, &entry->need);
+		add(&row, Int64GetDatum((int64) entry->need.gauge.amount));
+		add(&row, Int64GetDatum((int64) entry->need.gauge.threshold));
+		add(&row, Int32GetDatum(++position));
+		add_text(&row, entry_state(entry, entry->retry_at > now));
+		add(&row, TimestampTzGetDatum(entry->due_since));
+		add_if(&row, entry->retry_at > now, TimestampTzGetDatum(entry->retry_at));
+		add(&row, Int32GetDatum(entry->times_given_way));
+		add(&row, Int32GetDatum(entry->failures));
+		add_text(&row, entry->last_error);
+		end_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(upkeep_scheduler_jobs);
+
+Datum
+upkeep_scheduler_jobs(PG_FUNCTION_ARGS)
+{
+	SchedulerState *state = begin_result(fcinfo);
+
+	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	{
+		Slot *slot = &state->slots[i];
+		CostBudget cost = budget_of(slot);
+		Row row;
+
+		if (slot->ticket == 0)
+			continue;
+		row = begin_row(&slot->job.target, &slot->job.need);
+		add_if(&row, slot->pid != 0, Int32GetDatum(slot->pid));
+		add(&row, TimestampTzGetDatum(slot->job.started_at));
+		add(&row, Float8GetDatum(cost.delay));
+		add(&row, Int32GetDatum(cost.limit));
+		add(&row, Int32GetDatum(slot->job.times_given_way));
+		end_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(upkeep_scheduler_history);
+
+Datum
+upkeep_scheduler_history(PG_FUNCTION_ARGS)
+{
+	SchedulerState *state = begin_result(fcinfo);
+	uint64 end = state->jobs_recorded;
+
+	for (uint64 number = end - Min(end, HISTORY_SIZE); number < end; number++)
+	{
+		const Job *job = &state->history[number % HISTORY_SIZE];
+		Row row = begin_row(&job->target, &job->need);
+
+		add(&row, TimestampTzGetDatum(job->started_at));
+		add(&row, DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(job->finished_at),
+									  TimestampTzGetDatum(job->started_at)));
+		add_text(&row, outcome_names[job->outcome]);
+		add(&row, BoolGetDatum(job->vacuumed));
+		add(&row, BoolGetDatum(job->analyzed));
+		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.pages_scanned));
+		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.pages_dirtied));
+		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.tuples_removed));
+		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.tuples_not_removable));
+		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.wal_bytes));
+		add_if(&row, job->vacuumed, Int32GetDatum(job->totals.workers_launched));
+		add(&row, Int32GetDatum(job->times_given_way));
+		add_text(&row, job->message);
+		end_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
