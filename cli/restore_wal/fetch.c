@@ -188,6 +188,7 @@ restore_fetch(const RestoreOptions *options, const DataDirectory *cluster, const
 			break;
 		case COMMAND_NOT_STARTED:
 			fail(&result, "the command could not be started: %m");
+			result.not_started = true;
 			break;
 		case COMMAND_STOPPED:
 			result.outcome = FETCH_STOPPED;

@@ -29,6 +29,7 @@ typedef struct FetchResult
 	FetchOutcome outcome;
 	bool unfinished;
 	bool disk_full;
+	bool not_started;
 	uint32 segment_size;			  /* of a published segment */
 	char reason[RESTORE_REASON_SIZE]; /* if it failed or is unfinished */
 } FetchResult;

@@ -64,7 +64,7 @@ fetch_with_retries(const RestoreOptions *options, const DataDirectory *cluster, 
 static int
 give_up(const RestoreOptions *options, const DataDirectory *cluster, const FetchResult *result)
 {
-	if (cluster->standby)
+	if (cluster->standby && !result->not_started)
 	{
 		pg_log_warning("could not fetch \"%s\": %s", options->file, result->reason);
 		pg_log_warning_detail(

@@ -44,7 +44,12 @@ restore_spool_identity(const RestoreOptions *options, const DataDirectory *clust
 static int
 open_socket(void)
 {
-	return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int descriptor = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	if (descriptor >= 0 &&
+		(fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0 || !pg_set_noblock(descriptor)))
+		pg_fatal("could not set up socket: %m");
+	return descriptor;
 }
 
 static void

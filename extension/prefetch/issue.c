@@ -6,11 +6,15 @@
  * and flushes would wait behind them all.  So only so many are in flight.  That
  * number grows while reads come back quickly, and shrinks when they queue up,
  * which is how any cap on operations or bandwidth shows.
+ *
+ * While the device keeps up, the processor is the limit, and pages in a gap cost
+ * it more than another request does.  Then a read that is mostly gaps is split.
  */
 #include "postgres.h"
 
 #include <unistd.h>
 
+#include "port/pg_bitutils.h"
 #include "portability/instr_time.h"
 #include "utils/wait_event.h"
 
@@ -21,6 +25,9 @@
 #define MIN_DEPTH 16
 #define MAX_DEPTH 512
 #define TARGET_LATENCY 0.020
+
+#define NOTICEABLE_WAIT 0.00005
+#define PRESSURE_LASTS_READS 64
 
 #define FIRST_GUESS_SECONDS_PER_READ 0.0002
 #define AVERAGED_READS 256
@@ -34,6 +41,7 @@ typedef struct Flight
 static Flight flights[MAX_DEPTH];
 static uint64 issued;
 static uint64 completed;
+static uint64 merge_until = PRESSURE_LASTS_READS;
 static int depth = MIN_DEPTH;
 static double seconds_per_read = FIRST_GUESS_SECONDS_PER_READ;
 
@@ -54,6 +62,8 @@ wait_for_oldest(void)
 	const Flight *oldest = &flights[completed++ % MAX_DEPTH];
 	const OpenFile *file = prefetch_data_file(&oldest->last_block);
 	ssize_t ignored pg_attribute_unused();
+	double start = prefetch_now();
+	double end;
 	char byte;
 
 	if (wait_event == 0)
@@ -62,14 +72,17 @@ wait_for_oldest(void)
 	ignored = pread(file->descriptor, &byte, 1, offset_in_file(&oldest->last_block) + BLCKSZ - 1);
 	pgstat_report_wait_end();
 
-	if (prefetch_now() - oldest->issued_at > TARGET_LATENCY)
+	end = prefetch_now();
+	if (end - start > NOTICEABLE_WAIT)
+		merge_until = issued + PRESSURE_LASTS_READS;
+	if (end - oldest->issued_at > TARGET_LATENCY)
 		depth = Max(depth - 1, MIN_DEPTH);
 	else
 		depth = Min(depth + 1, MAX_DEPTH);
 }
 
-void
-prefetch_issue(const PlannedRead *read)
+static void
+start_read(BufferTag first, int offset, int length)
 {
 	double start = prefetch_now();
 	Flight *flight;
@@ -77,17 +90,40 @@ prefetch_issue(const PlannedRead *read)
 	while (issued - completed >= depth)
 		wait_for_oldest();
 
-	prefetch_file_read(prefetch_data_file(&read->first), offset_in_file(&read->first),
-					   read->length * BLCKSZ);
+	first.blockNum += offset;
+	prefetch_file_read(prefetch_data_file(&first), offset_in_file(&first), length * BLCKSZ);
 	flight = &flights[issued++ % MAX_DEPTH];
-	flight->last_block = read->first;
-	flight->last_block.blockNum += read->length - 1;
+	flight->last_block = first;
+	flight->last_block.blockNum += length - 1;
 	flight->issued_at = prefetch_now();
 
 	seconds_per_read += (flight->issued_at - start - seconds_per_read) / AVERAGED_READS;
-	prefetch_count(BLOCKS_REQUESTED, read->needed);
 	prefetch_count(READS_ISSUED, 1);
-	prefetch_count(DATA_BYTES_READ, read->length * BLCKSZ);
+	prefetch_count(DATA_BYTES_READ, length * BLCKSZ);
+}
+
+void
+prefetch_issue(const PlannedRead *read)
+{
+	int needed = pg_popcount32(read->needed);
+	int run = 0;
+
+	prefetch_count(BLOCKS_REQUESTED, needed);
+	if (issued < merge_until || needed * 2 >= read->length)
+	{
+		start_read(read->first, 0, read->length);
+		return;
+	}
+	for (int offset = 0; offset <= read->length; offset++)
+	{
+		if (offset < read->length && (read->needed & (1U << offset)))
+			run++;
+		else if (run > 0)
+		{
+			start_read(read->first, offset - run, run);
+			run = 0;
+		}
+	}
 }
 
 void

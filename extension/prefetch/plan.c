@@ -55,7 +55,7 @@ can_extend(const PlannedRead *read, const BufferTag *tag, int max_gap)
 {
 	BlockNumber offset = tag->blockNum - read->first.blockNum;
 
-	return in_same_file(&read->first, tag) && offset < MAX_READ_BYTES / BLCKSZ &&
+	return in_same_file(&read->first, tag) && offset < MAX_READ_BLOCKS &&
 		   offset <= read->length + max_gap;
 }
 
@@ -69,7 +69,7 @@ merge(Batch *batch, int max_gap)
 	for (int i = 0; i < batch->block_count; i++)
 	{
 		const NeededBlock *block = &batch->blocks[i];
-		uint16 length;
+		int length;
 
 		if (read == NULL || !can_extend(read, &block->tag, max_gap))
 		{
@@ -79,7 +79,7 @@ merge(Batch *batch, int max_gap)
 		length = block->tag.blockNum - read->first.blockNum + 1;
 		bytes += (uint64) (length - read->length) * BLCKSZ;
 		read->length = length;
-		read->needed++;
+		read->needed |= 1U << (length - 1);
 		read->first_needed_at = Min(read->first_needed_at, block->lsn);
 		read->last_needed_at = Max(read->last_needed_at, block->lsn);
 	}

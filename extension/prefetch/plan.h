@@ -11,6 +11,8 @@
 /* What cloud volumes count as one operation. */
 #define MAX_READ_BYTES (256 * 1024)
 
+#define MAX_READ_BLOCKS Min(MAX_READ_BYTES / BLCKSZ, 32)
+
 typedef struct NeededBlock
 {
 	BufferTag tag;
@@ -20,8 +22,8 @@ typedef struct NeededBlock
 typedef struct PlannedRead
 {
 	BufferTag first;
-	uint16 length; /* in blocks, with the gaps */
-	uint16 needed;
+	uint8 length;  /* in blocks, with the gaps */
+	uint32 needed; /* a bit for each of them */
 	XLogRecPtr first_needed_at;
 	XLogRecPtr last_needed_at;
 } PlannedRead;

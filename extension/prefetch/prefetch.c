@@ -24,7 +24,7 @@
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
+#include "postmaster/bgworker_internals.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -54,6 +54,7 @@ static shmem_startup_hook_type next_shmem_startup_hook;
 static emit_log_hook_type next_emit_log_hook;
 
 /* The postmaster keeps these while it resets shared memory, and its children inherit them. */
+static bool no_slot_for_worker;
 static bool worker_crashed;
 static bool server_restarted;
 static bool launch_when_redo_starts;
@@ -76,8 +77,8 @@ find_obstacle(void)
 		return "This system does not take advice to read ahead.";
 	if (io_direct_flags & IO_DIRECT_DATA)
 		return "Direct I/O bypasses the page cache, which the prefetcher fills.";
-	if (max_worker_processes == 0)
-		return "\"max_worker_processes\" is zero.";
+	if (no_slot_for_worker)
+		return "\"max_worker_processes\" leaves no room for its worker.";
 	if (worker_crashed)
 		return "Its worker crashed, so it stays off until the server has been stopped and started.";
 	return NULL;
@@ -143,7 +144,6 @@ prepare_for_recovery(void)
 	if (next_shmem_startup_hook != NULL)
 		next_shmem_startup_hook();
 
-	worker_crashed |= access(CRASH_MARK, F_OK) == 0;
 	obstacle = find_obstacle();
 	if (obstacle != NULL)
 		ereport(LOG, errmsg("pg_upkeep is not prefetching"), errdetail("%s", obstacle));
@@ -163,11 +163,20 @@ prepare_for_recovery(void)
 					PGC_S_DYNAMIC_DEFAULT);
 }
 
+/* The server only logs a refusal, but it puts an accepted worker first in its list. */
+static bool
+register_worker(void)
+{
+	BackgroundWorker copy = worker;
+	const void *first = BackgroundWorkerList.head.next;
+
+	RegisterBackgroundWorker(&copy);
+	return BackgroundWorkerList.head.next != first;
+}
+
 void
 prefetch_register(void)
 {
-	BackgroundWorker copy = worker;
-
 	prefetch_preloaded = true;
 
 	/* Single-user mode has no workers. */
@@ -181,6 +190,7 @@ prefetch_register(void)
 	next_emit_log_hook = emit_log_hook;
 	emit_log_hook = launch_from_startup_process;
 
-	if (find_obstacle() == NULL && access(CRASH_MARK, F_OK) != 0)
-		RegisterBackgroundWorker(&copy);
+	worker_crashed = access(CRASH_MARK, F_OK) == 0;
+	if (find_obstacle() == NULL)
+		no_slot_for_worker = !register_worker();
 }

@@ -165,6 +165,8 @@ void
 prefetch_wal_seek(XLogRecPtr position, TimeLineID timeline)
 {
 	prefetch_wal_close();
+	if (timeline != source.replay_timeline)
+		source.advised_up_to = InvalidXLogRecPtr;
 	source.replay_timeline = timeline;
 
 	/* A used reader remembers the newest timeline that it saw, which may have been a wrong guess.
@@ -198,5 +200,5 @@ void
 prefetch_wal_close(void)
 {
 	prefetch_file_close(&source.file);
-	source.advised_up_to = source.buffer_start = source.buffer_end = InvalidXLogRecPtr;
+	source.buffer_start = source.buffer_end = InvalidXLogRecPtr;
 }

@@ -15,6 +15,7 @@
 #include "access/xlogrecovery.h"
 #include "libpq/pqsignal.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
@@ -221,7 +222,7 @@ issue_batch(void)
 			}
 		}
 		if (read->last_needed_at <= replayed)
-			prefetch_count(SKIPPED_LATE, read->needed);
+			prefetch_count(SKIPPED_LATE, pg_popcount32(read->needed));
 		else
 			prefetch_issue(read);
 	}

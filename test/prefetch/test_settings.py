@@ -21,7 +21,7 @@ def start(new_cluster, settings):
         (PREFETCH, "finished", "off", ""),
         (PREFETCH | {"recovery_prefetch": "try"}, "finished", "try", ""),
         (PREFETCH | {"debug_io_direct": "data"}, "unavailable", "try", "Direct I/O"),
-        (PREFETCH | {"max_worker_processes": 0}, "unavailable", "try", "max_worker_processes"),
+        (PREFETCH | {"max_worker_processes": 1}, "unavailable", "try", "no room"),
     ],
     ids=["default", "preloaded", "not preloaded", "on", "user's choice", "direct", "no workers"],
 )

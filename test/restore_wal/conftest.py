@@ -1,6 +1,8 @@
 import pytest
 from restore_wal.archives import Recovery, make_archive
 
+from tools.session import wait_for
+
 
 @pytest.fixture(scope="session")
 def archive(new_lasting_cluster):
@@ -16,4 +18,7 @@ def foreign_archive(new_lasting_cluster):
 
 @pytest.fixture
 def recovery(new_cluster, archive):
-    return Recovery(new_cluster.empty(), archive)
+    recovery = Recovery(new_cluster.empty(), archive)
+    yield recovery
+    recovery.cluster.stop("fast")
+    wait_for(lambda: not recovery.helpers(), "every fetch to end with the server")
