@@ -178,6 +178,12 @@ def start_as_process_one(cluster):
     return int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
 
 
+def stop_process_one(cluster, postmaster):
+    os.kill(postmaster, signal.SIGINT)
+    assert cluster.postmaster.wait() == 0
+    assert "abnormal database system shutdown" not in cluster.log()
+
+
 def test_a_postmaster_that_is_process_one_sees_no_crash(recovery):
     timed_out, killed = recovery.archive.segments[3:5]
     recovery.script(
@@ -187,12 +193,13 @@ def test_a_postmaster_that_is_process_one_sees_no_crash(recovery):
         f'if ahead && [ "$1" \\> {recovery.archive.segments[-1]} ] && ! first_time end; then\n'
         "  sleep 600 | cat\nfi"
     )
-    start_as_process_one(recovery.configure("--timeout=1").cluster)
+    postmaster = start_as_process_one(recovery.configure("--timeout=1").cluster)
     assert recovery.promoted_digest() == recovery.archive.digest
     recovery.wait_until_tidy()
     assert recovery.cluster.connect().rows(DIGEST) == recovery.archive.digest
     assert "terminating any other active server processes" not in recovery.cluster.log()
     assert recovery.hits() > 0
+    stop_process_one(recovery.cluster, postmaster)
 
 
 def test_a_postmaster_that_is_process_one_shuts_down_cleanly(recovery):
@@ -204,7 +211,4 @@ def test_a_postmaster_that_is_process_one_shuts_down_cleanly(recovery):
     recovery.program = f"exec {recovery.program}"
     postmaster = start_as_process_one(recovery.configure().cluster)
     wait_for((recovery.work / "hanging").exists, "the fetch to hang")
-    os.kill(postmaster, signal.SIGINT)
-    assert recovery.cluster.postmaster.wait() == 0
-    recovery.cluster.postmaster = None
-    assert "abnormal database system shutdown" not in recovery.cluster.log()
+    stop_process_one(recovery.cluster, postmaster)
