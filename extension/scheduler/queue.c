@@ -30,12 +30,6 @@ find(Oid database, Oid table)
 	return NULL;
 }
 
-static void
-remove_entry(QueueEntry *entry)
-{
-	*entry = scheduler_state->queue[--scheduler_state->queue_length];
-}
-
 /* In a full queue, takes the place of the least urgent entry, or returns NULL. */
 static QueueEntry *
 add_entry(const Need *need)
@@ -110,14 +104,15 @@ queue_report(const Target *target, const TableFacts *facts)
 void
 queue_end_inspection(Oid database)
 {
-	state_lock(LW_EXCLUSIVE);
-	for (int i = scheduler_state->queue_length - 1; i >= 0; i--)
-	{
-		QueueEntry *entry = &scheduler_state->queue[i];
+	int kept = 0;
 
-		if (entry->target.database == database && !entry->seen && !entry->running)
-			remove_entry(entry);
+	state_lock(LW_EXCLUSIVE);
+	foreach_entry(entry)
+	{
+		if (entry->target.database != database || entry->seen || entry->running)
+			scheduler_state->queue[kept++] = *entry;
 	}
+	scheduler_state->queue_length = kept;
 	state_unlock();
 }
 

@@ -39,7 +39,8 @@ def test_it_starts_at_four_fifths_of_the_thresholds_of_autovacuum(db):
     for name, inserts in (("few", 800), ("many", 961)):
         db.table(name)
         db.run(f"INSERT INTO {name} SELECT FROM generate_series(1, {inserts})")
-    db.start()
+    db.run(FLUSH)
+    db.start(autovacuum_analyze_threshold=9999)  # An analysis would move the thresholds.
     db.settle()
     assert sorted(db.vacuumed()) == ["above", "many"]
     assert db.done("many").reason == "inserts"
@@ -70,6 +71,7 @@ def test_a_toast_table_is_judged_by_itself_under_its_owners_name(db):
             f"CREATE TABLE {name} (body text STORAGE EXTERNAL) {options}",
             f"INSERT INTO {name} SELECT repeat('x', 100000) FROM generate_series(1, 10)",
             f"DELETE FROM {name}",
+            FLUSH,
         )
     db.start()
     db.settle()

@@ -205,6 +205,7 @@ def test_the_history_and_the_queue_are_bounded(new_db):
         FLUSH,
     )
     gate = Gate(db, "cutoffs")
+    db.configure(include="postgres.public.*")
     db.start(max_workers=4, autovacuum_vacuum_insert_threshold=10, autovacuum_analyze_threshold=999)
     db.wait("jobs", count=4)
     assert len(db.view("queue")) == 1024 - 4
