@@ -35,6 +35,15 @@ def kilobytes_read_from_disk() -> int:
     return int(_proc("vmstat", r"pgpgin (\d+)") or 0)
 
 
+def make_warm(files: Iterable[Path]) -> None:
+    """Pages that were read twice are the last that the kernel gives up."""
+    chunk = bytearray(2**20)
+    for file in list(files) * 2:
+        with file.open("rb", buffering=0) as opened:
+            while opened.readinto(chunk):
+                pass
+
+
 def make_cold(files: Iterable[Path]) -> None:
     for file in files:
         if file.is_file():

@@ -75,6 +75,8 @@ class Template:
         subprocess.run(["sync", "--file-system", self.work.data], check=True)
         if cold:
             machine.make_cold(self._large_files())
+        else:
+            machine.make_warm(self._large_files())
         machine.set_flush_latency(self.work, flush_ms)
         try:
             yield self.work.start()

@@ -10,6 +10,9 @@
  * One that does not gain on the primary during a pause is delayed on purpose, or
  * stuck, or behind for reasons that are not ours.  It is disregarded until it is
  * within the limit again, so no pause lasts for ever.
+ *
+ * The clock and those verdicts pass from one table to the next.  Otherwise many
+ * small tables would escape the rate, and each would wait for a stuck standby.
  */
 #include "postgres.h"
 
@@ -45,18 +48,53 @@ typedef struct Standby
 
 struct Brake
 {
-	pg_atomic_uint64 *paid_until;
+	BrakeShared *shared;
 	uint64 charged_bytes; /* of pgWalUsage.wal_bytes */
 	TimestampTz resume_at;
 	bool pausing;
+	bool has_seen_standbys;
 	uint32 rate_event;
 	uint32 lag_event;
 	Standby standbys[FLEXIBLE_ARRAY_MEMBER];
 };
 
+static uint64 last_paid_until;
+static pid_t last_disregarded[MAX_DISREGARDED_STANDBYS];
+
+void
+brake_recall(BrakeShared *shared)
+{
+	pg_atomic_init_u64(&shared->paid_until, last_paid_until);
+	memcpy(shared->disregarded, last_disregarded, sizeof(last_disregarded));
+}
+
+void
+brake_remember(const Brake *brake)
+{
+	int count = 0;
+
+	last_paid_until = Min(pg_atomic_read_u64(&brake->shared->paid_until), GetCurrentTimestamp());
+	if (!brake->has_seen_standbys)
+		return;
+
+	memset(last_disregarded, 0, sizeof(last_disregarded));
+	for (int i = 0; i < max_wal_senders && count < MAX_DISREGARDED_STANDBYS; i++)
+		if (brake->standbys[i].disregarded)
+			last_disregarded[count++] = brake->standbys[i].sender;
+}
+
+static bool
+was_disregarded(const Brake *brake, pid_t sender)
+{
+	for (int i = 0; i < MAX_DISREGARDED_STANDBYS; i++)
+		if (brake->shared->disregarded[i] == sender)
+			return true;
+	return false;
+}
+
 /* Returns NULL if neither limit is set. */
 Brake *
-brake_create(pg_atomic_uint64 *paid_until)
+brake_create(BrakeShared *shared)
 {
 	Brake *brake;
 
@@ -64,7 +102,7 @@ brake_create(pg_atomic_uint64 *paid_until)
 		return NULL;
 
 	brake = palloc0(offsetof(Brake, standbys) + max_wal_senders * sizeof(Standby));
-	brake->paid_until = paid_until;
+	brake->shared = shared;
 	brake->charged_bytes = pgWalUsage.wal_bytes;
 	brake->rate_event = WaitEventExtensionNew("UpkeepWalRate");
 	brake->lag_event = WaitEventExtensionNew("UpkeepReplicaLag");
@@ -77,15 +115,23 @@ brake_exempt(Brake *brake, uint64 bytes)
 	brake->charged_bytes += bytes;
 }
 
+/* Makes the next brake_pause() account for whatever was written, however little. */
+void
+brake_settle(Brake *brake)
+{
+	brake->pausing |= pgWalUsage.wal_bytes != brake->charged_bytes;
+}
+
 static void
 charge_rate(Brake *brake, uint64 bytes, TimestampTz now)
 {
 	uint64 price = bytes * USECS_PER_SEC / ((uint64) upkeep_max_wal_rate * 1024);
-	uint64 paid_until = pg_atomic_read_u64(brake->paid_until);
+	uint64 paid_until = pg_atomic_read_u64(&brake->shared->paid_until);
 
 	do
 		brake->resume_at = (TimestampTz) (Max(paid_until, now - RATE_SLACK_MICROSECONDS) + price);
-	while (!pg_atomic_compare_exchange_u64(brake->paid_until, &paid_until, brake->resume_at));
+	while (
+		!pg_atomic_compare_exchange_u64(&brake->shared->paid_until, &paid_until, brake->resume_at));
 }
 
 static bool
@@ -140,9 +186,10 @@ some_standby_lags(Brake *brake, TimestampTz now)
 		if (pid == 0 || !physical || XLogRecPtrIsInvalid(replayed))
 			continue;
 		if (standby->sender != pid)
-			*standby = (Standby){.sender = pid};
+			*standby = (Standby){.sender = pid, .disregarded = was_disregarded(brake, pid)};
 		lags |= must_wait_for(standby, inserted - Min(replayed, inserted), now);
 	}
+	brake->has_seen_standbys = true;
 	return lags;
 }
 

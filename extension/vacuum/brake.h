@@ -7,10 +7,24 @@
 
 #include "port/atomics.h"
 
+#define MAX_DISREGARDED_STANDBYS 32
+
+/* What the processes of one vacuum share. */
+typedef struct BrakeShared
+{
+	pg_atomic_uint64 paid_until;
+	pid_t disregarded[MAX_DISREGARDED_STANDBYS]; /* WAL senders, as of the vacuum's start */
+} BrakeShared;
+
 typedef struct Brake Brake;
 
-extern Brake *brake_create(pg_atomic_uint64 *paid_until);
+/* For the leader, before and after each table. */
+extern void brake_recall(BrakeShared *shared);
+extern void brake_remember(const Brake *brake);
+
+extern Brake *brake_create(BrakeShared *shared);
 extern long brake_pause(Brake *brake, uint32 *wait_event);
+extern void brake_settle(Brake *brake);
 extern void brake_exempt(Brake *brake, uint64 bytes);
 
 #endif

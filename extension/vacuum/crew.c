@@ -162,6 +162,7 @@ upkeep_worker_main(dsm_segment *unused, shm_toc *contents)
 	pg_rusage_init(&usage);
 	vacuum->seat->user_time = usage.ru.ru_utime;
 	vacuum->seat->system_time = usage.ru.ru_stime;
+	vacuum->seat->has_reported = true;
 	dsm_detach(segment);
 }
 
@@ -298,6 +299,25 @@ charge_time(struct timeval *at_start, const struct timeval *spent)
 	timersub(at_start, spent, at_start);
 }
 
+/*
+ * The server would raise an error for a worker that could not be forked.  By now
+ * the others have done its share, and that must not be thrown away.
+ */
+static void
+wait_for_exits(const Vacuum *vacuum)
+{
+	ParallelContext *crew = vacuum->leader->crew;
+	bool all_reported = true;
+
+	for (int worker = 0; worker < crew->nworkers_launched; worker++)
+	{
+		(void) WaitForBackgroundWorkerShutdown(crew->worker[worker].bgwhandle);
+		all_reported &= vacuum->seats[1 + worker].has_reported;
+	}
+	if (all_reported)
+		WaitForParallelWorkersToFinish(crew);
+}
+
 /* Waits for the workers to exit, adds their usage to the leader's, and leaves parallel mode. */
 void
 crew_dismiss(Vacuum *vacuum)
@@ -311,12 +331,15 @@ crew_dismiss(Vacuum *vacuum)
 	vacuum->shared->dismissed = true;
 	SpinLockRelease(&vacuum->shared->mutex);
 	ConditionVariableBroadcast(&vacuum->shared->phase_changed);
-	WaitForParallelWorkersToFinish(leader->crew);
+	wait_for_exits(vacuum);
 
 	for (int worker = 0; worker < leader->crew->nworkers_launched; worker++)
 	{
 		Seat *seat = &vacuum->seats[1 + worker];
 
+		if (!seat->has_reported)
+			continue;
+		seat->has_reported = false;
 		InstrAccumParallelQuery(&seat->buffer_usage, &seat->wal_usage);
 		pace_exempt_wal(vacuum, seat->wal_usage.wal_bytes);
 		charge_time(&leader->usage_at_start.ru.ru_utime, &seat->user_time);

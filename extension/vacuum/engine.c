@@ -241,6 +241,7 @@ run_phases(Vacuum *vacuum, EngineTotals *totals)
 	/* Catalogs cannot be updated in parallel mode. */
 	crew_dismiss(vacuum);
 	pace_check(vacuum);
+	pace_settle(vacuum);
 	if (leader->cleans_indexes)
 		indexes_update_statistics(vacuum);
 	if (leader->options->params.truncate == VACOPTVALUE_ENABLED && !VacuumFailsafeActive)

@@ -64,7 +64,7 @@ pace_begin(Vacuum *vacuum)
 	VacuumSharedCostBalance = NULL;
 	take_cost_share(vacuum);
 	write_behind_begin();
-	vacuum->brake = brake_create(&vacuum->shared->wal_paid_until);
+	vacuum->brake = brake_create(&vacuum->shared->brake);
 }
 
 /* Also after an error: the session's later reads must not be charged to a vacuum. */
@@ -168,6 +168,17 @@ pace_between_pages(Vacuum *vacuum)
 	write_behind_poll();
 	compat_vacuum_delay_point();
 	wait_for_brake(vacuum);
+}
+
+/* For the leader, once it has done its work on the table. */
+void
+pace_settle(Vacuum *vacuum)
+{
+	if (vacuum->brake != NULL)
+		brake_settle(vacuum->brake);
+	wait_for_brake(vacuum);
+	if (vacuum->brake != NULL)
+		brake_remember(vacuum->brake);
 }
 
 /*

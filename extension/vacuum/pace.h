@@ -10,9 +10,10 @@
 extern void pace_begin(Vacuum *vacuum);
 extern void pace_end(void);
 
-/* These two may sleep or report, so no buffer lock may be held. */
+/* These may sleep or report, so no buffer lock may be held. */
 extern void pace_check(Vacuum *vacuum);
 extern void pace_between_pages(Vacuum *vacuum);
+extern void pace_settle(Vacuum *vacuum);
 
 extern void pace_within_index(Vacuum *vacuum, bool may_brake);
 extern void pace_exempt_wal(Vacuum *vacuum, uint64 bytes);

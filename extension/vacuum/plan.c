@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "port/pg_bitutils.h"
 
 #include "vacuum/engine.h"
@@ -148,6 +149,7 @@ double
 plan_skipped_rows(double guess, BlockNumber skipped_pages, const Sample *sample)
 {
 	double size = (double) sample->pages;
+	double unseen = 1 - size / Max(skipped_pages, 1);
 	double mean;
 	double variance;
 	double margin;
@@ -157,6 +159,13 @@ plan_skipped_rows(double guess, BlockNumber skipped_pages, const Sample *sample)
 
 	mean = (double) sample->rows / size;
 	variance = Max((double) sample->squared_rows / size - mean * mean, 0);
-	margin = 2 * sqrt(variance / size * (1 - size / skipped_pages));
+	margin = 2 * sqrt(variance / size * unseen);
+
+	/*
+	 * If the sample is far below the guess, the rows may sit on a few full pages
+	 * that it missed.  It rules out only those that make up over 3/n of all.
+	 */
+	if (guess > 2 * mean * skipped_pages)
+		margin += 3 / size * MaxHeapTuplesPerPage * unseen;
 	return Min(Max(guess, (mean - margin) * skipped_pages), (mean + margin) * skipped_pages);
 }

@@ -64,7 +64,7 @@ initialize(Vacuum *vacuum, VacuumShared *shared, const VacuumShared *template)
 	pg_atomic_init_u32(&shared->failsafe, 0);
 	pg_atomic_init_u32(&shared->cost_delay_microseconds, 0);
 	pg_atomic_init_u32(&shared->cost_limit, 1);
-	pg_atomic_init_u64(&shared->wal_paid_until, 0);
+	brake_recall(&shared->brake);
 
 	for (int seat = 0; seat < shared->seat_count; seat++)
 	{
@@ -83,8 +83,8 @@ state_allocate_private(Vacuum *vacuum, const VacuumShared *template)
 }
 
 /*
- * Returns NULL if the segment, or what launching workers needs beside it, does
- * not fit.  The server reports that as an error, hence the subtransaction.
+ * Returns NULL if the segment, or what launching workers needs beside it, cannot
+ * be had.  The server reports that as an error, hence the subtransaction.
  */
 static dsm_segment *
 try_to_create_segment(Size size, int seats)
@@ -92,35 +92,40 @@ try_to_create_segment(Size size, int seats)
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	dsm_segment *volatile segment = NULL;
+	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		dsm_segment *created;
-
 		(void) GetSessionDsmHandle();
-		created = dsm_create(size, 0);
+		segment = dsm_create(size, 0);
 		dsm_detach(dsm_create(LAUNCH_BYTES(seats), 0));
-		dsm_pin_mapping(created);
-		segment = created;
-		ReleaseCurrentSubTransaction();
+		dsm_pin_mapping(segment);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(memory);
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES || segment != NULL)
-			PG_RE_THROW();
+		error = CopyErrorData();
 		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_END_TRY();
 
+	if (error == NULL)
+		ReleaseCurrentSubTransaction();
+	else
+		RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(memory);
 	CurrentResourceOwner = owner;
-	if (segment != NULL)
+
+	if (error == NULL)
+	{
 		dsm_unpin_mapping(segment);
-	return segment;
+		return segment;
+	}
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	elog(DEBUG1, "pg_upkeep: %s", error->message);
+	return NULL;
 }
 
 /* Returns false if there is too little shared memory. */

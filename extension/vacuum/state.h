@@ -14,6 +14,7 @@
 #include "utils/pg_rusage.h"
 #include "utils/snapmgr.h"
 
+#include "vacuum/brake.h"
 #include "vacuum/dead_items.h"
 #include "vacuum/engine.h"
 #include "vacuum/plan.h"
@@ -80,6 +81,7 @@ typedef struct Seat
 	Tally tally;
 
 	/* Filled in by a worker as it leaves. */
+	bool has_reported;
 	BufferUsage buffer_usage;
 	WalUsage wal_usage;
 	struct timeval user_time;
@@ -137,7 +139,7 @@ typedef struct VacuumShared
 	pg_atomic_uint32 failsafe;
 	pg_atomic_uint32 cost_delay_microseconds;
 	pg_atomic_uint32 cost_limit;
-	pg_atomic_uint64 wal_paid_until;
+	BrakeShared brake;
 } VacuumShared;
 
 /* What only the leader knows. */
@@ -193,7 +195,7 @@ typedef struct Vacuum
 	Buffer map_buffer;
 	FateCache fates;
 	int pages_until_check;
-	struct Brake *brake; /* NULL if off */
+	Brake *brake; /* NULL if off */
 
 	/* For error messages. */
 	ErrorContextCallback error_context;

@@ -1,6 +1,7 @@
 """An error, a cancel, a killed process or a crash loses nothing, and the next vacuum finishes."""
 
 import os
+import resource
 import signal
 import struct
 import subprocess
@@ -202,8 +203,25 @@ def test_no_worker_slot_is_free(db):
     assert_recovers(db, rows, with_engine=False)
 
 
+def test_workers_cannot_be_forked(own_db):
+    db = own_db()
+    rows = bloat(db)
+    session = db.engine(min_parallel_size="8kB")
+    try:
+        resource.prlimit(db.cluster.postmaster.pid, resource.RLIMIT_NPROC, (1, 1))
+    except PermissionError:
+        pytest.skip("the server's limits cannot be changed here")
+
+    before = db.frozen_xid()
+    report = vacuum(session, "FREEZE, PARALLEL 2")
+    assert "could not fork" in db.cluster.log()
+    assert (report["workers_scanned"], report["remain"]) == (0, rows)
+    assert db.frozen_xid() > before
+
+
 @pytest.mark.parametrize(
-    ("limit", "launched", "why"), [(400_000, 2, "get only"), (1000, 0, "without workers")]
+    ("limit", "launched", "why"),
+    [(400_000, 2, "get only"), (1000, 0, "without workers"), (0, 0, "without workers")],
 )
 def test_too_little_shared_memory(new_cluster, limit, launched, why):
     cluster = new_cluster(ENGINE_SETTINGS, start=False)

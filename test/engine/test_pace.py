@@ -115,3 +115,28 @@ def test_standby_that_never_catches_up_is_disregarded(lagging):
     session = db.engine(1, max_replica_lag="512kB", wal_sender_timeout="1s")
     with Paused(db, session, "statistics", "FREEZE"):
         assert "vacuum no longer waits for the standby" in db.cluster.log()
+
+
+def many_small_tables(db):
+    names = [f"small{number}" for number in range(40)]
+    db.run(
+        *(f"CREATE TABLE {name} AS SELECT generate_series(1, 400)" for name in names), "CHECKPOINT"
+    )
+    return ", ".join(names)
+
+
+def test_wal_rate_holds_over_many_small_tables(db):
+    tables = many_small_tables(db)
+    started = time.monotonic()
+    db.engine(0, max_wal_rate="600kB").run(f"VACUUM FREEZE {tables}")
+    assert time.monotonic() - started > 40 * 14 / 600
+
+
+def test_stuck_standby_is_waited_for_only_once(lagging):
+    db, _ = lagging
+    tables = many_small_tables(db)
+    session = db.engine(0, max_replica_lag="64kB", wal_sender_timeout="1s")
+    session.run(
+        f"VACUUM FREEZE {tables}", "SET max_parallel_maintenance_workers = 2", "VACUUM FREEZE t"
+    )
+    assert db.cluster.log().count("no longer waits") == 1

@@ -71,6 +71,17 @@ def test_row_estimate_does_not_drift(db):
         assert db.value(RELTUPLES) == pytest.approx(rows, rel=0.02)
 
 
+def test_row_estimate_survives_a_sample_that_misses_all_rows(db):
+    db.wide_table(26 * 2000, "DELETE FROM t WHERE id NOT BETWEEN 26 * 1000 + 1 AND 26 * 1005")
+    db.run("VACUUM (FREEZE, TRUNCATE OFF) t")
+    session = db.engine(0)
+    for _ in range(5):
+        db.run("INSERT INTO t SELECT -g, 0, repeat('x', 268) FROM generate_series(1, 26 * 50) g")
+        db.run("DELETE FROM t WHERE id < 0")
+        assert vacuum(session, "FREEZE, TRUNCATE OFF")["sampled"] > 0
+        assert db.value(RELTUPLES) == 130
+
+
 def test_row_estimate_follows_repeated_sparse_deletes(db):
     db.wide_table(26 * 1000, "VACUUM FREEZE t")
     session = db.engine(0)

@@ -3,6 +3,7 @@
  *	  A library for LD_PRELOAD that fails larger allocations in /dev/shm, as a full one would.
  *
  * The limit in bytes is read from the file that SMALL_SHM_LIMIT_FILE names, if it exists.
+ * A limit of 0 stands for one that may not be written.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -43,6 +44,6 @@ posix_fallocate(int descriptor, off_t offset, off_t length)
 	(void) snprintf(link, sizeof(link), "/proc/self/fd/%d", descriptor);
 	if (limit >= 0 && length > limit && readlink(link, path, sizeof(path) - 1) > 0 &&
 		strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0)
-		return ENOSPC;
+		return limit == 0 ? EACCES : ENOSPC;
 	return real(descriptor, offset, length);
 }
