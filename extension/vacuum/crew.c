@@ -141,7 +141,6 @@ upkeep_worker_main(dsm_segment *unused, shm_toc *contents)
 
 	debug_query_string = shm_toc_lookup(contents, KEY_QUERY, true);
 	pgstat_report_activity(STATE_RUNNING, debug_query_string);
-	InstrStartParallelQuery();
 
 	/* The leader holds the same locks, and we are in its group. */
 	state_attach(vacuum, dsm_segment_address(segment), 1 + ParallelWorkerNumber);
@@ -151,6 +150,7 @@ upkeep_worker_main(dsm_segment *unused, shm_toc *contents)
 	pace_begin(vacuum);
 	progress_push_error_context(vacuum);
 
+	InstrStartParallelQuery();
 	serve(vacuum);
 
 	error_context_stack = vacuum->error_context.previous;
