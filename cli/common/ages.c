@@ -1,0 +1,154 @@
+/*
+ * ages.c
+ *	  How near the cluster is to each of the three limits that stop writes.
+ *
+ * Nothing here takes a transaction ID: age() only looks at the next one.
+ */
+#include "postgres_fe.h"
+
+#include "common/ages.h"
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "common/units.h"
+
+/* The layout of pg_multixact/members. */
+#define MEMBERS_PER_GROUP 4
+#define BYTES_PER_GROUP 20
+#define PAGES_PER_FILE 32
+
+#define SAMPLED_MULTIXACTS 200
+
+/* The age of a fixed ID gives the next one.  A datconnlimit of -2 marks an invalid database. */
+static const char ages_query[] =
+	"SELECT age('3'::xid) + 3::int8, mxid_age('1'::xid) + 1::int8, oid, datname,"
+	" age(datfrozenxid) AS xid_age, mxid_age(datminmxid), datconnlimit = -2, datallowconn,"
+	" has_database_privilege(oid, 'CONNECT')"
+	" FROM pg_database ORDER BY xid_age DESC, datname";
+
+bool
+try_read_ages(const Server *server, Ages *ages, const char **error)
+{
+	PGresult *result = run_query(server, server->connection, ages_query, error);
+
+	*ages = (Ages){.read_at = clock_seconds(), .members = UNKNOWN};
+	for_each_row(row, result)
+	{
+		Database *database = append_item(ages->databases, ages->database_count);
+
+		ages->next_xid = next_number(&row);
+		ages->next_mxid = next_number(&row);
+		database->oid = next_number(&row);
+		database->name = next_text(&row);
+		database->xid_age = next_number(&row);
+		database->mxid_age = next_number(&row);
+		database->is_invalid = next_flag(&row);
+		database->allows_connections = next_flag(&row);
+		database->may_connect = next_flag(&row);
+
+		if (!database->is_invalid)
+		{
+			ages->xid_age = Max(ages->xid_age, database->xid_age);
+			ages->mxid_age = Max(ages->mxid_age, database->mxid_age);
+		}
+	}
+	return result != NULL;
+}
+
+Ages
+read_ages(const Server *server)
+{
+	const char *error;
+	Ages ages;
+
+	if (!try_read_ages(server, &ages, &error))
+		fail(format("could not read the ages of the databases: %s", error),
+			 "The server's log may say more.");
+	return ages;
+}
+
+static const char *
+count_members_query(const Server *server)
+{
+	return format("SELECT count(*) * %d FROM pg_ls_dir('pg_multixact/members')",
+				  server->block_size / BYTES_PER_GROUP * MEMBERS_PER_GROUP * PAGES_PER_FILE);
+}
+
+/* Any role may look into multixacts.  This takes the mean size of some, evenly spaced. */
+static const char *
+sample_members_query(const Ages *ages)
+{
+	int64 samples = Min(ages->mxid_age, SAMPLED_MULTIXACTS);
+
+	return format("SELECT (coalesce(avg((SELECT count(*) FROM pg_get_multixact_members("
+				  "greatest((%u - 1 - step * %lld / %lld) & 4294967295, 1)::text::xid))), 0)"
+				  " * %lld)::int8 FROM generate_series(0::int8, %lld - 1) AS step",
+				  ages->next_mxid, (long long) ages->mxid_age, (long long) samples,
+				  (long long) ages->mxid_age, (long long) samples);
+}
+
+void
+read_members(Server *server, Ages *ages)
+{
+	const char *grant = grant_to_role(server, "EXECUTE ON FUNCTION pg_ls_dir(text)");
+	const char *error;
+	Row row;
+
+	ages->members_estimated = !server->may_list_files;
+	row = first_row(run_query(server, server->connection,
+							  ages->members_estimated ? sample_members_query(ages) :
+														count_members_query(server),
+							  &error));
+
+	if (row.result == NULL)
+	{
+		ages->members = UNKNOWN;
+		note_gap(server, format("Multixact member space could not be read: %s.", error),
+				 ages->members_estimated ? grant : NULL);
+		return;
+	}
+	ages->members = next_number(&row);
+	if (ages->members_estimated && ages->mxid_age > 0)
+		note_gap(server, "Multixact member space is estimated from a sample.", grant);
+}
+
+const char *
+exhausted_resource(const Ages *ages)
+{
+	if (ages->xid_age >= STOP_AGE)
+		return "transaction IDs";
+	if (ages->mxid_age >= STOP_AGE)
+		return "multixact IDs";
+	if (ages->members >= MEMBER_LIMIT)
+		return "multixact member space";
+	return NULL;
+}
+
+PGconn *
+visit_database(Server *server, const Database *database)
+{
+	const char *name = shown_identifier(database->name);
+	const char *error = "permission denied";
+	PGconn *connection = NULL;
+
+	if (closed_database_note(database) != NULL)
+		return NULL;
+	if (database->may_connect)
+		connection = connect_database(server, database->name, &error);
+	if (connection == NULL)
+		note_gap(server, format("Database %s could not be reached: %s.", name, error),
+				 database->may_connect ?
+					 NULL :
+					 grant_to_role(server, format("CONNECT ON DATABASE %s", name)));
+	return connection;
+}
+
+const char *
+closed_database_note(const Database *database)
+{
+	if (database->is_invalid)
+		return "Half dropped, and left out of the limits. DROP DATABASE finishes the job.";
+	if (!database->allows_connections)
+		return "Refuses connections. Autovacuum freezes it, even when turned off.";
+	return NULL;
+}

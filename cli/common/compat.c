@@ -1,0 +1,27 @@
+/*
+ * compat.c
+ *	  What differs between the server versions that the program talks to.
+ */
+#include "postgres_fe.h"
+
+#include "common/compat.h"
+
+Features
+features_of_version(int version_number)
+{
+	int major = version_number / 10000;
+
+	return (Features){
+		.supported = major >= OLDEST_SERVER_MAJOR,
+		.engine = major >= 17,
+		.buffer_usage_limit = major >= 16,
+		.process_main = major >= 16,
+		.skip_database_stats = major >= 16,
+		.only = major >= 18,
+		.maintain_privilege = major >= 17,
+		.signal_autovacuum_role = major >= 18,
+		.transaction_timeout = major >= 17,
+		.frozen_page_count = major >= 18,
+		.true_backend_ids = major >= 16,
+	};
+}

@@ -1,0 +1,27 @@
+/*
+ * compat.h
+ *	  What differs between the server versions that the program talks to.
+ */
+#ifndef UPKEEP_CLI_COMPAT_H
+#define UPKEEP_CLI_COMPAT_H
+
+#define OLDEST_SERVER_MAJOR 14
+
+typedef struct Features
+{
+	bool supported;
+	bool engine;			 /* the extension exists for this version */
+	bool buffer_usage_limit; /* options of VACUUM */
+	bool process_main;
+	bool skip_database_stats;
+	bool only; /* ONLY exists, and without it inheritance children are included */
+	bool maintain_privilege;
+	bool signal_autovacuum_role;
+	bool transaction_timeout;
+	bool frozen_page_count; /* pg_class.relallfrozen */
+	bool true_backend_ids;	/* pg_stat_get_backend_idset gives the N of pg_temp_N */
+} Features;
+
+extern Features features_of_version(int version_number);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * holders.h
+ *	  Everything that keeps VACUUM from advancing the cluster's age.
+ */
+#ifndef UPKEEP_HOLDERS_H
+#define UPKEEP_HOLDERS_H
+
+#include "common/ages.h"
+
+/* A holder older than this is worth a warning, unless the user says otherwise. */
+#define DEFAULT_MAX_HOLDER_AGE 50000000
+
+/* Holders of one age are ranked in this order, which puts causes before their effects. */
+typedef enum HolderKind
+{
+	HOLDER_PREPARED,
+	HOLDER_PHYSICAL_SLOT,
+	HOLDER_LOGICAL_SLOT,
+	HOLDER_SESSION,
+	HOLDER_STANDBY,
+	HOLDER_SETTING,
+	HOLDER_TEMPORARY,
+	HOLDER_ORPHAN
+} HolderKind;
+
+typedef struct Holder
+{
+	HolderKind kind;
+	const char *name;	  /* the slot, transaction, process ID, setting or temporary schema */
+	const char *database; /* or NULL */
+	int pid;			  /* of the process behind it, or UNKNOWN */
+	int64 xid_age;
+	int64 mxid_age; /* only known for temporary tables */
+	int64 gain;		/* in transaction IDs, once those ranked above it are gone too */
+
+	/* All printable. */
+	const char *description;
+	const char *instruction; /* where to run the command, and at what price */
+	const char *command;
+} Holder;
+
+typedef struct HolderList
+{
+	Holder *items;
+	int count;
+} HolderList;
+
+/* Call these in order, the second for each database that is of interest. */
+extern HolderList read_holders(Server *server);
+extern void read_temporary_holders(Server *server, PGconn *connection, const Database *database,
+								   const Ages *ages, HolderList *holders);
+extern void rank_holders(HolderList *holders, const Ages *ages);
+
+/* Whether ending this process now would leave temporary tables that nobody can drop. */
+extern bool must_outlive_emergency(const HolderList *holders, const Ages *ages, int pid);
+
+extern const char *holder_kind_name(HolderKind kind);
+extern void print_holder(const Holder *holder, int rank);
+
+#endif

@@ -1,0 +1,182 @@
+/*
+ * monitor.c
+ *	  Watches running statements: how far they are, and whom they wait for.
+ *
+ * A locked table is never skipped unasked.  It goes to the back of the queue
+ * once, and then waits for as long as it takes.
+ */
+#include "postgres_fe.h"
+
+#include "common/logging.h"
+
+#include "common/activity.h"
+#include "common/display.h"
+#include "common/query.h"
+#include "common/runner.h"
+#include "common/scratch.h"
+#include "common/units.h"
+
+#define SLOWEST_LOOK_SECONDS 0.5
+#define REPORT_AGAIN_SECONDS 60
+
+/* pg_locks is only read for those that wait.  A prepared transaction has process ID 0. */
+static const char waits_query[] =
+	"SELECT a.pid, (SELECT relation FROM pg_locks l WHERE l.pid = a.pid AND NOT granted LIMIT 1),"
+	" blocker, EXISTS (SELECT FROM pg_stat_get_activity(blocker) WHERE usesysid IS NULL)"
+	" FROM pg_stat_get_activity(NULL) a, unnest(pg_blocking_pids(a.pid)) AS blocker"
+	" WHERE a.wait_event = 'relation' AND a.pid IN (%s) ORDER BY 1, 4 DESC";
+
+typedef struct Wait
+{
+	Oid relation;
+	int blocker;
+	bool is_autovacuum;
+} Wait;
+
+static void
+note_progress(Job *job, const RunningVacuum *vacuum)
+{
+	const Task *task = job->batch.tasks[0];
+	const Storage *storage;
+	double share;
+	int64 pages;
+
+	job->activity[0] = '\0';
+	if (vacuum == NULL || vacuum->phase == NULL || job->batch.count > 1 || task->table == NULL)
+		return;
+	strlcpy(job->activity, describe_vacuum_progress(vacuum), sizeof(job->activity));
+
+	/* The TOAST table comes second. */
+	storage = vacuum->relation == task->table->toast.oid ? &task->table->toast : &task->table->heap;
+	share = (double) vacuum->scanned_pages / Max(vacuum->pages, 1);
+	pages = share * storage->pages + (storage == &task->table->toast ? task->table->heap.pages : 0);
+	job->scanned_pages = (double) task->pages * pages / Max(table_pages(task->table), 1);
+}
+
+/* We are queued for the lock already, so the worker that autovacuum starts next is behind us. */
+static bool
+cancel_autovacuum(Runner *runner, const Job *job, int pid)
+{
+	Server *server = runner->server;
+	const char *error;
+	PGresult *result = run_query(server, server->connection,
+								 format("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
+										" WHERE pid = %d AND usesysid IS NULL"
+										" AND pid = ANY (pg_blocking_pids(%d))",
+										pid, job->pid),
+								 &error);
+
+	clear_display();
+	if (result == NULL)
+	{
+		pg_log_warning("could not cancel autovacuum: %s", error);
+		pg_log_warning_hint("%s", server->features.signal_autovacuum_role ?
+									  grant_to_role(server, "pg_signal_autovacuum_worker") :
+									  "On this server version only a superuser can.");
+		runner->options.cancel_autovacuum = false;
+	}
+	else if (PQntuples(result) > 0 && !runner->options.quiet)
+		say(format("Canceled autovacuum (process %d) to get at %s.", pid,
+				   describe_batch(&job->batch)));
+	return result != NULL;
+}
+
+static const char *
+describe_blocker(const Wait *wait, const Activity *activity)
+{
+	const RunningVacuum *vacuum = find_vacuum(activity, wait->blocker);
+
+	if (vacuum != NULL)
+		return format("%s (process %d: %s)", describe_vacuum_kind(vacuum), wait->blocker,
+					  describe_vacuum_progress(vacuum));
+	if (wait->blocker == 0)
+		return "a prepared transaction";
+	return format("%s %d", wait->is_autovacuum ? "autovacuum process" : "session", wait->blocker);
+}
+
+static void
+report_wait(Job *job, const Wait *wait, const Activity *activity)
+{
+	const char *blocker = describe_blocker(wait, activity);
+	bool is_news = wait->blocker != job->reported_blocker;
+
+	snprintf(job->activity, sizeof(job->activity), "waiting for %s", blocker);
+	if (job->runner->options.quiet ||
+		!(is_news || (!has_live_display() && clock_seconds() >= job->next_report)))
+		return;
+	say(format("%s is waiting for %s.%s", describe_batch(&job->batch), blocker,
+			   wait->is_autovacuum && is_news ? " --cancel-autovacuum would cancel it." : ""));
+	job->reported_blocker = wait->blocker;
+	job->next_report = clock_seconds() + REPORT_AGAIN_SECONDS;
+}
+
+static void
+handle_wait(Job *job, const Wait *wait, const Activity *activity)
+{
+	Runner *runner = job->runner;
+	const Task *task = job->batch.tasks[0];
+
+	/* If it waits for anything but its own table, it has done work that would be lost. */
+	bool can_step_aside = !task->keeps_its_turn && runner->queue.unstarted > 0 &&
+						  wait->relation == task->table->heap.oid;
+
+	if (wait->is_autovacuum && runner->options.cancel_autovacuum &&
+		cancel_autovacuum(runner, job, wait->blocker))
+		return;
+	if (job->batch.count > 1 || can_step_aside)
+		cancel_job(job, CANCEL_TO_GO_ROUND);
+	else
+		report_wait(job, wait, activity);
+}
+
+static bool
+find_wait(const PGresult *waits, int pid, Wait *wait)
+{
+	for_each_row(row, waits)
+	{
+		if (next_number(&row) != pid)
+			continue;
+		wait->relation = next_number(&row);
+		wait->blocker = next_number(&row);
+		wait->is_autovacuum = next_flag(&row);
+		return true;
+	}
+	return false;
+}
+
+/* Looks soon at a new statement, in case it is stuck, and less often as it ages. */
+void
+look_at_jobs(Runner *runner)
+{
+	Server *server = runner->server;
+	PQExpBuffer pids = scratch_buffer();
+	double now = clock_seconds();
+	bool is_due = false;
+	Activity activity;
+	const char *error;
+	PGresult *waits;
+
+	for_each_busy_job(job, runner)
+	{
+		is_due |= now >= job->next_look;
+		appendPQExpBuffer(pids, "%s%d", pids->len > 0 ? ", " : "", job->pid);
+	}
+	if (!is_due)
+		return;
+
+	if (server->options->echo)
+		clear_display();
+	activity = read_activity(server);
+	waits = run_query(server, server->connection, format(waits_query, pids->data), &error);
+	for_each_busy_job(job, runner)
+	{
+		Wait wait;
+
+		job->next_look = now + Min(Max(now - job->started_at, 0.05), SLOWEST_LOOK_SECONDS);
+		note_progress(job, find_vacuum(&activity, job->pid));
+		if (find_wait(waits, job->pid, &wait))
+			handle_wait(job, &wait, &activity);
+	}
+	if (runner->options.watch != NULL)
+		runner->options.watch(runner->options.watch_argument);
+}

@@ -1,0 +1,150 @@
+/*
+ * quote.c
+ *	  One escaping loop, and a dialect of it for each place that a name can go.
+ *
+ * Text is UTF-8, or the raw bytes of a server encoding.  In all of those, a
+ * byte below 128 is always that ASCII character.
+ */
+#include "postgres_fe.h"
+
+#include "fe_utils/string_utils.h"
+#include "mb/pg_wchar.h"
+
+#include "common/quote.h"
+#include "common/scratch.h"
+
+/* Escapes are a prefix, and then the value in hexadecimal. */
+typedef struct Dialect
+{
+	const char *doubled;	 /* characters that are written twice */
+	const char *backslashed; /* characters that get a backslash */
+	const char *character;	 /* prefix of a character's four digits; NULL to write its bytes */
+	const char *byte;		 /* prefix of a byte's two digits; NULL to write U+FFFD */
+} Dialect;
+
+/* Controls, and what breaks lines or reorders them. */
+static bool
+is_hazard(pg_wchar code)
+{
+	return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x061C ||
+		   (code >= 0x200E && code <= 0x200F) || (code >= 0x2028 && code <= 0x202E) ||
+		   (code >= 0x2066 && code <= 0x2069);
+}
+
+/* The length of the character at the start of the text, or 0 if it is not UTF-8. */
+static int
+decode(const char *text, pg_wchar *code)
+{
+	int length = pg_encoding_verifymbchar(PG_UTF8, text, strnlen(text, MAX_MULTIBYTE_CHAR_LEN));
+
+	if (length <= 0)
+		return 0;
+	*code = utf8_to_unicode((const unsigned char *) text);
+	return length;
+}
+
+static bool
+is_harmless(const char *text)
+{
+	pg_wchar code;
+
+	for (int length; *text != '\0'; text += length)
+		if ((length = decode(text, &code)) == 0 || is_hazard(code))
+			return false;
+	return true;
+}
+
+static const char *
+escape(const char *text, Dialect dialect)
+{
+	PQExpBuffer out = scratch_buffer();
+
+	while (*text != '\0')
+	{
+		pg_wchar code = 0;
+		int length = decode(text, &code);
+
+		if (length > 0 && !is_hazard(code))
+		{
+			if (strchr(dialect.doubled, *text) != NULL)
+				appendPQExpBufferChar(out, *text);
+			else if (strchr(dialect.backslashed, *text) != NULL)
+				appendPQExpBufferChar(out, '\\');
+			appendBinaryPQExpBuffer(out, text, length);
+		}
+		else if (length > 0 && dialect.character != NULL)
+			appendPQExpBuffer(out, "%s%04X", dialect.character, code);
+		else if (dialect.byte != NULL)
+			for (int i = 0; i < Max(length, 1); i++)
+				appendPQExpBuffer(out, "%s%02X", dialect.byte, (unsigned char) text[i]);
+		else
+			appendPQExpBuffer(out, "%sFFFD", dialect.character);
+		text += Max(length, 1);
+	}
+	return out->data;
+}
+
+const char *
+printable(const char *text)
+{
+	return is_harmless(text) ? text : escape(text, (Dialect){"", "", NULL, "\\x"});
+}
+
+const char *
+sql_identifier(const char *name)
+{
+	return format("%s", fmtIdEnc(name, PG_SQL_ASCII));
+}
+
+const char *
+shown_identifier(const char *name)
+{
+	if (is_harmless(name))
+		return sql_identifier(name);
+	return format("U&\"%s\"", escape(name, (Dialect){"\"\\", "", "\\", NULL}));
+}
+
+/* Means the same whatever standard_conforming_strings is. */
+const char *
+sql_literal(const char *text)
+{
+	const char *escaped = escape(text, (Dialect){"'\\", "", "\\u", "\\x"});
+
+	return format("%s'%s'", strchr(escaped, '\\') != NULL ? "E" : "", escaped);
+}
+
+const char *
+shell_word(const char *text)
+{
+	PQExpBuffer out = scratch_buffer();
+
+	if (!is_harmless(text))
+		return format("$'%s'", escape(text, (Dialect){"", "'\\", NULL, "\\x"}));
+	appendShellString(out, text);
+	return out->data;
+}
+
+/* Not for the screen: pass the whole connection string through shell_word. */
+const char *
+conninfo_value(const char *text)
+{
+	PQExpBuffer out = scratch_buffer();
+
+	appendConnStrVal(out, text);
+	return out->data;
+}
+
+const char *
+json_string(const char *text)
+{
+	return format("\"%s\"", escape(text, (Dialect){"", "\"\\", "\\u", NULL}));
+}
+
+/* The format has no escape for most controls.  The inner pass keeps different names apart. */
+const char *
+metric_label(const char *text)
+{
+	const char *plain = escape(text, (Dialect){"\\", "", NULL, "\\x"});
+
+	return format("\"%s\"", escape(plain, (Dialect){"", "\"\\", NULL, "\\x"}));
+}

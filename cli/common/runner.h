@@ -1,0 +1,97 @@
+/*
+ * runner.h
+ *	  Runs tasks over several connections.
+ *
+ * runner.c starts and stops statements, outcome.c judges how they ended,
+ * monitor.c watches them through the cluster's connection, and progress.c
+ * tells the user.  queue.c makes the decisions.
+ */
+#ifndef UPKEEP_RUNNER_H
+#define UPKEEP_RUNNER_H
+
+#include "common/queue.h"
+#include "common/session.h"
+
+#define MAX_JOBS 256
+#define MAX_WORKERS 1024 /* the server's limit for PARALLEL */
+
+typedef enum CancelReason
+{
+	CANCEL_NONE,
+	CANCEL_TO_GO_ROUND, /* it waits for a lock, and other work need not */
+	CANCEL_TO_STOP
+} CancelReason;
+
+/* One connection, and the statement that it runs if its batch is not empty. */
+typedef struct Job
+{
+	struct Runner *runner;
+	PGconn *connection;
+	Oid database;
+	int pid;
+
+	Batch batch;
+	int workers;
+	double started_at;
+	CancelReason cancel_reason;
+	double canceled_at;
+
+	/* How the statement is going. */
+	PGresult *failure;
+	TaskState skipped_as; /* TASK_DONE unless a warning said that a table was skipped */
+	double next_look;
+	int64 scanned_pages;
+	char activity[200];
+	int reported_blocker;
+	double next_report;
+} Job;
+
+typedef struct RunOptions
+{
+	Budget budget;
+	double deadline; /* by clock_seconds, or 0 */
+	bool quiet;
+	bool hide_plain_warnings;
+	bool cancel_autovacuum;
+
+	/* Called now and then while statements run.  Its scratch memory does not last. */
+	void (*watch)(void *argument);
+	void *watch_argument;
+} RunOptions;
+
+typedef struct Runner
+{
+	Server *server;
+	SessionPlan *sessions;
+	RunOptions options;
+	Job *jobs;
+	int job_limit; /* lowered if the server has no more connections */
+
+	/* Of the current list of tasks. */
+	Queue queue;
+	int64 total_cost;
+	double started_at;
+	double drawn_at;
+} Runner;
+
+/* From here on, SIGINT and SIGTERM cancel the work.  A second one ends the program. */
+extern Runner *create_runner(Server *server, SessionPlan *sessions, RunOptions options);
+extern void run_tasks(Runner *runner, TaskList tasks);
+extern void close_runner(Runner *runner);
+extern bool is_interrupted(void);
+extern bool should_stop(const Runner *runner);
+
+/* For the runner's own files. */
+#define for_each_busy_job(job, runner)                                                             \
+	for (Job *job = (runner)->jobs; job < (runner)->jobs + (runner)->options.budget.jobs; job++)   \
+		if (job->batch.count > 0)
+
+extern void cancel_job(Job *job, CancelReason reason);
+extern void receive_notice(void *job, const PGresult *notice);
+extern void finish_job(Job *job);
+extern void look_at_jobs(Runner *runner);
+extern const char *describe_batch(const Batch *batch);
+extern void show_progress(Runner *runner);
+extern void report_done(const Job *job);
+
+#endif

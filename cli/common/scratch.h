@@ -1,0 +1,26 @@
+/*
+ * scratch.h
+ *	  Memory that is freed in bulk, so that a loop which runs for days stays
+ *	  the same size without an owner for every string and query result.
+ */
+#ifndef UPKEEP_SCRATCH_H
+#define UPKEEP_SCRATCH_H
+
+#include "libpq-fe.h"
+#include "pqexpbuffer.h"
+
+/* scratch_release frees all that was allocated since its mark was taken. */
+extern size_t scratch_mark(void);
+extern void scratch_release(size_t mark);
+
+extern void *scratch_zeroed(size_t size);
+extern PGresult *scratch_result(PGresult *result);
+extern PQExpBuffer scratch_buffer(void);
+extern const char *format(const char *template, ...) pg_attribute_printf(1, 2);
+
+/* Adds a zeroed element to an array, which may move, and gives its address. */
+#define append_item(array, count)                                                                  \
+	((array) = scratch_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
+extern void *scratch_grow(void *array, int count, size_t element_size);
+
+#endif

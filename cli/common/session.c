@@ -1,0 +1,215 @@
+/*
+ * session.c
+ *	  Sets up the connections that run VACUUM.
+ *
+ * VACUUM cannot run in a transaction block, so its settings must be the
+ * session's.  A transaction pooler would give that session to other clients,
+ * with no timeouts and an empty search_path.  So we look for one before we set
+ * or load anything.
+ */
+#include "postgres_fe.h"
+
+#include "common/logging.h"
+
+#include "common/display.h"
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "common/session.h"
+#include "common/units.h"
+
+#define POOLER_PROBES 3
+
+static const char load_statement[] = "LOAD 'pg_upkeep'";
+static const char pooler_hint[] = "Connect to the server itself, or to a pool in session mode.";
+
+static int64
+ask_backend_pid(const Server *server, PGconn *connection)
+{
+	const char *error;
+	Row row =
+		first_row(run_statement(server, connection, "SELECT pg_catalog.pg_backend_pid()", &error));
+
+	return row.result != NULL ? next_number(&row) : UNKNOWN;
+}
+
+/* While a second client keeps a backend busy, does it have ours, or do we get another? */
+static bool
+backends_change_hands(const Server *server, PGconn *second)
+{
+	const char *error;
+
+	for (int i = 0; i < POOLER_PROBES; i++)
+	{
+		bool changed = run_statement(server, second, "BEGIN", &error) == NULL ||
+					   ask_backend_pid(server, second) == server->backend_pid ||
+					   ask_backend_pid(server, server->connection) != server->backend_pid;
+
+		run_statement(server, second, "ROLLBACK", &error);
+		if (changed)
+			return true;
+	}
+	return false;
+}
+
+/* A pooler makes up the process ID that it tells libpq. */
+static bool
+is_behind_transaction_pooler(Server *server)
+{
+	const char *error;
+	PGconn *second;
+	bool pooled;
+
+	if (PQbackendPID(server->connection) == server->backend_pid)
+		return false;
+	second = connect_database(server, PQdb(server->connection), &error);
+	pooled = second == NULL || backends_change_hands(server, second);
+	PQfinish(second);
+	return pooled;
+}
+
+/* current_setting would also answer for a line in postgresql.conf without the library. */
+const char *
+engine_setting(const Server *server, PGconn *connection)
+{
+	const char *error;
+	Row row = first_row(
+		run_query(server, connection,
+				  "SELECT setting FROM pg_settings WHERE name = 'pg_upkeep.enabled'", &error));
+
+	return PQntuples(row.result) == 1 ? next_text(&row) : NULL;
+}
+
+/* NULL if the engine will run. */
+static const char *
+obstacle_to_engine(const Server *server, bool is_pooled)
+{
+	const char *setting;
+	const char *error;
+
+	if (!server->features.engine)
+		return "the engine needs PostgreSQL 17 or later";
+	setting = engine_setting(server, server->connection);
+	if (setting == NULL && is_pooled)
+		return "the engine cannot be loaded through a transaction pooler";
+	if (setting == NULL)
+	{
+		if (run_statement(server, server->connection, load_statement, &error) == NULL)
+			return server->is_superuser ?
+					   format("the engine did not load: %s", error) :
+					   "this role may not load the engine, and it is not preloaded";
+		if ((setting = engine_setting(server, server->connection)) == NULL)
+			return "the installed library has no engine";
+	}
+	if (strcmp(setting, "on") != 0 && (is_pooled || server->options->engine == ENGINE_AUTO))
+		return "pg_upkeep.enabled is off";
+	return NULL;
+}
+
+static void
+choose_engine(const Server *server, SessionPlan *plan)
+{
+	EngineChoice choice = server->options->engine;
+	const char *obstacle = "--engine=off";
+
+	if (choice != ENGINE_OFF)
+		obstacle = obstacle_to_engine(server, plan->is_pooled);
+	else if (plan->is_pooled && obstacle_to_engine(server, true) == NULL)
+		fail("the engine cannot be turned off through a transaction pooler", pooler_hint);
+
+	if (obstacle != NULL && choice == ENGINE_ON)
+		fail(format("--engine=on, but %s", obstacle),
+			 "Install pg_upkeep and add it to session_preload_libraries, or use --engine=auto.");
+	plan->uses_engine = obstacle == NULL;
+	plan->engine_note =
+		plan->uses_engine ? "the pg_upkeep engine" : format("stock VACUUM (%s)", obstacle);
+	add_session_setting(plan, "pg_upkeep.enabled", plan->uses_engine ? "on" : "off");
+}
+
+void
+add_session_setting(SessionPlan *plan, const char *name, const char *value)
+{
+	Assert(plan->count < MAX_SESSION_SETTINGS);
+	plan->names[plan->count] = name;
+	plan->values[plan->count++] = value;
+}
+
+SessionPlan
+plan_sessions(Server *server)
+{
+	SessionPlan plan = {0};
+
+	if (server->is_standby)
+		fail("the server is a standby, where VACUUM cannot run", "Connect to its primary.");
+
+	plan.is_pooled = is_behind_transaction_pooler(server);
+	if (plan.is_pooled)
+	{
+		pg_log_warning("a transaction pooler is in the way, so session settings do not hold");
+		pg_log_warning_detail("The role's timeouts apply, and progress is not shown.");
+		pg_log_warning_hint("%s", pooler_hint);
+	}
+
+	choose_engine(server, &plan);
+	add_session_setting(&plan, "search_path", "");
+	add_session_setting(&plan, "statement_timeout", "0");
+	add_session_setting(&plan, "lock_timeout", "0");
+	add_session_setting(&plan, "transaction_timeout", "0");
+	add_session_setting(&plan, "idle_session_timeout", "0");
+	add_session_setting(&plan, "default_transaction_isolation", "read committed");
+	add_session_setting(&plan, "default_transaction_read_only", "off");
+
+	/* We learn from warnings that a table was skipped. */
+	add_session_setting(&plan, "client_min_messages", "notice");
+	return plan;
+}
+
+static const char *
+settings_query(const SessionPlan *plan)
+{
+	PQExpBuffer sql = scratch_buffer();
+
+	appendPQExpBufferStr(sql, "SELECT pg_backend_pid(), count(set_config(name, value, false))"
+							  " FROM (VALUES ");
+	for (int i = 0; i < plan->count; i++)
+		appendPQExpBuffer(sql, "%s('%s', %s)", i > 0 ? ", " : "", plan->names[i],
+						  sql_literal(plan->values[i]));
+	appendPQExpBufferStr(sql, ") AS v (name, value) WHERE current_setting(name, true) IS NOT NULL");
+	return sql->data;
+}
+
+PGconn *
+open_session(Server *server, const SessionPlan *plan, const char *database, int *pid,
+			 const char **error)
+{
+	PGconn *connection = connect_database(server, database, error);
+	Row row;
+
+	*pid = 0;
+	if (connection == NULL || plan->is_pooled)
+		return connection;
+
+	/* One database may preload the engine and the next not. */
+	if (plan->uses_engine && (server->is_superuser || engine_setting(server, connection) == NULL) &&
+		run_statement(server, connection, load_statement, error) == NULL)
+	{
+		*error = format("the engine did not load: %s", *error);
+		if (server->options->engine == ENGINE_ON)
+		{
+			PQfinish(connection);
+			return NULL;
+		}
+		clear_display();
+		pg_log_warning("stock VACUUM runs in database %s, as %s", shown_identifier(database),
+					   *error);
+	}
+
+	row = first_row(run_query(server, connection, settings_query(plan), error));
+	if (row.result == NULL)
+	{
+		PQfinish(connection);
+		return NULL;
+	}
+	*pid = next_number(&row);
+	return connection;
+}

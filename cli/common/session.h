@@ -1,0 +1,36 @@
+/*
+ * session.h
+ *	  Sets up the connections that run VACUUM: timeouts, poolers and the engine.
+ */
+#ifndef UPKEEP_SESSION_H
+#define UPKEEP_SESSION_H
+
+#include "common/server.h"
+
+#define MAX_SESSION_SETTINGS 24
+
+/* What every working session of one run gets. */
+typedef struct SessionPlan
+{
+	bool is_pooled; /* settings do not hold, so none are made */
+	bool uses_engine;
+	const char *engine_note; /* which VACUUM runs, and why */
+	const char *names[MAX_SESSION_SETTINGS];
+	const char *values[MAX_SESSION_SETTINGS];
+	int count;
+} SessionPlan;
+
+/* Exits if the server is a standby, or if --engine cannot be obeyed. */
+extern SessionPlan plan_sessions(Server *server);
+
+/* A setting that the server does not have is passed over. */
+extern void add_session_setting(SessionPlan *plan, const char *name, const char *value);
+
+/* Gives the backend's process ID, or 0 behind a pooler.  On failure: NULL, and an error. */
+extern PGconn *open_session(Server *server, const SessionPlan *plan, const char *database, int *pid,
+							const char **error);
+
+/* The value of pg_upkeep.enabled, or NULL if the engine is not loaded. */
+extern const char *engine_setting(const Server *server, PGconn *connection);
+
+#endif

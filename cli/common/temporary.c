@@ -1,0 +1,180 @@
+/*
+ * temporary.c
+ *	  Finds the temporary tables that hold a database's age, and their sessions.
+ *
+ * Only the session that owns such a table can vacuum it.  The N of its schema,
+ * pg_temp_N, is that session's backend number.  A later session may have got the
+ * number after a crash, and SQL cannot tell it from the owner.
+ */
+#include "postgres_fe.h"
+
+#include "common/holders.h"
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "common/units.h"
+
+/* As a process ID. */
+#define NO_OWNER 0
+
+static const char temporary_tables_query[] =
+	"SELECT n.nspname, c.relname, greatest(age(c.relfrozenxid), age(t.relfrozenxid)) AS xid_age,"
+	" greatest(mxid_age(c.relminmxid), mxid_age(t.relminmxid))"
+	" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+	" LEFT JOIN pg_class t ON t.oid = c.reltoastrelid"
+	" WHERE c.relpersistence = 't' AND c.relkind = 'r' AND c.relfrozenxid <> '0'"
+	" AND n.nspname ~ '^pg_temp_[0-9]+$' ORDER BY 1, xid_age DESC, 2";
+
+/*
+ * Each process, its backend number if we can tell, and whether it could own a
+ * temporary table here.  Older servers number the processes without gaps.  That
+ * is right up to the last one that a virtual transaction ID bears out.
+ */
+static const char *
+backends_query(const Server *server)
+{
+	return format(
+		"WITH backends AS (SELECT position, pg_stat_get_backend_pid(position) AS pid,"
+		" pg_stat_get_backend_dbid(position) AS database,"
+		" pg_stat_get_backend_userid(position) AS role"
+		" FROM pg_stat_get_backend_idset() AS position),"
+		" known AS (SELECT pid, split_part(virtualxid, '/', 1)::int AS number FROM pg_locks"
+		" WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock' AND granted)"
+		" SELECT pid, %s, role <> 0 AND pid NOT IN (pg_backend_pid(), %d)"
+		" AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+		" FROM backends LEFT JOIN known USING (pid)",
+		server->features.true_backend_ids ?
+			"position" :
+			"CASE WHEN position <= (SELECT max(position) FROM backends JOIN known USING (pid)"
+			" WHERE position = number) THEN position ELSE number END",
+		server->backend_pid);
+}
+
+/* A process ID, NO_OWNER or UNKNOWN. */
+static int
+find_owner(const PGresult *backends, const char *schema)
+{
+	int64 wanted = strtol(schema + strlen("pg_temp_"), NULL, 10);
+	int owner = NO_OWNER;
+
+	for_each_row(row, backends)
+	{
+		int pid = next_number(&row);
+		int64 number = next_number(&row);
+		bool could_own = next_flag(&row);
+
+		if (number == wanted)
+			return could_own ? pid : NO_OWNER;
+		if (number == UNKNOWN && could_own)
+			owner = UNKNOWN;
+	}
+	return owner;
+}
+
+static void
+describe_orphan(Holder *holder, const char *tables, bool at_limit)
+{
+	const char *drop = format("DROP TABLE %s CASCADE;", tables);
+
+	holder->kind = HOLDER_ORPHAN;
+	holder->pid = UNKNOWN;
+	holder->description = format("%s, orphaned: its session is gone", holder->description);
+	holder->instruction =
+		format("As a superuser in database %s", shown_identifier(holder->database));
+	holder->command = drop;
+	if (!at_limit)
+		return;
+
+	holder->instruction = "Dropping it takes a transaction ID, which only single-user mode now "
+						  "grants. In a shell on the server, as its user";
+	holder->command = format("pg_ctl stop -D \"$PGDATA\"\n"
+							 "printf '%%s\\n' %s | postgres --single -D \"$PGDATA\" -- %s\n"
+							 "pg_ctl start -D \"$PGDATA\"",
+							 shell_word(drop), shell_word(holder->database));
+}
+
+static void
+describe_owned(Holder *holder, const char *tables, bool at_limit)
+{
+	holder->kind = HOLDER_TEMPORARY;
+	holder->description = holder->pid != UNKNOWN ?
+							  format("%s, of session %d", holder->description, holder->pid) :
+							  format("%s, of a session that this server version does not reveal",
+									 holder->description);
+	holder->instruction = at_limit ? "Do not end the session, which could not drop the table now. "
+									 "In that session" :
+									 "End the session, or run in it";
+	holder->command = format("VACUUM (FREEZE, TRUNCATE false) %s;", tables);
+}
+
+/* Makes one holder of the rows of a schema, and returns the first row of the next. */
+static int
+read_schema(const PGresult *tables, int first, const PGresult *backends, const Ages *ages,
+			Holder *holder)
+{
+	PQExpBuffer names = scratch_buffer();
+	const char *oldest = NULL;
+	int number = first;
+
+	holder->name = PQgetvalue(tables, first, 0);
+	for (; number < PQntuples(tables); number++)
+	{
+		Row row = {.result = tables, .number = number};
+		const char *name;
+		int64 xid_age;
+		int64 mxid_age;
+
+		if (strcmp(next_text(&row), holder->name) != 0)
+			break;
+		name = format("%s.%s", holder->name, shown_identifier(next_text(&row)));
+		xid_age = next_number(&row);
+		mxid_age = next_number(&row);
+		holder->xid_age = Max(holder->xid_age, xid_age);
+		holder->mxid_age = Max(holder->mxid_age, mxid_age);
+		appendPQExpBuffer(names, "%s%s", oldest != NULL ? ", " : "", name);
+		oldest = oldest != NULL ? oldest : name;
+	}
+
+	holder->description =
+		format("Temporary table %s%s in database %s", oldest,
+			   number - first > 1 ? format(" and %d more", number - first - 1) : "",
+			   shown_identifier(holder->database));
+	holder->pid = find_owner(backends, holder->name);
+
+	/* While a younger table waits, rescue can bring back the IDs to drop it with. */
+	if (holder->pid == NO_OWNER)
+		describe_orphan(holder, names->data, holder->xid_age >= STOP_AGE);
+	else
+		describe_owned(holder, names->data, ages->xid_age >= STOP_AGE);
+	return number;
+}
+
+void
+read_temporary_holders(Server *server, PGconn *connection, const Database *database,
+					   const Ages *ages, HolderList *holders)
+{
+	const char *error;
+	PGresult *tables = run_query(server, connection, temporary_tables_query, &error);
+	PGresult *backends = NULL;
+
+	if (tables != NULL && PQntuples(tables) == 0)
+		return;
+	if (tables != NULL)
+		backends = run_query(server, connection, backends_query(server), &error);
+	if (backends == NULL)
+	{
+		note_gap(server,
+				 format("The temporary tables of database %s could not be read: %s.",
+						shown_identifier(database->name), error),
+				 NULL);
+		return;
+	}
+
+	for (int row = 0; row < PQntuples(tables);)
+	{
+		Holder *holder = append_item(holders->items, holders->count);
+
+		holder->database = database->name;
+		row = read_schema(tables, row, backends, ages, holder);
+	}
+}

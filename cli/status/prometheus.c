@@ -1,0 +1,176 @@
+/*
+ * prometheus.c
+ *	  The report in Prometheus's text format.  What is unknown has no sample.
+ *	  docs/status.md lists the metrics, and their names never change.
+ */
+#include "postgres_fe.h"
+
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "common/units.h"
+#include "status/status.h"
+
+static const char *metric_name;
+static const char *metric_help; /* until it has been printed */
+
+static void
+begin_metric(const char *name, const char *type, const char *help)
+{
+	metric_name = name;
+	metric_help =
+		format("# HELP pg_upkeep_%1$s %2$s\n# TYPE pg_upkeep_%1$s %3$s\n", name, help, type);
+}
+
+static void
+begin_gauge(const char *name, const char *help)
+{
+	begin_metric(name, "gauge", help);
+}
+
+static void
+put_sample(const char *labels, double value)
+{
+	if (value == UNKNOWN)
+		return;
+	fputs(metric_help, stdout);
+	metric_help = "";
+	printf("pg_upkeep_%s%s %.15g\n", metric_name, labels != NULL ? format("{%s}", labels) : "",
+		   value);
+}
+
+static const char *
+label(const char *name, const char *value)
+{
+	return format("%s=%s", name, metric_label(value));
+}
+
+static void
+put_findings(const Report *report)
+{
+	const FindingList *findings = &report->findings;
+
+	begin_gauge("healthy", "1 if there are no findings.");
+	put_sample(NULL, findings->count == 0);
+
+	/* Findings with one code are next to each other. */
+	begin_gauge("finding", "1 for each kind of finding that there is.");
+	for (int i = 0; i < findings->count; i++)
+		if (i == 0 || strcmp(findings->items[i].code, findings->items[i - 1].code) != 0)
+			put_sample(label("code", findings->items[i].code), 1);
+
+	begin_gauge("not_seen", "Number of things that could not be read, or only estimated.");
+	put_sample(NULL, report->server->gap_count);
+}
+
+static void
+put_limits(const Report *report)
+{
+	const Gauge *end = report->gauges + RESOURCE_COUNT;
+
+	begin_gauge("limit_used_ratio",
+				"Share of the resource that is used. At 1, writes are refused.");
+	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+		if (gauge->used != UNKNOWN)
+			put_sample(label("resource", gauge->key), (double) gauge->used / gauge->limit);
+
+	begin_gauge("limit_estimated", "1 if the share that is used is an estimate.");
+	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+		put_sample(label("resource", gauge->key), gauge->is_estimate);
+
+	begin_gauge("limit_time_left_seconds", "Time until the limit at the sampled rate.");
+	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+		put_sample(label("resource", gauge->key), gauge->seconds_left);
+}
+
+static void
+put_databases(const Report *report)
+{
+	const Database *first = report->ages.databases;
+	const Database *end = first + report->ages.database_count;
+
+	begin_gauge("database_xid_age", "Age of the oldest transaction ID that may be unfrozen.");
+	for (const Database *database = first; database < end; database++)
+		if (!database->is_invalid)
+			put_sample(label("database", database->name), database->xid_age);
+
+	begin_gauge("database_multixact_age", "Age of the oldest multixact that may be in use.");
+	for (const Database *database = first; database < end; database++)
+		if (!database->is_invalid)
+			put_sample(label("database", database->name), database->mxid_age);
+
+	begin_gauge("database_overdue_bytes", "At most this much is left to freeze in overdue tables.");
+	for (const Database *database = first; database < end; database++)
+		put_sample(label("database", database->name),
+				   pages_to_bytes(report, report->totals[database - first].overdue_pages));
+}
+
+static const char *
+table_labels(const Table *table)
+{
+	return format("%s,%s,%s", label("database", table->database->name),
+				  label("schema", table->schema), label("table", table->name));
+}
+
+static void
+put_tables(const Report *report)
+{
+	begin_gauge("table_xid_age", "XID age of the oldest tables, with their TOAST tables.");
+	for (int i = 0; i < report->oldest.count; i++)
+		put_sample(table_labels(report->oldest.items[i]), table_xid_age(report->oldest.items[i]));
+
+	begin_gauge("table_dead_bytes", "Estimated space of dead rows in the most bloated tables.");
+	for (int i = 0; i < report->most_dead.count; i++)
+		put_sample(table_labels(report->most_dead.items[i]),
+				   pages_to_bytes(report, table_dead_pages(report->most_dead.items[i])));
+}
+
+/* By kind, as process IDs would make a new series at every scrape. */
+static void
+put_holders(const HolderList *holders)
+{
+	begin_gauge("holder_xid_age", "XID age of the oldest holder of the horizon of each kind.");
+	for (HolderKind kind = 0; kind <= HOLDER_ORPHAN; kind++)
+	{
+		int64 age = 0;
+
+		for (int i = 0; i < holders->count; i++)
+			if (holders->items[i].kind == kind)
+				age = Max(age, holders->items[i].xid_age);
+		put_sample(label("kind", holder_kind_name(kind)), age);
+	}
+}
+
+static void
+put_standby(const Standby *standby)
+{
+	begin_gauge("replay_lag_bytes", "WAL that was received and is not yet replayed.");
+	put_sample(NULL, standby->lag_bytes);
+	begin_gauge("replay_lag_seconds", "Age of the last commit replayed, or 0 when caught up.");
+	put_sample(NULL, standby->lag_seconds);
+	if (standby->prefetch_state == NULL)
+		return;
+
+	begin_gauge("prefetch_distance_bytes", "How far the prefetcher is ahead of replay.");
+	put_sample(NULL, standby->distance_bytes);
+	begin_metric("prefetch_blocks_seen_total", "counter", "Block references that it decoded.");
+	put_sample(NULL, standby->blocks_seen);
+	begin_metric("prefetch_blocks_requested_total", "counter",
+				 "Blocks that it asked the kernel for.");
+	put_sample(NULL, standby->blocks_requested);
+	begin_metric("prefetch_reads_issued_total", "counter", "Requests that those were merged into.");
+	put_sample(NULL, standby->reads_issued);
+}
+
+void
+print_prometheus(const Report *report)
+{
+	put_findings(report);
+	put_limits(report);
+	put_databases(report);
+	put_tables(report);
+	put_holders(&report->holders);
+	begin_gauge("running_vacuums", "Number of vacuums that are running.");
+	put_sample(NULL, report->vacuum_count);
+	if (report->server->is_standby)
+		put_standby(&report->standby);
+}

@@ -1,0 +1,199 @@
+/*
+ * status.c
+ *	  The command line of pg_upkeep status, and its loop.
+ */
+#include "postgres_fe.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "common/scratch.h"
+#include "common/units.h"
+#include "status/status.h"
+
+#define DEFAULT_WATCH_SECONDS 5
+
+/* While watching, rates are taken over one to two of these. */
+#define RATE_WINDOW_SECONDS 300
+
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+enum
+{
+	OPTION_FORMAT = FIRST_LONG_OPTION,
+	OPTION_MAX_DEAD,
+	OPTION_MAX_HOLDER_AGE,
+	OPTION_MAX_MEMBERS,
+	OPTION_MAX_MXID_AGE,
+	OPTION_MAX_REPLAY_LAG,
+	OPTION_MAX_XID_AGE,
+	OPTION_MIN_TIME_LEFT,
+	OPTION_SAMPLE,
+	OPTION_TOP,
+	OPTION_WATCH
+};
+
+static const struct option options[] = {
+	{"format", required_argument, NULL, OPTION_FORMAT},
+	{"max-dead", required_argument, NULL, OPTION_MAX_DEAD},
+	{"max-holder-age", required_argument, NULL, OPTION_MAX_HOLDER_AGE},
+	{"max-members", required_argument, NULL, OPTION_MAX_MEMBERS},
+	{"max-mxid-age", required_argument, NULL, OPTION_MAX_MXID_AGE},
+	{"max-replay-lag", required_argument, NULL, OPTION_MAX_REPLAY_LAG},
+	{"max-xid-age", required_argument, NULL, OPTION_MAX_XID_AGE},
+	{"min-time-left", required_argument, NULL, OPTION_MIN_TIME_LEFT},
+	{"sample", required_argument, NULL, OPTION_SAMPLE},
+	{"top", required_argument, NULL, OPTION_TOP},
+	{"watch", optional_argument, NULL, OPTION_WATCH},
+	{0},
+};
+
+static const char help[] =
+	"pg_upkeep status shows how near a server is to wraparound, how long it has,\n"
+	"what is in the way, and what to run. It reads all databases and changes nothing.\n"
+	"\nUsage:\n  pg_upkeep status [OPTION]... [DBNAME]\n"
+	"\nIt exits with 0 if all is well, 1 if it failed, and 2 for a finding:\n"
+	"      --max-xid-age=AGE        a database is older (1000000000)\n"
+	"      --max-mxid-age=AGE       its multixact age is higher (1000000000)\n"
+	"      --max-members=PERCENT    multixact member space is fuller (50)\n"
+	"      --min-time-left=DURATION a limit is nearer, and freezing is overdue (2d)\n"
+	"      --max-holder-age=AGE     the horizon is held further back (50000000)\n"
+	"      --max-dead=PERCENT       more of a table is dead rows (50)\n"
+	"      --max-replay-lag=DURATION\n"
+	"                               a standby is further behind (5min)\n"
+	"\nOptions:\n"
+	"      --format=FORMAT          text, json or prometheus (text)\n"
+	"      --sample=DURATION        measure rates for this long, or 0 for none (1s)\n"
+	"      --watch[=DURATION]       report again and again, this far apart (5s)\n"
+	"      --top=NUM                how many tables to list (5)\n";
+
+static const StatusSettings defaults = {
+	.sample_seconds = 1,
+	.top = 5,
+	.max_xid_age = 1000000000,
+	.max_mxid_age = 1000000000,
+	.max_members_percent = 50,
+	.max_holder_age = DEFAULT_MAX_HOLDER_AGE,
+	.max_dead_percent = 50,
+	.min_time_left = 2 * 24 * 3600,
+	.max_replay_lag = 300,
+};
+
+static volatile sig_atomic_t stop_watching;
+
+static void
+accept_option(void *argument, int option, const char *name, const char *value)
+{
+	StatusSettings *settings = argument;
+
+	if (option == OPTION_FORMAT)
+		settings->format = parse_choice(name, value, "text|json|prometheus");
+	else if (option == OPTION_MAX_DEAD)
+		settings->max_dead_percent = parse_number(name, value, 0, 100);
+	else if (option == OPTION_MAX_HOLDER_AGE)
+		settings->max_holder_age = parse_number(name, value, 0, PG_INT32_MAX);
+	else if (option == OPTION_MAX_MEMBERS)
+		settings->max_members_percent = parse_number(name, value, 0, 100);
+	else if (option == OPTION_MAX_MXID_AGE)
+		settings->max_mxid_age = parse_number(name, value, 0, PG_INT32_MAX);
+	else if (option == OPTION_MAX_REPLAY_LAG)
+		settings->max_replay_lag = parse_duration(name, value);
+	else if (option == OPTION_MAX_XID_AGE)
+		settings->max_xid_age = parse_number(name, value, 0, PG_INT32_MAX);
+	else if (option == OPTION_MIN_TIME_LEFT)
+		settings->min_time_left = parse_duration(name, value);
+	else if (option == OPTION_SAMPLE)
+		settings->sample_seconds = parse_duration(name, value);
+	else if (option == OPTION_TOP)
+		settings->top = parse_number(name, value, 0, PG_INT32_MAX);
+	else if ((settings->watch_seconds =
+				  value ? parse_duration(name, value) : DEFAULT_WATCH_SECONDS) == 0)
+		usage_error("--watch must be more than zero");
+}
+
+/* Returns the exit code, and the reading that the report began with. */
+static int
+report_once(Server *server, const StatusSettings *settings, Reading since, Reading *reading)
+{
+	Report report = gather_report(server, settings, since);
+
+	add_findings(&report);
+	add_advice(&report);
+
+	if (settings->format == FORMAT_JSON)
+		print_json(&report);
+	else if (settings->format == FORMAT_PROMETHEUS)
+		print_prometheus(&report);
+	else
+	{
+		if (settings->watch_seconds > 0)
+			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : since.at > 0 ? "\n" : "", stdout);
+		print_screen(&report);
+	}
+	if (fflush(stdout) != 0 || ferror(stdout))
+		fail(format("could not write the report: %m"), NULL);
+
+	*reading = (Reading){report.ages.read_at, report.ages.next_xid, report.ages.next_mxid};
+	return report.findings.count > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
+}
+
+static void
+handle_interrupt(int signal_number)
+{
+	stop_watching = true;
+}
+
+static int
+watch(Server *server, const StatusSettings *settings)
+{
+	struct sigaction action = {.sa_handler = handle_interrupt,
+							   .sa_flags = SA_RESETHAND | SA_RESTART};
+	Reading older = {0};
+	Reading newer = {0};
+	int result;
+
+	sigemptyset(&action.sa_mask);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	do
+	{
+		size_t mark = scratch_mark();
+		Reading latest;
+
+		read_server_facts(server);
+		result = report_once(server, settings, older, &latest);
+		scratch_release(mark);
+
+		if (newer.at == 0 || latest.at - newer.at >= RATE_WINDOW_SECONDS)
+		{
+			older = newer.at == 0 ? latest : newer;
+			newer = latest;
+		}
+		while (!stop_watching && clock_seconds() < latest.at + settings->watch_seconds)
+			pause_until(latest.at + settings->watch_seconds);
+	} while (!stop_watching);
+	return result;
+}
+
+int
+status_main(int argc, char **argv)
+{
+	const CommandLine command = {help, "", options, accept_option};
+	StatusSettings settings = defaults;
+	Reading reading;
+	Server server;
+	int result;
+
+	parse_command_line(argc, argv, &command, &settings.common, &settings);
+	if (settings.watch_seconds > 0 && settings.format == FORMAT_PROMETHEUS)
+		usage_error("--watch cannot be used with --format=prometheus");
+	connect_server(&server, &settings.common, true);
+
+	if (settings.watch_seconds > 0)
+		result = watch(&server, &settings);
+	else
+		result = report_once(&server, &settings, (Reading){0}, &reading);
+	PQfinish(server.connection);
+	return result;
+}

@@ -1,0 +1,255 @@
+/*
+ * settings.c
+ *	  The command line of pg_upkeep vacuum, and the VACUUM options that it means.
+ */
+#include "postgres_fe.h"
+
+#include "common/quote.h"
+#include "common/runner.h"
+#include "common/scratch.h"
+#include "common/units.h"
+#include "vacuum/vacuum.h"
+
+enum
+{
+	OPTION_BUFFER_USAGE_LIMIT = FIRST_LONG_OPTION,
+	OPTION_CANCEL_AUTOVACUUM,
+	OPTION_DISABLE_PAGE_SKIPPING,
+	OPTION_DRY_RUN,
+	OPTION_FORCE_INDEX_CLEANUP,
+	OPTION_MAINTENANCE_DB,
+	OPTION_MIN_MXID_AGE,
+	OPTION_MIN_XID_AGE,
+	OPTION_NO_INDEX_CLEANUP,
+	OPTION_NO_PROCESS_MAIN,
+	OPTION_NO_PROCESS_TOAST,
+	OPTION_NO_TRUNCATE,
+	OPTION_ORDER,
+	OPTION_SKIP_LOCKED,
+	OPTION_TIME_LIMIT
+};
+
+static const struct option options[] = {
+	{"all", no_argument, NULL, 'a'},
+	{"analyze", no_argument, NULL, 'z'},
+	{"analyze-only", no_argument, NULL, 'Z'},
+	{"buffer-usage-limit", required_argument, NULL, OPTION_BUFFER_USAGE_LIMIT},
+	{"cancel-autovacuum", no_argument, NULL, OPTION_CANCEL_AUTOVACUUM},
+	{"disable-page-skipping", no_argument, NULL, OPTION_DISABLE_PAGE_SKIPPING},
+	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
+	{"exclude-schema", required_argument, NULL, 'N'},
+	{"force-index-cleanup", no_argument, NULL, OPTION_FORCE_INDEX_CLEANUP},
+	{"freeze", no_argument, NULL, 'F'},
+	{"full", no_argument, NULL, 'f'},
+	{"jobs", required_argument, NULL, 'j'},
+	{"maintenance-db", required_argument, NULL, OPTION_MAINTENANCE_DB},
+	{"min-mxid-age", required_argument, NULL, OPTION_MIN_MXID_AGE},
+	{"min-xid-age", required_argument, NULL, OPTION_MIN_XID_AGE},
+	{"no-index-cleanup", no_argument, NULL, OPTION_NO_INDEX_CLEANUP},
+	{"no-process-main", no_argument, NULL, OPTION_NO_PROCESS_MAIN},
+	{"no-process-toast", no_argument, NULL, OPTION_NO_PROCESS_TOAST},
+	{"no-truncate", no_argument, NULL, OPTION_NO_TRUNCATE},
+	{"order", required_argument, NULL, OPTION_ORDER},
+	{"parallel", required_argument, NULL, 'P'},
+	{"quiet", no_argument, NULL, 'q'},
+	{"schema", required_argument, NULL, 'n'},
+	{"skip-locked", no_argument, NULL, OPTION_SKIP_LOCKED},
+	{"table", required_argument, NULL, 't'},
+	{"time-limit", required_argument, NULL, OPTION_TIME_LIMIT},
+	{"verbose", no_argument, NULL, 'v'},
+	{0},
+};
+
+static const char help[] =
+	"pg_upkeep vacuum vacuums tables, the most urgent first.\n"
+	"\nUsage:\n  pg_upkeep vacuum [OPTION]... [DBNAME]\n"
+	"\nWhich tables:\n"
+	"  -a, --all                    those of all databases\n"
+	"      --maintenance-db=DBNAME  where --all finds the list of databases\n"
+	"  -t, --table='TABLE[(COLS)]'  this table and its partitions (repeatable)\n"
+	"  -n, --schema=SCHEMA          those in this schema (repeatable)\n"
+	"  -N, --exclude-schema=SCHEMA  not those in this schema (repeatable)\n"
+	"      --min-xid-age=AGE        only those at least this old\n"
+	"      --min-mxid-age=AGE       only those with at least this multixact age\n"
+	"\nWhat to do:\n"
+	"  -z, --analyze                also update the planner's statistics\n"
+	"  -Z, --analyze-only           only update the planner's statistics\n"
+	"  -F, --freeze                 freeze every row that can be frozen\n"
+	"  -f, --full                   rewrite each table, under an exclusive lock\n"
+	"      --buffer-usage-limit=SIZE\n"
+	"                               size of the ring of buffers\n"
+	"      --disable-page-skipping  distrust the visibility map\n"
+	"      --force-index-cleanup    clean indexes even of a few dead rows\n"
+	"      --no-index-cleanup       leave indexes alone\n"
+	"      --no-process-main        vacuum only TOAST tables\n"
+	"      --no-process-toast       leave TOAST tables alone\n"
+	"      --no-truncate            keep the empty pages at a table's end\n"
+	"\nHow:\n"
+	"  -j, --jobs=NUM               work on up to this many tables at a time (1)\n"
+	"  -P, --parallel=NUM           give a table up to this many workers\n"
+	"      --order=urgent|size      most urgent first, or largest first (urgent)\n"
+	"      --time-limit=DURATION    cancel what is left after, say, 90min\n"
+	"      --skip-locked            skip a locked table instead of waiting\n"
+	"      --cancel-autovacuum      cancel an autovacuum that holds a table\n"
+	"      --dry-run                list the tables in order, and do nothing\n"
+	"  -q, --quiet                  print only warnings and errors\n"
+	"  -v, --verbose                print the server's report on each table\n";
+
+/* The column list starts at the first parenthesis outside quotes. */
+static void
+add_name(GivenNames *names, const char *value, bool may_have_columns)
+{
+	GivenName *name = append_item(names->items, names->count);
+	bool is_quoted = false;
+	int length = 0;
+
+	for (; value[length] != '\0'; length++)
+	{
+		if (value[length] == '(' && may_have_columns && !is_quoted)
+			break;
+		is_quoted ^= value[length] == '"';
+	}
+	name->text = format("%.*s", length, value);
+	name->columns = value + length;
+}
+
+static bool *
+find_switch(VacuumSettings *settings, int option)
+{
+	const struct
+	{
+		int option;
+		bool *field;
+	} switches[] = {
+		{'a', &settings->all_databases},
+		{'f', &settings->full},
+		{'F', &settings->freeze},
+		{'q', &settings->quiet},
+		{'v', &settings->verbose},
+		{'z', &settings->analyze},
+		{'Z', &settings->analyze_only},
+		{OPTION_CANCEL_AUTOVACUUM, &settings->cancel_autovacuum},
+		{OPTION_DISABLE_PAGE_SKIPPING, &settings->disable_page_skipping},
+		{OPTION_DRY_RUN, &settings->dry_run},
+		{OPTION_FORCE_INDEX_CLEANUP, &settings->force_index_cleanup},
+		{OPTION_NO_INDEX_CLEANUP, &settings->no_index_cleanup},
+		{OPTION_NO_PROCESS_MAIN, &settings->no_process_main},
+		{OPTION_NO_PROCESS_TOAST, &settings->no_process_toast},
+		{OPTION_NO_TRUNCATE, &settings->no_truncate},
+		{OPTION_SKIP_LOCKED, &settings->skip_locked},
+	};
+
+	for (int i = 0; i < lengthof(switches); i++)
+		if (switches[i].option == option)
+			return switches[i].field;
+	return NULL;
+}
+
+static void
+accept_option(void *argument, int option, const char *name, const char *value)
+{
+	VacuumSettings *settings = argument;
+	bool *field = find_switch(settings, option);
+
+	if (field != NULL)
+		*field = true;
+	else if (option == 't')
+		add_name(&settings->tables, value, true);
+	else if (option == 'n' || option == 'N')
+		add_name(option == 'n' ? &settings->schemas : &settings->excluded_schemas, value, false);
+	else if (option == 'j')
+		settings->jobs = parse_number(name, value, 1, MAX_JOBS);
+	else if (option == 'P')
+		settings->workers = parse_number(name, value, 0, MAX_WORKERS);
+	else if (option == OPTION_MIN_XID_AGE)
+		settings->min_xid_age = parse_number(name, value, 1, PG_INT32_MAX);
+	else if (option == OPTION_MIN_MXID_AGE)
+		settings->min_mxid_age = parse_number(name, value, 1, PG_INT32_MAX);
+	else if (option == OPTION_ORDER)
+		settings->order = parse_choice(name, value, "urgent|size");
+	else if (option == OPTION_BUFFER_USAGE_LIMIT)
+		settings->buffer_usage_limit = value;
+	else if (option == OPTION_MAINTENANCE_DB)
+		settings->maintenance_database = value;
+	else if ((settings->time_limit = parse_duration(name, value)) == 0)
+		usage_error("--time-limit must be more than zero");
+}
+
+static void
+forbid(bool both_given, const char *one, const char *other)
+{
+	if (both_given)
+		usage_error(format("%s cannot be used with %s", one, other));
+}
+
+/* Catches at once what the server would refuse for every table. */
+static void
+check_combinations(const VacuumSettings *s)
+{
+	forbid(s->all_databases && s->common.dbname != NULL, "--all",
+		   "a database name; use --maintenance-db");
+	forbid(s->tables.count > 0 && s->schemas.count + s->excluded_schemas.count > 0, "--table",
+		   "--schema or --exclude-schema");
+	forbid(s->force_index_cleanup && s->no_index_cleanup, "--force-index-cleanup",
+		   "--no-index-cleanup");
+	forbid(s->skip_locked && s->cancel_autovacuum, "--skip-locked", "--cancel-autovacuum");
+	forbid(s->analyze_only &&
+			   (s->full || s->freeze || s->disable_page_skipping || s->force_index_cleanup ||
+				s->no_index_cleanup || s->no_process_main || s->no_process_toast ||
+				s->no_truncate || s->workers != UNKNOWN),
+		   "--analyze-only", "options that only VACUUM has");
+	forbid(s->full && s->workers > 0, "--full", "--parallel");
+	forbid(s->full && s->disable_page_skipping, "--full", "--disable-page-skipping");
+	forbid(s->full && s->no_process_toast, "--full", "--no-process-toast");
+	forbid(s->full && !s->analyze && s->buffer_usage_limit != NULL, "--full",
+		   "--buffer-usage-limit");
+
+	for (int i = 0; i < s->tables.count; i++)
+		if (s->tables.items[i].columns[0] != '\0' && !s->analyze && !s->analyze_only)
+			usage_error("a list of columns needs --analyze or --analyze-only");
+}
+
+void
+read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
+{
+	const CommandLine command = {help, "afFj:n:N:P:qt:vzZ", options, accept_option};
+
+	*settings = (VacuumSettings){.jobs = 1, .workers = UNKNOWN};
+	parse_command_line(argc, argv, &command, &settings->common, settings);
+	check_combinations(settings);
+	check_connection_string(settings->maintenance_database);
+	if (settings->all_databases)
+		settings->common.dbname = settings->maintenance_database;
+}
+
+const char *
+statement_options(const VacuumSettings *settings, const Server *server, bool analyze_only)
+{
+	const char *limit = settings->buffer_usage_limit;
+	const struct
+	{
+		bool wanted;
+		bool suits_analyze;
+		const char *text;
+	} choices[] = {
+		{settings->full, false, "FULL"},
+		{settings->freeze, false, "FREEZE"},
+		{settings->analyze, false, "ANALYZE"},
+		{settings->disable_page_skipping, false, "DISABLE_PAGE_SKIPPING"},
+		{settings->force_index_cleanup, false, "INDEX_CLEANUP true"},
+		{settings->no_index_cleanup, false, "INDEX_CLEANUP false"},
+		{settings->no_process_main, false, "PROCESS_MAIN false"},
+		{settings->no_process_toast, false, "PROCESS_TOAST false"},
+		{settings->no_truncate, false, "TRUNCATE false"},
+		{server->features.skip_database_stats, false, "SKIP_DATABASE_STATS"},
+		{settings->skip_locked, true, "SKIP_LOCKED"},
+		{settings->verbose, true, "VERBOSE"},
+		{limit != NULL, true, format("BUFFER_USAGE_LIMIT %s", sql_literal(limit ? limit : ""))},
+	};
+	PQExpBuffer out = scratch_buffer();
+
+	for (int i = 0; i < lengthof(choices); i++)
+		if (choices[i].wanted && (choices[i].suits_analyze || !analyze_only))
+			appendPQExpBuffer(out, "%s%s", out->len > 0 ? ", " : "", choices[i].text);
+	return out->data;
+}

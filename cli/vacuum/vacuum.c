@@ -1,0 +1,321 @@
+/*
+ * vacuum.c
+ *	  pg_upkeep vacuum: turns the selected tables into tasks, runs them, and sums up.
+ */
+#include "postgres_fe.h"
+
+#include "common/logging.h"
+
+#include "commands.h"
+#include "common/display.h"
+#include "common/holders.h"
+#include "common/layout.h"
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/runner.h"
+#include "common/scratch.h"
+#include "common/units.h"
+#include "vacuum/vacuum.h"
+
+#define MOST_LISTED 10
+
+typedef struct Plan
+{
+	TaskList tables;
+	TaskList parents; /* partitioned tables, analyzed once their partitions are done */
+	int64 pages;
+	int forbidden;
+	int forbidden_catalogs; /* what only a superuser expects to vacuum */
+} Plan;
+
+static void
+check_server(const Server *server, const VacuumSettings *settings)
+{
+	const char *limit = settings->buffer_usage_limit;
+	const char *error;
+
+	if (settings->no_process_main && !server->features.process_main)
+		usage_error("--no-process-main needs PostgreSQL 16 or later");
+	if (limit != NULL && !server->features.buffer_usage_limit)
+		usage_error("--buffer-usage-limit needs PostgreSQL 16 or later");
+
+	/* The setting takes the same values as the option. */
+	if (limit != NULL &&
+		!run_query(server, server->connection,
+				   format("SET LOCAL vacuum_buffer_usage_limit = %s", sql_literal(limit)), &error))
+		usage_error("--buffer-usage-limit must be 0, or a size from 128kB to 16GB");
+}
+
+static Budget
+choose_budget(const Server *server, const VacuumSettings *settings)
+{
+	Budget budget = {settings->jobs, settings->workers};
+
+	if (settings->full || settings->analyze_only)
+		budget.workers = 0;
+	else if (budget.workers == UNKNOWN)
+	{
+		Row row = first_row(require_query(server, "SHOW max_parallel_maintenance_workers"));
+
+		budget.workers = next_number(&row);
+	}
+	return budget;
+}
+
+static void
+note_forbidden(Server *server, const Table *table, bool was_named, Plan *plan)
+{
+	if (table->is_catalog && !was_named)
+	{
+		if (plan->forbidden_catalogs++ == 0)
+			note_gap(server,
+					 "System catalogs that this role may not vacuum are left to autovacuum.",
+					 grant_for_table(server, table));
+	}
+	else if (plan->forbidden++ < MOST_LISTED)
+		note_gap(server, format("This role may not vacuum %s.", shown_table_name(table)),
+				 grant_for_table(server, table));
+}
+
+/* Where ANALYZE cannot be kept to one level, that of the root covers the others. */
+static bool
+needs_analysis_as_parent(const Server *server, const VacuumSettings *settings, const Table *table)
+{
+	return (settings->analyze || settings->analyze_only) &&
+		   (server->features.only || !table->is_partition || settings->tables.count > 0);
+}
+
+static Plan
+make_plan(Server *server, const VacuumSettings *settings, const Selection *selection,
+		  bool uses_engine)
+{
+	const char *vacuum_options = statement_options(settings, server, false);
+	const char *analyze_options = statement_options(settings, server, true);
+	Plan plan = {0};
+
+	for (int i = 0; i < selection->count; i++)
+	{
+		const Table *table = selection->items[i].table;
+		bool analyze_only = settings->analyze_only || table->is_partitioned;
+		Task *task;
+
+		if (table->is_partitioned && !needs_analysis_as_parent(server, settings, table))
+			continue;
+		if (!table->may_vacuum || !table->may_use_schema)
+		{
+			note_forbidden(server, table, settings->tables.count > 0, &plan);
+			continue;
+		}
+
+		task = add_table_task(table->is_partitioned ? &plan.parents : &plan.tables, server, table,
+							  analyze_only ? analyze_options : vacuum_options, table_pages(table),
+							  uses_engine);
+		task->target = format("%s%s", task->target, selection->items[i].columns);
+		task->verb = analyze_only ? "ANALYZE" : "VACUUM";
+		if (analyze_only || settings->full)
+			task->useful_workers = UNKNOWN;
+		task->runs_alone |= settings->full || table->is_partitioned;
+		task->keeps_its_turn = settings->full;
+		plan.pages += task->pages;
+	}
+	return plan;
+}
+
+static void
+warn_of_old_holder(Server *server, const Ages *ages)
+{
+	HolderList holders = read_holders(server);
+
+	rank_holders(&holders, ages);
+	if (holders.count == 0 || holders.items[0].xid_age <= DEFAULT_MAX_HOLDER_AGE)
+		return;
+	pg_log_warning("the horizon is held %s transactions back",
+				   format_count(holders.items[0].xid_age));
+	pg_log_warning_detail("%s.", holders.items[0].description);
+	pg_log_warning_hint("What changed since then may not be removed or frozen. See: %s",
+						suggest_command(server->options, "status", NULL));
+}
+
+static void
+print_plan(const Server *server, const VacuumSettings *settings, const Plan *plan)
+{
+	const char *options = statement_options(settings, server, settings->analyze_only);
+	Grid grid = {0};
+
+	add_grid_row(&grid, "Table", "size", "dead rows", "XID age");
+	for (int i = 0; i < plan->tables.count; i++)
+	{
+		const Table *table = plan->tables.items[i].table;
+		int64 dead = table_dead_pages(table);
+
+		add_grid_row(&grid, shown_table_name(table),
+					 format_bytes((double) table_pages(table) * server->block_size),
+					 dead == UNKNOWN ? "unknown" : format_count(table->heap.dead_rows),
+					 format_count(table_xid_age(table)));
+	}
+	for (int i = 0; i < plan->parents.count; i++)
+		add_grid_row(&grid, shown_table_name(plan->parents.items[i].table), "-", "-", "-");
+	print_grid(&grid);
+	say(format("Nothing was done. Each table would get %s%s.",
+			   settings->analyze_only ? "ANALYZE" : "VACUUM",
+			   options[0] != '\0' ? format(" (%s)", options) : ""));
+}
+
+/* Even after the time limit, for it is quick, and without it no database gets younger. */
+static bool
+update_database_ages(Runner *runner, const Ages *ages, const TaskList *done)
+{
+	bool *was_vacuumed = scratch_zeroed(ages->database_count * sizeof(bool));
+	TaskList tasks = {0};
+	bool succeeded = true;
+
+	for (int i = 0; i < done->count; i++)
+		if (done->items[i].state == TASK_DONE || done->items[i].state == TASK_CANCELED)
+			was_vacuumed[done->items[i].database - ages->databases] = true;
+	for (int i = 0; i < ages->database_count; i++)
+		if (was_vacuumed[i])
+			add_horizon_task(&tasks, runner->server, &ages->databases[i]);
+
+	runner->options.deadline = 0;
+	run_tasks(runner, tasks);
+	for (int i = 0; i < tasks.count; i++)
+		succeeded &= tasks.items[i].state == TASK_DONE;
+	return succeeded;
+}
+
+typedef struct Tally
+{
+	int of_state[TASK_CANCELED + 1];
+	int64 pages_done;
+} Tally;
+
+static void
+add_to_tally(Server *server, Tally *tally, const TaskList *tasks)
+{
+	for (const Task *task = tasks->items; task < tasks->items + tasks->count; task++)
+	{
+		int earlier = tally->of_state[task->state]++;
+
+		if (task->state == TASK_DONE)
+			tally->pages_done += task->pages;
+		else if (task->problem != NULL && earlier < MOST_LISTED)
+			note_gap(server, format("%s: %s", shown_table_name(task->table), task->problem), NULL);
+	}
+}
+
+static void
+append_tally(PQExpBuffer text, int count, const char *what)
+{
+	if (count > 0)
+		appendPQExpBuffer(text, "; %s %s", format_count(count), what);
+}
+
+/* Returns whether every table that still exists was done. */
+static bool
+sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double seconds)
+{
+	PQExpBuffer text = scratch_buffer();
+	Tally tally = {0};
+	const int *counts = tally.of_state;
+	int unfinished;
+
+	add_to_tally(server, &tally, &plan->tables);
+	add_to_tally(server, &tally, &plan->parents);
+	unfinished = counts[TASK_WAITING] + counts[TASK_DEFERRED] + counts[TASK_CANCELED];
+
+	appendPQExpBuffer(text, "Done: %s (%s) in %s", format_counted(counts[TASK_DONE], "table"),
+					  format_bytes((double) tally.pages_done * server->block_size),
+					  format_duration(seconds));
+	append_tally(text, counts[TASK_FAILED], "failed");
+	append_tally(text, counts[TASK_LOCKED], "locked");
+	append_tally(text, counts[TASK_VANISHED], "vanished");
+	append_tally(text, plan->forbidden, "not permitted");
+	append_tally(text, unfinished,
+				 is_interrupted() ? "left when interrupted" : "left at the time limit");
+
+	if (!settings->quiet)
+	{
+		say(format("%s.", text->data));
+		print_gaps(server, "Not done");
+	}
+	else if (unfinished > 0)
+		pg_log_warning("%s", text->data);
+	return counts[TASK_FAILED] + counts[TASK_LOCKED] + unfinished == 0;
+}
+
+static bool
+carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions, const Ages *ages,
+		  const Plan *plan, double started_at)
+{
+	RunOptions options = {
+		.budget = choose_budget(server, settings),
+		.deadline = settings->time_limit > 0 ? started_at + settings->time_limit : 0,
+		.quiet = settings->quiet,
+		.cancel_autovacuum = settings->cancel_autovacuum,
+	};
+	bool ages_updated = true;
+	Runner *runner;
+
+	/* Writing each page once puts pruning off, and a cancel would throw it away. */
+	if (settings->time_limit > 0)
+		add_session_setting(sessions, "pg_upkeep.write_once", "off");
+
+	runner = create_runner(server, sessions, options);
+	run_tasks(runner, plan->tables);
+	run_tasks(runner, plan->parents);
+	if (!settings->analyze_only && server->features.skip_database_stats)
+		ages_updated = update_database_ages(runner, ages, &plan->tables);
+	close_runner(runner);
+	return sum_up(server, settings, plan, clock_seconds() - started_at) && ages_updated;
+}
+
+int
+vacuum_main(int argc, char **argv)
+{
+	double started_at = clock_seconds();
+	VacuumSettings settings;
+	Server server;
+	SessionPlan sessions;
+	Selection selection;
+	Ages ages;
+	Plan plan;
+	bool is_complete;
+
+	read_vacuum_settings(argc, argv, &settings);
+	connect_server(&server, &settings.common, settings.all_databases);
+	check_server(&server, &settings);
+	sessions = plan_sessions(&server);
+	ages = read_ages(&server);
+	selection = select_tables(&server, &settings, &ages);
+	if (selection.databases_read == 0)
+		fail(server.gap_count > 0 ? server.gaps[0].what : "no database could be read",
+			 "\"pg_upkeep status\" shows what this role can reach.");
+
+	is_complete = report_missing_names(&settings) == 0 && selection.databases_missed == 0;
+	plan = make_plan(&server, &settings, &selection, sessions.uses_engine);
+	is_complete &= plan.forbidden == 0;
+	if (settings.quiet && !is_complete)
+		for (int i = 0; i < server.gap_count; i++)
+			pg_log_warning("%s", server.gaps[i].what);
+	if (!settings.analyze_only)
+		warn_of_old_holder(&server, &ages);
+	if (!settings.quiet)
+		say(format("%s (%s) in %s, with %s.",
+				   format_counted(plan.tables.count + plan.parents.count, "table"),
+				   format_bytes((double) plan.pages * server.block_size),
+				   format_counted(selection.databases_read, "database"),
+				   settings.analyze_only ? "stock ANALYZE" :
+				   settings.full		 ? "stock VACUUM FULL" :
+										   sessions.engine_note));
+
+	if (settings.dry_run)
+	{
+		print_plan(&server, &settings, &plan);
+		print_gaps(&server, "Would not be done");
+	}
+	else
+		is_complete &= carry_out(&server, &settings, &sessions, &ages, &plan, started_at);
+
+	PQfinish(server.connection);
+	return is_interrupted() ? EXIT_FAILED : is_complete ? EXIT_CLEAN : EXIT_FINDINGS;
+}
