@@ -6,10 +6,9 @@
 #ifndef UPKEEP_COMMANDS_H
 #define UPKEEP_COMMANDS_H
 
-/* Weak while the commands are being written. */
-extern int status_main(int argc, char **argv) __attribute__((weak));
-extern int vacuum_main(int argc, char **argv) __attribute__((weak));
-extern int rescue_main(int argc, char **argv) __attribute__((weak));
-extern int restore_wal_main(int argc, char **argv) __attribute__((weak));
+extern int status_main(int argc, char **argv);
+extern int vacuum_main(int argc, char **argv);
+extern int rescue_main(int argc, char **argv);
+extern int restore_wal_main(int argc, char **argv);
 
 #endif

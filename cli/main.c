@@ -32,8 +32,7 @@ print_help(void)
 	printf("pg_upkeep speeds up the maintenance of a PostgreSQL server.\n\n"
 		   "Usage:\n  pg_upkeep COMMAND [OPTION]...\n\nCommands:\n");
 	for (size_t i = 0; i < lengthof(commands); i++)
-		if (commands[i].run != NULL)
-			printf("  %-13s %s\n", commands[i].name, commands[i].summary);
+		printf("  %-13s %s\n", commands[i].name, commands[i].summary);
 	printf("\nOptions:\n"
 		   "  -V, --version  output version information, then exit\n"
 		   "  -?, --help     show this help, then exit\n\n"
@@ -62,7 +61,7 @@ main(int argc, char **argv)
 	else
 	{
 		for (size_t i = 0; i < lengthof(commands); i++)
-			if (strcmp(name, commands[i].name) == 0 && commands[i].run != NULL)
+			if (strcmp(name, commands[i].name) == 0)
 				return commands[i].run(argc - 1, argv + 1);
 		pg_log_error("unknown command \"%s\"", name);
 	}
