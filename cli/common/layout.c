@@ -101,7 +101,7 @@ print_paragraph(const char *lead, const char *text)
 static void
 print_grid_row(const GridRow *row, bool is_heading, const int *widths)
 {
-	const char *name = is_heading ? row->cells[0] : format("  %s", row->cells[0]);
+	const char *name = format("%s%s", is_heading ? "" : "  ", row->cells[0]);
 	int padding = widths[0] - text_width(name);
 
 	fputs(is_heading ? emphasized(name) : name, stdout);

@@ -102,7 +102,7 @@ run_query(const Server *server, PGconn *connection, const char *sql, const char 
 PGresult *
 require_query(const Server *server, const char *sql)
 {
-	const char *error;
+	const char *error = NULL;
 	PGresult *result = run_query(server, server->connection, sql, &error);
 
 	if (result == NULL)

@@ -143,16 +143,16 @@ check_dead_rows(Report *report)
 	const Table *worst = NULL;
 	int count = 0;
 
-	for (const Table *table = report->tables.items;
-		 table < report->tables.items + report->tables.count; table++)
+	for (int i = 0; i < report->tables.count; i++)
 	{
+		const Table *table = &report->tables.items[i];
 		int64 dead = table_dead_pages(table);
 
 		if (pages_to_bytes(report, table_pages(table)) < NOTABLE_BYTES ||
 			dead * 100 <= table_pages(table) * report->settings->max_dead_percent)
 			continue;
 		count++;
-		if (worst == NULL || dead > table_dead_pages(worst))
+		if (count == 1 || dead > table_dead_pages(worst))
 			worst = table;
 	}
 	if (worst != NULL)

@@ -113,8 +113,9 @@ add_name(GivenNames *names, const char *value, bool may_have_columns)
 	name->columns = value + length;
 }
 
-static bool *
-find_switch(VacuumSettings *settings, int option)
+/* Returns false if the option is not a switch. */
+static bool
+set_switch(VacuumSettings *settings, int option)
 {
 	const struct
 	{
@@ -140,20 +141,25 @@ find_switch(VacuumSettings *settings, int option)
 	};
 
 	for (int i = 0; i < lengthof(switches); i++)
+	{
 		if (switches[i].option == option)
-			return switches[i].field;
-	return NULL;
+		{
+			*switches[i].field = true;
+			return true;
+		}
+	}
+	return false;
 }
 
 static void
 accept_option(void *argument, int option, const char *name, const char *value)
 {
 	VacuumSettings *settings = argument;
-	bool *field = find_switch(settings, option);
 
-	if (field != NULL)
-		*field = true;
-	else if (option == 't')
+	if (set_switch(settings, option))
+		return;
+
+	if (option == 't')
 		add_name(&settings->tables, value, true);
 	else if (option == 'n' || option == 'N')
 		add_name(option == 'n' ? &settings->schemas : &settings->excluded_schemas, value, false);

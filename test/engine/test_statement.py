@@ -173,7 +173,9 @@ def test_what_goes_down_the_hook_chain(db):
     session.run("SET upkeep_probe.report_statements = on", "CREATE TEMP TABLE own AS SELECT 1")
 
     assert chain(session, "VACUUM t, summary") == []
-    assert chain(session, "VACUUM (FULL, FREEZE) t") == ["vacuum +full +freeze +skip_database_stats t"]
+    assert chain(session, "VACUUM (FULL, FREEZE) t") == [
+        "vacuum +full +freeze +skip_database_stats t"
+    ]
     assert chain(session, "VACUUM (FREEZE, ANALYZE, SKIP_LOCKED) t") == ["analyze +skip_locked t"]
     assert chain(session, "VACUUM (FREEZE) empty, own, foreign_method, pg_am, parted") == [
         f"vacuum +freeze +skip_database_stats {table}"
