@@ -12,6 +12,9 @@ from tools.verbose import figures
 ENGINE_SETTINGS = {
     "max_parallel_maintenance_workers": 3,
     "max_prepared_transactions": 4,
+    # A page that is being written is pinned, and a vacuum passes over a pinned page.
+    "bgwriter_lru_maxpages": 0,
+    "checkpoint_timeout": "1d",
 }
 EXTENSIONS = ("amcheck", "pageinspect", "pg_visibility", "pg_freespacemap", "pg_buffercache")
 ANY_PROCESS, ANY_WORKER = -1, -2

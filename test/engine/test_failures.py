@@ -1,7 +1,7 @@
 """An error, a cancel, a killed process or a crash loses nothing, and the next vacuum finishes."""
 
 import os
-import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -207,10 +207,7 @@ def test_workers_cannot_be_forked(own_db):
     db = own_db()
     rows = bloat(db)
     session = db.engine(min_parallel_size="8kB")
-    try:
-        resource.prlimit(db.cluster.postmaster.pid, resource.RLIMIT_NPROC, (1, 1))
-    except PermissionError:
-        pytest.skip("the server's limits cannot be changed here")
+    db.cluster.run(shutil.which("prlimit"), f"--pid={db.cluster.postmaster.pid}", "--nproc=1")
 
     before = db.frozen_xid()
     report = vacuum(session, "FREEZE, PARALLEL 2")
@@ -244,7 +241,7 @@ def test_too_little_shared_memory(new_cluster, limit, launched, why):
 
     limit_file.write_text(str(limit))
     limit_file.chmod(0o644)
-    report = vacuum(session, "PARALLEL 2")
+    report = vacuum(session, "FREEZE, PARALLEL 2")  # It waits for pages that are being evicted.
     assert (report["launched"], report["rounds"], report["removed"]) == (launched, 1, 5000)
     assert any("too little shared memory" in n.text and why in n.text for n in session.notices)
     assert not [notice for notice in session.notices if notice.severity == "WARNING"]

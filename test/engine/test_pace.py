@@ -4,7 +4,7 @@ import time
 
 import psycopg
 import pytest
-from engine.kit import Database, Paused, proof, statement, vacuum
+from engine.kit import ENGINE_SETTINGS, Database, Paused, proof, statement, vacuum
 
 
 def bloat(db, pages=200):
@@ -80,7 +80,7 @@ def test_brake_has_a_wait_event_and_holds_no_lock(db):
 @pytest.fixture
 def lagging(new_cluster):
     """A primary with much to vacuum, and a standby whose replay is paused."""
-    db = Database.prepared(new_cluster())
+    db = Database.prepared(new_cluster(ENGINE_SETTINGS))
     db.wide_table(26 * 800, "CHECKPOINT")
     standby = new_cluster.standby(db.cluster, {"wal_receiver_status_interval": "1s"})
     standby.wait_for_replay(db.cluster)

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 from engine.kit import (
+    ENGINE_SETTINGS,
     Database,
     Gate,
     Paused,
@@ -204,7 +205,7 @@ def test_hints_that_stay_alone_are_protected_by_an_image(db):
 @pytest.fixture
 def pair(new_cluster):
     """A primary, and a standby without the extension that cancels conflicting queries at once."""
-    primary = Database.prepared(new_cluster({"max_parallel_maintenance_workers": 3}))
+    primary = Database.prepared(new_cluster(ENGINE_SETTINGS))
     standby = new_cluster.standby(primary.cluster, {"max_standby_streaming_delay": 0})
     return primary, standby
 
