@@ -238,9 +238,9 @@ def test_failsafe_reaches_every_process_mid_scan(ageing_db):
     assert len(failsafe_warnings(paused.notices)) == 1
     assert (paused.report["rounds"], paused.report["truncated"]) == (0, 0)
     assert paused.report["deferred"] > 0
-    assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
     cached = "SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('t')"
     assert db.value(cached) > 1400
+    assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
     assert_scans_agree(db, 15000)
 
 

@@ -83,14 +83,15 @@ def test_pages_are_dirtied_once(own_db):
 @pytest.mark.parametrize("point", ["scan", "indexes", "finish"])
 @pytest.mark.parametrize("write_once", [False, True])
 def test_rows_that_die_between_phases_keep_their_line_pointers(db, point, write_once):
-    half_deleted(db)
+    # One dead row a page leaves it full enough to be pruned on access again.
+    db.wide_table(2000, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 26 = 0")
     with Paused(db, db.engine(2, write_once=write_once), point):
         db.run("DELETE FROM t WHERE id % 4 = 1")
         db.run("BEGIN", "UPDATE t SET id = id + 1 WHERE id % 8 = 3 AND id < 1000", "ROLLBACK")
         db.run("SELECT count(*) FROM t")  # On-access pruning makes them dead line pointers.
     assert_sound(db)
     db.run(REFILL)
-    assert_scans_agree(db, 500)
+    assert_scans_agree(db, 1424)
 
 
 def test_survey_ignores_deaths_after_its_cutoff(db):
