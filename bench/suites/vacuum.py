@@ -38,8 +38,11 @@ def ring(template: Template, megabytes: float) -> Iterator[Comparison]:
 def ring_variants(template: Template, megabytes: float) -> Iterator[Comparison]:
     """For the record, on a smaller table."""
     usual = Conditions(template, workloads.ring(megabytes), 1.7 * megabytes)
-    small_ring = STOCK.having("BUFFER_USAGE_LIMIT '256kB'")
-    sides = {"256 kB ring": small_ring, "write_once off": STOCK_ORDER, "pg_upkeep": UPKEEP}
+    rings = {
+        f"{size} ring": STOCK.having(f"BUFFER_USAGE_LIMIT '{size}'")
+        for size in ("256kB", "2MB", "16MB")
+    }
+    sides = rings | {"write_once off": STOCK_ORDER, "pg_upkeep": UPKEEP}
     yield "small table, variants", usual, sides
     yield (
         "small table, no added flush time",
@@ -77,7 +80,7 @@ def run(run: Run) -> None:
         loaded = None
         for case, conditions, contenders in [
             *ring(template, large),
-            *ring_variants(template, large / 10),
+            *ring_variants(template, large / 5),
             *fresh_load(template, large),
             *deletes(template, medium),
         ]:
