@@ -16,7 +16,12 @@ CHECKSUM = "SELECT (count(*), sum(id::int8 * (v + 1)))::text FROM t WHERE id >= 
 
 
 class Writer(threading.Thread):
-    """Changes its own keys, and keeps a model of what it committed."""
+    """Changes its own keys, and keeps a model of what it committed.
+
+    Stock's wal_consistency_checking raises a false alarm over a row that keeps a combo command ID,
+    is frozen, and is then locked: replay of the lock clears the flag, and the primary does not. So
+    a writer either locks rows, or rolls back changes to its own new rows, which leaves such IDs.
+    """
 
     def __init__(self, db, number, model):
         super().__init__(daemon=True)
@@ -25,14 +30,18 @@ class Writer(threading.Thread):
         )
         self.random = random.Random(number)
         self.base, self.model = number * KEYS, model
+        self.locks_rows = number > 0
         self.stopping = threading.Event()
         self.error = None
 
-    def change(self, rows):
+    def some_keys(self):
         first = self.base + self.random.randrange(KEYS - 60)
-        keys = range(first, first + self.random.randint(1, 60))
+        return range(first, first + self.random.randint(1, 60))
+
+    def change(self, rows, keys):
         where = f"WHERE id BETWEEN {keys[0]} AND {keys[-1]}"
-        kind = self.random.choice(["hot", "hot", "indexed", "delete", "insert", "insert", "lock"])
+        kinds = ["hot", "hot", "indexed", "delete", "insert", "insert"] + ["lock"] * self.locks_rows
+        kind = self.random.choice(kinds)
         if kind == "insert":
             self.session.run(
                 f"""INSERT INTO t SELECT g, 0, '{{0}}', repeat('x', 100)
@@ -51,11 +60,15 @@ class Writer(threading.Thread):
         return rows | {key: rows[key] + 1 for key in keys if key in rows}
 
     def transaction(self):
-        self.session.run("BEGIN")
-        rows = self.change(self.model)
-        self.session.run("SAVEPOINT s")
-        changed = self.change(rows)
         ending = self.random.choice(["COMMIT", "COMMIT", "ROLLBACK TO s; COMMIT", "ROLLBACK"])
+        keys, later_keys = self.some_keys(), self.some_keys()
+        while self.locks_rows and "TO s" in ending and set(keys) & set(later_keys):
+            later_keys = self.some_keys()
+
+        self.session.run("BEGIN")
+        rows = self.change(self.model, keys)
+        self.session.run("SAVEPOINT s")
+        changed = self.change(rows, later_keys)
         self.session.run(ending)
         self.model = {"COMMIT": changed, "ROLLBACK": self.model}.get(ending, rows)
 
