@@ -29,6 +29,10 @@ typedef struct Entry
 	uint64 census_number;
 	pg_atomic_uint64 last_use;
 	Census census;
+
+	/* The server's scans that have followed each other closely. */
+	int scans_in_run;
+	TimestampTz run_ends_at;
 } Entry;
 
 typedef struct Cache
@@ -126,6 +130,12 @@ mark_used(Entry *entry)
 	pg_atomic_write_u64(&entry->last_use, pg_atomic_add_fetch_u64(&cache->clock, 1));
 }
 
+static int
+scans_in_run(const Entry *entry)
+{
+	return GetCurrentTimestamp() < entry->run_ends_at ? entry->scans_in_run : 0;
+}
+
 void
 cache_store(const DatabaseRow *database, const Census *census)
 {
@@ -133,6 +143,8 @@ cache_store(const DatabaseRow *database, const Census *census)
 
 	lock_cache(LW_EXCLUSIVE);
 	entry = find_entry();
+	if (entry->database != MyDatabaseId)
+		entry->run_ends_at = 0;
 	entry->database = MyDatabaseId;
 	entry->row_version = database->row_version;
 	entry->census_number = ++cache->censuses;
@@ -163,6 +175,7 @@ cache_oldest(const DatabaseRow *database, Counter counter, Testimony *result)
 			.census_taken_at = entry->census.taken_at,
 			.census_rows = entry->census.rows,
 			.trusted = entry->census.trusted,
+			.scans_in_run = scans_in_run(entry),
 		};
 		mark_used(entry);
 	}
@@ -183,6 +196,22 @@ cache_correct(Counter counter, const Testimony *outdated, Witness current)
 	if (entry->census_number == outdated->census_number && witnesses->count > 0 &&
 		memcmp(&witnesses->list[witnesses->count - 1], &outdated->witness, sizeof(Witness)) == 0)
 		census_replace_oldest(witnesses, current);
+	unlock_cache();
+}
+
+/* Notes a scan by the server.  Another within this time belongs to the same run. */
+void
+cache_extend_run(int milliseconds)
+{
+	Entry *entry;
+
+	lock_cache(LW_EXCLUSIVE);
+	entry = find_entry();
+	if (entry->database == MyDatabaseId)
+	{
+		entry->scans_in_run = Min(scans_in_run(entry), PG_INT32_MAX - 1) + 1;
+		entry->run_ends_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+	}
 	unlock_cache();
 }
 

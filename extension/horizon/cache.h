@@ -12,6 +12,7 @@ typedef enum HorizonEvent
 	HORIZON_SCAN,
 	HORIZON_SCAN_AVOIDED,
 	HORIZON_STEP,
+	HORIZON_POSTPONEMENT,
 	HORIZON_LOCK_WAIT,
 	HORIZON_EVENTS
 } HorizonEvent;
@@ -25,6 +26,7 @@ typedef struct Testimony
 	TimestampTz census_taken_at;
 	int64 census_rows;
 	bool trusted;
+	int scans_in_run;
 } Testimony;
 
 /* Only if the library is preloaded. */
@@ -34,6 +36,7 @@ extern void horizon_attach_memory(void);
 extern void cache_store(const DatabaseRow *database, const Census *census);
 extern bool cache_oldest(const DatabaseRow *database, Counter counter, Testimony *result);
 extern void cache_correct(Counter counter, const Testimony *outdated, Witness current);
+extern void cache_extend_run(int milliseconds);
 extern bool cache_claim_limits_refresh(int interval_milliseconds);
 extern void cache_count(HorizonEvent event);
 

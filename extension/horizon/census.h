@@ -31,7 +31,7 @@ typedef struct Witness
 
 typedef struct Witnesses
 {
-	uint32 floor; /* no table outside the list, present or future, is before this */
+	uint32 floor; /* no table outside the list, present or future, holds anything before this */
 	int count;
 	Witness list[MAX_WITNESSES]; /* the oldest comes last */
 } Witnesses;
@@ -52,7 +52,7 @@ typedef struct DatabaseRow
 
 extern void census_take(Census *census);
 extern void census_read_bounds(uint32 *oldest_running, uint32 *next);
-extern Witness census_read_table(Oid table, Counter counter);
+extern Witness census_read_table(Oid table, Counter counter, uint32 next);
 extern bool census_read_database(Oid database, DatabaseRow *result);
 extern void census_replace_oldest(Witnesses *witnesses, Witness current);
 

@@ -17,12 +17,9 @@
  * witness, so the last of several sees the updates of all.
  *
  * Where tables are vacuumed oldest first, every statement moves the horizon, and
- * calling the server each time would be quadratic.  A table's position only
- * grows, so the first witness that is still as remembered is the oldest table,
- * and we take that step ourselves.  A step never leaves its segment of pg_xact.
- * So it leaves no file to remove, and even a wrong one could not cause the
- * removal of any: only the server's own scan crosses into the next segment.
- * Multixacts have no such margin, and are always left to the server.
+ * calling the server each time would be quadratic.  In such a run we write
+ * datfrozenxid ourselves, in steps that cannot lead to the removal of any file
+ * of pg_xact, and leave datminmxid to the next scan.  README.md explains why.
  */
 #include "postgres.h"
 
@@ -49,6 +46,10 @@
 /* With fewer rows in pg_class, the server's scan is too cheap to be worth a step. */
 #define MIN_ROWS_FOR_STEPS 1000
 
+/* After this many scans in a run, an advance of datminmxid by a small part of its age can wait. */
+#define MIN_SCANS_FOR_POSTPONING 8
+#define SMALL_PART_DIVISOR 4
+
 /* How long the server is left out of a run of statements.  Longer where its scan is. */
 #define SERVER_INTERVAL_MILLISECONDS 1000
 #define ROWS_PER_INTERVAL_MILLISECOND 100
@@ -68,18 +69,21 @@ typedef struct Inquiry
 	uint32 next[COUNTERS];
 	DatabaseRow database;
 	TransactionId step_to;
+	bool postponed; /* datminmxid could move, but counts as held */
 } Inquiry;
 
-/* Returns false if no witness is left. */
+/* Returns false if no witness is left, or if one has turned out to be corrupt. */
 static bool
 find_oldest_table(const Inquiry *inquiry, Counter counter, Testimony *oldest)
 {
 	while (cache_oldest(&inquiry->database, counter, oldest))
 	{
-		Witness current = census_read_table(oldest->witness.table, counter);
+		Witness current = census_read_table(oldest->witness.table, counter, inquiry->next[counter]);
 
 		if (current.position == oldest->witness.position)
 			return true;
+		if (current.position != 0 && is_before(inquiry->next[counter], current.position))
+			return false;
 		cache_correct(counter, oldest, current);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -94,6 +98,20 @@ census_is_recent(const Testimony *testimony)
 	int64 elapsed = (GetCurrentTimestamp() - testimony->census_taken_at) / 1000;
 
 	return elapsed >= 0 && elapsed < allowed;
+}
+
+/* Can the horizon's move to this target do without the server, given a recent census? */
+static bool
+is_minor_advance(const Inquiry *inquiry, Counter counter, const Testimony *oldest, uint32 target)
+{
+	uint32 horizon = inquiry->database.horizon[counter];
+
+	if (oldest->census_rows < MIN_ROWS_FOR_STEPS)
+		return false;
+	if (counter == COUNTER_XID)
+		return target / XIDS_PER_SEGMENT == horizon / XIDS_PER_SEGMENT;
+	return oldest->scans_in_run >= MIN_SCANS_FOR_POSTPONING &&
+		   target - horizon < (inquiry->oldest_running[counter] - horizon) / SMALL_PART_DIVISOR;
 }
 
 static Verdict
@@ -118,14 +136,20 @@ judge_counter(Inquiry *inquiry, Counter counter)
 
 	if (is_before(oldest.witness.position, target))
 		target = oldest.witness.position;
-	if (counter != COUNTER_XID || oldest.census_rows < MIN_ROWS_FOR_STEPS ||
-		target / XIDS_PER_SEGMENT != horizon / XIDS_PER_SEGMENT)
+	if (!is_minor_advance(inquiry, counter, &oldest, target))
 		return VERDICT_SERVER;
 	if (!census_is_recent(&oldest))
 		return VERDICT_CENSUS;
+	if (!oldest.trusted)
+		return VERDICT_SERVER;
 
+	if (counter == COUNTER_MULTIXACT)
+	{
+		inquiry->postponed = true;
+		return VERDICT_HELD;
+	}
 	inquiry->step_to = target;
-	return oldest.trusted ? VERDICT_STEP : VERDICT_SERVER;
+	return VERDICT_STEP;
 }
 
 static Verdict
@@ -134,6 +158,7 @@ judge(Inquiry *inquiry)
 	Verdict for_xids;
 	Verdict for_multixacts;
 
+	inquiry->postponed = false;
 	census_read_bounds(inquiry->oldest_running, inquiry->next);
 	if (!census_read_database(MyDatabaseId, &inquiry->database))
 		return VERDICT_SERVER;
@@ -175,14 +200,15 @@ call_server(void)
 	vac_update_datfrozenxid();
 }
 
-/* The horizon's lock keeps datfrozenxid as the inquiry found it. */
-static void
+/* Returns false if datfrozenxid has changed, which under our lock only an UPDATE can do. */
+static bool
 take_step(const Inquiry *inquiry)
 {
 	Relation databases = table_open(DatabaseRelationId, RowExclusiveLock);
 	ScanKeyData key;
 	HeapTuple row;
 	void *update;
+	bool unchanged;
 
 	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(MyDatabaseId));
@@ -191,11 +217,20 @@ take_step(const Inquiry *inquiry)
 	if (row == NULL)
 		elog(ERROR, "could not find tuple for database %u", MyDatabaseId);
 
-	((Form_pg_database) GETSTRUCT(row))->datfrozenxid = inquiry->step_to;
-	systable_inplace_update_finish(update, row);
+	unchanged =
+		((Form_pg_database) GETSTRUCT(row))->datfrozenxid == inquiry->database.horizon[COUNTER_XID];
+	if (unchanged)
+	{
+		((Form_pg_database) GETSTRUCT(row))->datfrozenxid = inquiry->step_to;
+		systable_inplace_update_finish(update, row);
+		cache_count(HORIZON_STEP);
+	}
+	else
+		systable_inplace_update_cancel(update);
+
 	heap_freetuple(row);
 	table_close(databases, RowExclusiveLock);
-	cache_count(HORIZON_STEP);
+	return unchanged;
 }
 
 /* Would new wrap limits make a difference that cannot wait? */
@@ -235,24 +270,28 @@ limits_are_due(void)
 
 /* Returns whether pg_class was scanned. */
 static bool
-update_under_lock(bool limits_due)
+update_under_lock(Inquiry *inquiry, bool limits_due)
 {
-	Inquiry inquiry;
 	bool scanned = false;
 
 	/* Whoever had the lock may have done our work. */
-	Verdict verdict = judge(&inquiry);
+	Verdict verdict = judge(inquiry);
 
+	/* With each census, the server catches up on whatever it has been spared. */
 	if (verdict == VERDICT_CENSUS)
 	{
-		take_census(&inquiry);
+		take_census(inquiry);
 		scanned = true;
-		verdict = judge(&inquiry) == VERDICT_HELD ? VERDICT_HELD : VERDICT_SERVER;
+		verdict = judge(inquiry);
+		if (verdict != VERDICT_HELD || inquiry->postponed)
+			verdict = VERDICT_SERVER;
 	}
-	if (verdict == VERDICT_STEP)
-		take_step(&inquiry);
+	if (verdict == VERDICT_STEP && !take_step(inquiry))
+		verdict = VERDICT_SERVER;
 
-	if (verdict != VERDICT_SERVER && !limits_due && !limits_are_due())
+	if (verdict == VERDICT_SERVER)
+		cache_extend_run(2 * SERVER_INTERVAL_MILLISECONDS);
+	else if (!limits_due && !limits_are_due())
 		return scanned;
 	call_server();
 	return true;
@@ -275,9 +314,11 @@ horizon_update(void)
 		LOCKTAG tag;
 
 		lock_horizon(&tag);
-		scanned = update_under_lock(limits_due);
+		scanned = update_under_lock(&inquiry, limits_due);
 		LockRelease(&tag, ExclusiveLock, false);
 	}
 	if (!scanned)
 		cache_count(HORIZON_SCAN_AVOIDED);
+	if (!scanned && inquiry.postponed)
+		cache_count(HORIZON_POSTPONEMENT);
 }

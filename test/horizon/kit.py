@@ -4,7 +4,7 @@ from collections import Counter
 
 from engine.kit import Database, build, probe_library
 
-COUNTS = ("scans", "scans_avoided", "steps", "lock_waits")
+COUNTS = ("scans", "scans_avoided", "steps", "postponements", "lock_waits")
 
 
 def preloaded(installation, autovacuum=True):

@@ -8,6 +8,7 @@ import psycopg
 import pytest
 from horizon.kit import Horizon, preloaded
 
+from tools.session import wait_for
 from tools.wraparound import AGE_AT_STOP_LIMIT, XIDS_PER_SEGMENT, set_age, set_next_xid
 
 
@@ -34,8 +35,8 @@ def aged(db, change, value):
 class Budget:
     """Within a `with` block the scans are a few, plus three for each second that passes."""
 
-    def __init__(self, db):
-        self.db = db
+    def __init__(self, db, few=8):
+        self.db, self.few = db, few
 
     def __enter__(self):
         self.started, self.before = time.monotonic(), self.db.counts()
@@ -43,7 +44,7 @@ class Budget:
 
     def __exit__(self, error, *_):
         self.spent = self.db.counts() - self.before
-        assert error or self.spent["scans"] <= 8 + 3 * (time.monotonic() - self.started)
+        assert error or self.spent["scans"] <= self.few + 3 * (time.monotonic() - self.started)
 
 
 def test_oldest_first_advances_in_every_statement_without_a_scan_for_each(db):
@@ -95,6 +96,92 @@ def test_steps_agree_with_the_catalog_whatever_happens_to_the_tables(db):
         db.run(f"VACUUM (FREEZE) {name}")
         assert db.position() == db.oldest()
     assert (db.counts() - before)["steps"] > 0
+
+
+def test_a_step_does_not_pass_a_toast_table_that_a_rewrite_has_set_back(db):
+    names = create_many(db, 250)
+    db.leave_oldest(r"t\d+")
+    db.run(*(f"VACUUM (FREEZE, PROCESS_MAIN off) {name}" for name in names[:20]))
+    before = db.counts()
+    for name in names[:20]:
+        db.run(f"VACUUM (FULL) {name}")
+        held = db.position()
+        db.run(f"VACUUM (FREEZE, PROCESS_TOAST off) {name}")
+        assert db.position() == db.oldest() == held
+        db.run(f"VACUUM (FREEZE) {name}")
+    assert (db.counts() - before)["steps"] > 0
+
+
+def test_a_step_does_not_pass_what_an_old_transaction_creates_or_rewrites(db):
+    """Its tables are invisible to the census, and older than some that the census sees."""
+    names = create_many(db, 250)
+    db.tables("rewritten")
+    old = db.connect("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT pg_current_xact_id()")
+    db.tables("t998", "t999")
+    db.leave_oldest(r"t\d+")
+    old.run("CREATE TABLE unseen (a int)", "TRUNCATE rewritten")
+    before = db.counts()
+    for name in [*names, "t998", "t999"]:
+        if name == names[-2]:
+            old.run("COMMIT")
+        db.run(f"VACUUM (FREEZE) {name}")
+        assert db.position() == db.oldest()
+    assert (db.counts() - before)["steps"] > 0
+
+
+def test_a_step_does_not_pass_a_witness_that_is_now_in_the_future(db):
+    names = create_many(db, 250)
+    db.leave_oldest(r"t\d+")
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:10]))
+    before = db.position()
+    db.run(
+        "UPDATE pg_class SET relfrozenxid = '900000' WHERE relname = 't11'",
+        "VACUUM (FREEZE, PROCESS_MAIN off) t11",
+    )
+    assert db.position() == before
+
+
+def create_many_with_multixacts(db, count):
+    """Each table is younger than the one before, on both counters."""
+    db.run(
+        "CREATE TABLE locked AS SELECT 1",
+        f"""DO $$ BEGIN FOR i IN 1..{count} LOOP
+                EXECUTE format('CREATE TABLE t%s (a int, b text)', i);
+                PERFORM FROM locked FOR SHARE;
+                BEGIN PERFORM FROM locked FOR UPDATE; EXCEPTION WHEN others THEN RAISE; END;
+                COMMIT;
+            END LOOP; END $$""",
+    )
+    db.leave_oldest(r"t\d+")
+    return [f"t{n}" for n in range(1, count + 1)]
+
+
+def test_a_run_over_distinct_multixact_ages_is_linear_and_ends_as_stock(own_db):
+    db = own_db()
+    names = create_many_with_multixacts(db, 400)
+    db.freeze_other_databases()
+    end = db.value("SELECT relminmxid::text::bigint FROM pg_class WHERE relname = 'pg_am'")
+
+    # Eight scans make it a run, and each of the others takes a quarter off the age.
+    with Budget(db, few=40) as budget:
+        for place, name in enumerate(names):
+            db.run(f"VACUUM (FREEZE) {name}")
+            (xid, multixact), oldest = db.position(), db.oldest()
+            assert xid == oldest[0]
+            assert 0 <= oldest[1] - multixact <= (0 if place < 4 else (end - multixact) / 4)
+    assert budget.spent["postponements"] > 0
+    assert db.position()[1] == end
+    db.run("CHECKPOINT")
+    assert db.value("SELECT oldest_multi_xid::text::bigint FROM pg_control_checkpoint()") == end
+
+
+def test_a_later_vacuum_makes_up_for_a_postponed_advance(db):
+    names = iter(create_many_with_multixacts(db, 250))
+    while not db.cost(f"VACUUM (FREEZE) {next(names)}").get("postponements"):
+        pass
+    assert db.position()[1] < db.oldest()[1]
+    wait_for(lambda: db.cost("VACUUM pg_am").get("scans"), "the census to expire")
+    assert db.position() == db.oldest()
 
 
 def test_the_commit_log_is_truncated_when_the_horizon_leaves_a_segment(own_db):

@@ -259,7 +259,7 @@ def test_sessions_share_a_census_only_when_preloaded(db, new_cluster):
     bare.tables("t")
     for _ in range(2):
         session = bare.connect("LOAD 'pg_upkeep'", "VACUUM t", "VACUUM t", "VACUUM t")
-        assert session.rows("TABLE upkeep.horizon") == [(False, 1, 2, 0, 0)]
+        assert session.rows("TABLE upkeep.horizon") == [(False, 1, 2, 0, 0, 0)]
     session.run("VACUUM (FREEZE)")
     bare.assert_as_stock()
 
