@@ -32,10 +32,12 @@ blocking_database_is_claimed(Oid database)
 	return false;
 }
 
+/* If a waiter is in a deadlock with us, we must be gone before its own check fails it. */
 static bool
 has_waited_long(TimestampTz since)
 {
-	return since != 0 && TimestampDifferenceExceeds(since, GetCurrentTimestamp(), DeadlockTimeout);
+	return since != 0 &&
+		   TimestampDifferenceExceeds(since, GetCurrentTimestamp(), DeadlockTimeout / 2);
 }
 
 static bool

@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 
 #include "scheduler/databases.h"
@@ -101,21 +102,18 @@ forget_unlisted(void)
 	}
 }
 
-void
-databases_begin_round(void)
+/* Returns false if the catalog is locked.  While we waited, no job would give way. */
+static bool
+list_databases(void)
 {
-	MemoryContext memory = CurrentMemoryContext;
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple row;
 
-	if (databases == NULL)
-		databases = hash_create("pg_upkeep databases", 64,
-								&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Database)},
-								HASH_ELEM | HASH_BLOBS);
+	if (!ConditionalLockRelationOid(DatabaseRelationId, AccessShareLock))
+		return false;
 
-	StartTransactionCommand();
-	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	catalog = table_open(DatabaseRelationId, NoLock);
 	scan = table_beginscan_catalog(catalog, 0, NULL);
 	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
@@ -126,10 +124,24 @@ databases_begin_round(void)
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
+	return true;
+}
+
+void
+databases_begin_round(void)
+{
+	MemoryContext memory = CurrentMemoryContext;
+
+	if (databases == NULL)
+		databases = hash_create("pg_upkeep databases", 64,
+								&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Database)},
+								HASH_ELEM | HASH_BLOBS);
+
+	StartTransactionCommand();
+	if (list_databases())
+		forget_unlisted();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(memory);
-
-	forget_unlisted();
 }
 
 /* Returns InvalidOid when the round is over. */

@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/backend_status.h"
+#include "utils/resowner.h"
 
 #include "scheduler/compat.h"
 #include "scheduler/facts.h"
@@ -19,13 +20,17 @@
 #include "scheduler/settings.h"
 #include "scheduler/worker.h"
 
+typedef struct Ownership
+{
+	Oid toast;
+	Oid owner;
+} Ownership;
+
 typedef struct Tables
 {
-	List *large;
-
-	/* Each TOAST table, and at the same place its owner. */
-	List *toasts;
-	List *owners;
+	List *large; /* without TOAST tables */
+	List *large_toasts;
+	HTAB *owners;
 } Tables;
 
 /*
@@ -58,7 +63,9 @@ list_tables(void)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
-	Tables tables = {0};
+	HASHCTL sizes = {.keysize = sizeof(Oid), .entrysize = sizeof(Ownership)};
+	Tables tables = {.owners =
+						 hash_create("pg_upkeep owners", 256, &sizes, HASH_ELEM | HASH_BLOBS)};
 	HeapTuple row;
 
 	while ((row = systable_getnext(scan)) != NULL)
@@ -68,11 +75,17 @@ list_tables(void)
 		if (!facts_suit_engine(class))
 			continue;
 		if (looks_large(class))
-			tables.large = lappend_oid(tables.large, class->oid);
+		{
+			List **list =
+				class->relkind == RELKIND_TOASTVALUE ? &tables.large_toasts : &tables.large;
+
+			*list = lappend_oid(*list, class->oid);
+		}
 		if (OidIsValid(class->reltoastrelid))
 		{
-			tables.toasts = lappend_oid(tables.toasts, class->reltoastrelid);
-			tables.owners = lappend_oid(tables.owners, class->oid);
+			Ownership *entry = hash_search(tables.owners, &class->reltoastrelid, HASH_ENTER, NULL);
+
+			entry->owner = class->oid;
 		}
 	}
 
@@ -81,21 +94,61 @@ list_tables(void)
 	return tables;
 }
 
-static Oid
-owner_of(const Tables *tables, Oid table)
+/* A table that cannot be read counts as locked, so that the others still get their turn. */
+static Finding
+try_to_gather(Target *target, TableFacts *facts)
 {
-	foreach_oid(toast, tables->toasts)
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner resources = CurrentResourceOwner;
+	volatile Finding finding = FINDING_LOCKED;
+	TableSettings settings;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
 	{
-		if (toast == table)
-			return list_nth_oid(tables->owners, foreach_current_index(toast));
+		finding = facts_gather(target, facts, &settings);
+		ReleaseCurrentSubTransaction();
 	}
-	return table;
+	PG_CATCH();
+	{
+		/* These two are not the table's fault. */
+		if (geterrcode() == ERRCODE_QUERY_CANCELED || geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE)
+			PG_RE_THROW();
+
+		HOLD_INTERRUPTS();
+		errcontext("pg_upkeep: inspecting relation %u of database %u", target->table, MyDatabaseId);
+		EmitErrorReport();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = resources;
+	return finding;
+}
+
+/* Returns false if the table needs another look. */
+static bool
+inspect_table(Oid table, Oid owner)
+{
+	Target target = {.database = MyDatabaseId, .table = table, .owner = owner};
+	TableFacts facts;
+	Finding finding;
+
+	CHECK_FOR_INTERRUPTS();
+	finding = try_to_gather(&target, &facts);
+	if (finding != FINDING_NOT_OURS)
+		queue_report(&target, finding == FINDING_FACTS ? &facts : NULL);
+	return finding != FINDING_LOCKED;
 }
 
 void
 inspect_database(Job *job)
 {
 	Tables tables;
+	bool complete = true;
 
 	pgstat_report_activity(STATE_RUNNING, "pg_upkeep: looking for tables to vacuum");
 	StartTransactionCommand();
@@ -104,21 +157,18 @@ inspect_database(Job *job)
 
 	foreach_oid(table, tables.large)
 	{
-		Target target = {
-			.database = MyDatabaseId, .table = table, .owner = owner_of(&tables, table)};
-		TableFacts facts;
-		TableSettings settings;
-		Finding finding = facts_gather(&target, &facts, &settings);
+		complete &= inspect_table(table, table);
+	}
+	foreach_oid(toast, tables.large_toasts)
+	{
+		const Ownership *entry = hash_search(tables.owners, &toast, HASH_FIND, NULL);
 
-		if (finding != FINDING_NOT_OURS)
-			queue_report(&target, finding == FINDING_FACTS ? &facts : NULL);
-		if (finding == FINDING_LOCKED)
-			job->outcome = OUTCOME_LOCKED;
-		CHECK_FOR_INTERRUPTS();
+		/* Otherwise the owner has another access method. */
+		if (entry != NULL)
+			complete &= inspect_table(toast, entry->owner);
 	}
 
 	queue_end_inspection(MyDatabaseId);
 	CommitTransactionCommand();
-	if (job->outcome != OUTCOME_LOCKED)
-		job->outcome = OUTCOME_DONE;
+	job->outcome = complete ? OUTCOME_DONE : OUTCOME_LOCKED;
 }

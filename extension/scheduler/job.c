@@ -129,14 +129,15 @@ analyze_target(Job *job, const TableSettings *settings)
 	VacuumParams params = {.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, .log_min_duration = -1};
 	TimestampTz started = GetCurrentTimestamp();
 	PGRUsage usage;
+	bool obtained;
 
 	pg_rusage_init(&usage);
 	set_analyze_cost(job);
 	announce(job, "ANALYZE");
 
 	StartTransactionCommand();
-	job->analyzed = ConditionalLockRelationOid(target->table, ShareUpdateExclusiveLock);
-	if (job->analyzed)
+	obtained = ConditionalLockRelationOid(target->table, ShareUpdateExclusiveLock);
+	if (obtained)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		vacuum(list_make1(makeVacuumRelation(NULL, target->table, NIL)), &params,
@@ -145,6 +146,7 @@ analyze_target(Job *job, const TableSettings *settings)
 		PopActiveSnapshot();
 	}
 	CommitTransactionCommand();
+	job->analyzed = obtained;
 
 	if (job->analyzed && settings->log_min_duration >= 0 &&
 		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))

@@ -8,6 +8,7 @@
  *	databases.c		which databases need an inspection
  *	slots.c			starting, cancelling and collecting workers
  *	blocking.c		whether a worker is in somebody's way
+ *	drop.c			DROP DATABASE waits for the workers
  *	budget.c		each job's share of the cost budget
  *	worker.c		a worker's start, settings and errors
  *	inspect.c		an inspector: finds a database's large tables
@@ -40,6 +41,7 @@
 #include "scheduler/blocking.h"
 #include "scheduler/budget.h"
 #include "scheduler/databases.h"
+#include "scheduler/drop.h"
 #include "scheduler/queue.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/settings.h"
@@ -253,4 +255,5 @@ scheduler_register(void)
 			dladdr((void *) scheduler_register, &library) != 0 ? library.dli_fname : "pg_upkeep",
 			MAXPGPATH);
 	RegisterBackgroundWorker(&launcher);
+	drop_install_hook();
 }

@@ -98,6 +98,9 @@ handle_error(void)
 
 	HOLD_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
+	if (OidIsValid(job.target.table))
+		errcontext("pg_upkeep: job for table \"%s.%s.%s\"", NameStr(job.target.database_name),
+				   NameStr(job.target.schema_name), NameStr(job.target.table_name));
 	error = CopyErrorData();
 
 	LWLockReleaseAll();

@@ -2,7 +2,7 @@
 
 import itertools
 
-from engine.kit import Database
+from engine.kit import Database, build
 from psycopg.rows import namedtuple_row
 
 from tools.session import wait_for
@@ -16,6 +16,10 @@ SCHEDULER_SETTINGS = {
     "synchronous_commit": "on",
 }
 FLUSH = "SELECT pg_stat_force_next_flush()"
+
+
+def scheduler_probe(installation):
+    return build(installation, "test/scheduler/probe", "scheduler_probe")
 
 
 class Scheduled(Database):

@@ -81,6 +81,20 @@ def test_a_toast_table_is_judged_by_itself_under_its_owners_name(db):
     assert job.relid == db.value("SELECT reltoastrelid FROM pg_class WHERE relname = 't'")
 
 
+def test_the_toast_table_of_another_access_method_is_left_alone(db):
+    """The update stands in for an access method that keeps its TOAST tables in heaps."""
+    db.run(
+        "CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler",
+        "CREATE TABLE t (body text STORAGE EXTERNAL) USING other",
+        "INSERT INTO t SELECT repeat('x', 100000) FROM generate_series(1, 10)",
+        "UPDATE pg_class SET relam = 2 WHERE oid = (SELECT max(reltoastrelid) FROM pg_class)",
+        FLUSH,
+    )
+    db.start()
+    db.settle()
+    assert [job for job in db.view("history") if job.schema_name == "pg_toast"] == []
+
+
 def test_each_leaf_is_vacuumed_once_and_parents_never(db):
     db.run("CREATE TABLE parent (id int, v int, pad char(270)) PARTITION BY LIST (v)")
     for value in range(2):

@@ -5,7 +5,8 @@ import re
 import psycopg
 import pytest
 from engine.kit import ANY_WORKER, Gate
-from scheduler.kit import FLUSH, Scheduled
+from horizon.kit import preloaded
+from scheduler.kit import FLUSH, Scheduled, scheduler_probe
 
 from tools.session import wait_for
 from tools.wraparound import set_age
@@ -56,6 +57,41 @@ def test_its_parallel_workers_give_way_too(db):
     db.session.wait_for("SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = %s", worker)
     gate.open()
     assert db.done().parallel_workers > 0
+
+
+def test_it_gives_way_when_only_a_parallel_worker_holds_the_lock(new_db, installation):
+    libraries = preloaded(installation)["shared_preload_libraries"]
+    db = new_db({"shared_preload_libraries": f"{libraries},{scheduler_probe(installation)}"})
+    db.bloated(rows=3000)
+    gate = held(db, "scanned", ANY_WORKER, **{"pg_upkeep.min_parallel_size": 0})
+    leaders = db.rows(
+        """SELECT DISTINCT leader_pid FROM pg_locks JOIN pg_stat_activity USING (pid)
+           WHERE locktype = 'advisory' AND (classid, objid) = (7, 7)"""
+    )
+    assert leaders == [(db.wait("jobs", "t").pid,)]
+    db.run("SELECT pg_advisory_xact_lock(7, 7)")
+    job = db.wait("history", "t", outcome="gave way")
+    assert job.message == f"process {db.session.pid} was waiting for a lock"
+    gate.open()
+    db.done()
+
+
+def test_the_job_is_the_victim_of_a_deadlock(db):
+    db.bloated()
+    user = db.connect("SET deadlock_timeout = '1h'")
+    user.run("BEGIN", "ALTER INDEX t_id_idx SET TABLESPACE pg_default")
+    db.start()
+    db.wait_for_event("relation")
+    user.run("LOCK t", "COMMIT")
+    assert db.done().times_given_way == 1
+    assert "deadlock" not in db.cluster.log().replace("deadlock_timeout", "")
+
+
+def test_it_gives_way_while_the_list_of_databases_is_locked(db):
+    db.bloated()
+    held(db, deadlock_timeout="1s")
+    db.run("BEGIN", "LOCK pg_database", "SET LOCAL lock_timeout = '100s'", "LOCK t", "COMMIT")
+    db.wait("history", "t", outcome="gave way")
 
 
 def test_a_short_wait_or_one_for_something_else_cancels_nothing(db):
@@ -144,6 +180,27 @@ def test_it_leaves_a_database_that_a_command_needs(db, statement):
     assert job.message == "a command needed the database to itself"
     if statement.startswith("DROP"):
         wait_for(lambda: not db.view("queue"), "the queue to forget the database")
+
+
+def test_an_owner_who_may_signal_nobody_can_drop_a_database_by_force(db):
+    db.run(
+        "CREATE ROLE owner LOGIN", "CREATE ROLE stranger LOGIN", "CREATE DATABASE other OWNER owner"
+    )
+    other = Scheduled(db.cluster, "other")
+    other.bloated(rows=20000)
+    other.disconnect()
+    db.session.wait_for("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = 'other'")
+    db.start(
+        autovacuum_vacuum_cost_delay=100,
+        autovacuum_vacuum_cost_limit=1,
+        **{"pg_upkeep.min_parallel_size": 0},
+    )
+    db.session.wait_for("SELECT 1 FROM pg_stat_activity WHERE leader_pid IS NOT NULL")
+
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="must be owner"):
+        db.connect("DROP DATABASE other (FORCE)", user="stranger")
+    db.connect("DROP DATABASE other (FORCE)", user="owner")
+    assert db.wait("history", "t").outcome == "gave way"
 
 
 @pytest.mark.parametrize("mode", ["smart", "fast"])

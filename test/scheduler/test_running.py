@@ -115,6 +115,31 @@ def test_a_failing_table_backs_off_and_holds_up_no_other(db):
     assert db.done("damaged").rows_removed == 900
 
 
+def test_a_table_that_cannot_be_inspected_hides_no_other(db):
+    for name in ("before", "unreadable", "after"):
+        db.bloated(name)
+    db.run("CHECKPOINT")
+    file = db.cluster.data / db.value("SELECT pg_relation_filepath('unreadable')")
+    file.chmod(0)
+    db.start()
+    db.done("before")
+    db.done("after")
+    assert "pg_upkeep: inspecting relation" in db.cluster.log()
+
+    file.chmod(0o600)
+    db.done("unreadable")
+
+
+def test_the_log_names_the_table_whose_analysis_fails(db):
+    db.bloated()
+    function = "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT {}'"
+    db.run(function.format("$1"), "CREATE INDEX ON t (f(id))", function.format("$1 / ($1 - 99)"))
+    db.start()
+    job = db.wait("history", "t", outcome="failed")
+    assert (job.vacuumed, job.analyzed, job.message) == (True, False, "division by zero")
+    assert 'pg_upkeep: job for table "postgres.public.t"' in db.cluster.log()
+
+
 @pytest.mark.parametrize("function", ["pg_cancel_backend", "pg_terminate_backend"])
 def test_a_job_that_somebody_ends_is_tried_again(db, function):
     db.bloated()

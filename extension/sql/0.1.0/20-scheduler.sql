@@ -17,12 +17,6 @@ CREATE FUNCTION upkeep.scheduler_queue_rows(
     OUT last_error text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'upkeep_scheduler_queue' LANGUAGE C;
 
-CREATE VIEW upkeep.scheduler_queue AS SELECT * FROM upkeep.scheduler_queue_rows();
-
-REVOKE ALL ON FUNCTION upkeep.scheduler_queue_rows() FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION upkeep.scheduler_queue_rows() TO pg_monitor;
-GRANT SELECT ON upkeep.scheduler_queue TO pg_monitor;
-
 CREATE FUNCTION upkeep.scheduler_jobs_rows(
     OUT database_name text,
     OUT schema_name text,
@@ -37,12 +31,6 @@ CREATE FUNCTION upkeep.scheduler_jobs_rows(
     OUT cost_limit integer,
     OUT times_given_way integer)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'upkeep_scheduler_jobs' LANGUAGE C;
-
-CREATE VIEW upkeep.scheduler_jobs AS SELECT * FROM upkeep.scheduler_jobs_rows();
-
-REVOKE ALL ON FUNCTION upkeep.scheduler_jobs_rows() FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION upkeep.scheduler_jobs_rows() TO pg_monitor;
-GRANT SELECT ON upkeep.scheduler_jobs TO pg_monitor;
 
 CREATE FUNCTION upkeep.scheduler_history_rows(
     OUT database_name text,
@@ -67,9 +55,19 @@ CREATE FUNCTION upkeep.scheduler_history_rows(
     OUT message text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'upkeep_scheduler_history' LANGUAGE C;
 
+CREATE VIEW upkeep.scheduler_queue AS SELECT * FROM upkeep.scheduler_queue_rows();
+CREATE VIEW upkeep.scheduler_jobs AS SELECT * FROM upkeep.scheduler_jobs_rows();
 CREATE VIEW upkeep.scheduler_history AS SELECT * FROM upkeep.scheduler_history_rows();
 
-REVOKE ALL ON FUNCTION upkeep.scheduler_history_rows() FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION upkeep.scheduler_history_rows() TO pg_monitor;
-GRANT SELECT ON upkeep.scheduler_history TO pg_monitor;
+COMMENT ON VIEW upkeep.scheduler_queue IS 'Tables that are due for the scheduler, and why';
+COMMENT ON VIEW upkeep.scheduler_jobs IS 'The running jobs of the scheduler';
+COMMENT ON VIEW upkeep.scheduler_history IS 'The latest jobs of the scheduler, and how they ended';
+
+REVOKE ALL ON FUNCTION
+    upkeep.scheduler_queue_rows(), upkeep.scheduler_jobs_rows(), upkeep.scheduler_history_rows()
+FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION
+    upkeep.scheduler_queue_rows(), upkeep.scheduler_jobs_rows(), upkeep.scheduler_history_rows()
+TO pg_monitor;
+GRANT SELECT ON upkeep.scheduler_queue, upkeep.scheduler_jobs, upkeep.scheduler_history TO pg_monitor;
 

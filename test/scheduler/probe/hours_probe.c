@@ -1,0 +1,23 @@
+/*
+ * hours_probe.c
+ *	  Asks the parser of quiet hours from SQL, about any time of day.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/builtins.h"
+
+#include "scheduler/hours.c" /* NOLINT(bugprone-suspicious-include) */
+
+/* (list, minute of the day) gives NULL if the list is invalid. */
+PG_FUNCTION_INFO_V1(probe_hours);
+
+Datum
+probe_hours(PG_FUNCTION_ARGS)
+{
+	const char *list = text_to_cstring(PG_GETARG_TEXT_PP(0));
+
+	if (!hours_are_valid(list))
+		PG_RETURN_NULL();
+	PG_RETURN_BOOL(hours_contain(list, PG_GETARG_INT32(1)));
+}
