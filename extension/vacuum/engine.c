@@ -12,6 +12,7 @@
  *	ranges.c		which process gets which pages
  *	scan.c			first phase: which pages to read, and what to do with each
  *	indexes.c		second phase, and the final cleanup
+ *	assist.c		idle processes help with another's B-tree
  *	finish.c		third phase: back to the noted pages
  *	truncate.c		the empty tail
  *	reader.c		reading pages for a phase

@@ -19,9 +19,11 @@
 
 #include "compat.h"
 #include "observer.h"
+#include "vacuum/assist.h"
 #include "vacuum/crew.h"
 #include "vacuum/indexes.h"
 #include "vacuum/pace.h"
+#include "vacuum/write_behind.h"
 
 /* About once for each index page. */
 #define LOOKUPS_BETWEEN_CHECKS 256
@@ -30,6 +32,7 @@ typedef struct PacedLookup
 {
 	DeadItemsLookup lookup;
 	Vacuum *vacuum;
+	IndexJob *job;
 	bool may_brake;
 	int until_check;
 } PacedLookup;
@@ -114,6 +117,8 @@ paced_contain(ItemPointer tid, void *state)
 	if (--paced->until_check <= 0)
 	{
 		paced->until_check = LOOKUPS_BETWEEN_CHECKS;
+		if (!assist_report_position(paced->vacuum, paced->job))
+			write_behind_poll();
 		pace_within_index(paced->vacuum, paced->may_brake);
 	}
 	return dead_items_contain(tid, &paced->lookup);
@@ -130,9 +135,9 @@ sleeps_unlocked(Relation index)
 }
 
 static IndexBulkDeleteResult *
-delete_entries(Vacuum *vacuum, IndexVacuumInfo *info, IndexBulkDeleteResult *earlier)
+delete_entries(Vacuum *vacuum, IndexJob *job, IndexVacuumInfo *info, IndexBulkDeleteResult *earlier)
 {
-	PacedLookup paced = {.vacuum = vacuum, .may_brake = sleeps_unlocked(info->index)};
+	PacedLookup paced = {.vacuum = vacuum, .job = job, .may_brake = sleeps_unlocked(info->index)};
 	IndexBulkDeleteResult *result;
 
 	/*
@@ -144,7 +149,9 @@ delete_entries(Vacuum *vacuum, IndexVacuumInfo *info, IndexBulkDeleteResult *ear
 	IndexBulkDeleteResult *passed = starts_afresh ? NULL : earlier;
 
 	dead_items_begin_lookup(vacuum->dead_items, &paced.lookup);
+	assist_prepare(info);
 	result = index_bulk_delete(info, passed, paced_contain, &paced);
+	assist_withdraw(vacuum, job);
 
 	if (starts_afresh)
 	{
@@ -179,7 +186,7 @@ process_index(Vacuum *vacuum, int position)
 	if (vacuum->phase == PHASE_CLEANUP)
 		result = vac_cleanup_one_index(&info, result);
 	else
-		result = delete_entries(vacuum, &info, result);
+		result = delete_entries(vacuum, job, &info, result);
 	vacuum->index_name = NULL;
 
 	if (is_private)
@@ -209,7 +216,10 @@ claim_index(Vacuum *vacuum)
 			(largest < 0 || vacuum->jobs[i].pages > vacuum->jobs[largest].pages))
 			largest = i;
 	if (largest >= 0)
+	{
 		vacuum->jobs[largest].on_offer = false;
+		assist_offer(vacuum, largest);
+	}
 	SpinLockRelease(&shared->mutex);
 
 	pg_atomic_write_u32(&shared->work_claimed, true);
@@ -223,6 +233,7 @@ indexes_work(Vacuum *vacuum)
 
 	while (!VacuumFailsafeActive && (position = claim_index(vacuum)) >= 0)
 		process_index(vacuum, position);
+	assist_others(vacuum);
 }
 
 /* Returns how many there are. */

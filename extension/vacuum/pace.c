@@ -193,7 +193,6 @@ pace_within_index(Vacuum *vacuum, bool may_brake)
 	long milliseconds;
 
 	check_failsafe(vacuum);
-	write_behind_poll();
 	if (vacuum->leader != NULL)
 		publish_cost(vacuum);
 

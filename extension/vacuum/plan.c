@@ -35,6 +35,8 @@
 #define RING_KILOBYTES_PER_PROCESS (16 * 1024)
 #define RING_SHARE_DIVISOR 8
 
+#define MAX_INDEX_LEAD 512
+
 /*
  * Skipping even one unfrozen page forfeits the advance of relfrozenxid, so they
  * are all read if they are few beside the work.  An old table is worth as much
@@ -112,6 +114,14 @@ plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 		total = (int64) RING_KILOBYTES_PER_PROCESS * processes;
 	total = Min(total, shared_buffers / RING_SHARE_DIVISOR * block_kilobytes);
 	return (int) (Max(total / processes / block_kilobytes, 1) * block_kilobytes);
+}
+
+/* How far an assistant reads ahead in an index.  Its ring must hold the blocks until they are done.
+ */
+BlockNumber
+plan_index_lead(int ring_buffers)
+{
+	return ring_buffers > 0 ? Min(ring_buffers * 2 / 5, MAX_INDEX_LEAD) : MAX_INDEX_LEAD;
 }
 
 /*

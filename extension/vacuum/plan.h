@@ -43,6 +43,7 @@ typedef struct Sample
 extern ScanPlan plan_scan(const TableFacts *table);
 extern int plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors);
 extern int plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers);
+extern BlockNumber plan_index_lead(int ring_buffers);
 extern BlockNumber plan_bridged_gap(double random_page_cost, double sequential_page_cost);
 extern bool plan_bypass_indexes(BlockNumber pages_with_dead_items, BlockNumber table_pages);
 extern BlockNumber plan_shortest_truncation(BlockNumber table_pages);

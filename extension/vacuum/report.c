@@ -223,6 +223,9 @@ append_own_lines(StringInfo text, const Vacuum *vacuum, const Tally *total)
 	line(text, "\npg_upkeep: pages: %lld skipped, %lld sampled, %lld bridged, %lld deferred",
 		 BIG(total->skipped_pages), BIG(total->sample.pages), BIG(total->bridged_pages),
 		 BIG(total->deferred_pages));
+	if (total->assisted_pages > 0)
+		line(text, "\npg_upkeep: index pages read ahead by idle processes: %lld",
+			 BIG(total->assisted_pages));
 
 	if (leader->failsafe_announced)
 		line(text, "\npg_upkeep: ring: dropped by failsafe");

@@ -58,6 +58,7 @@ initialize(Vacuum *vacuum, VacuumShared *shared, const VacuumShared *template)
 	SpinLockInit(&shared->mutex);
 	ConditionVariableInit(&shared->phase_changed);
 	ConditionVariableInit(&shared->worker_changed);
+	ConditionVariableInit(&shared->index_advanced);
 	pg_atomic_init_u32(&shared->busy_processes, 0);
 	pg_atomic_init_u32(&shared->work_claimed, 0);
 	pg_atomic_init_u32(&shared->eager_successes, 0);

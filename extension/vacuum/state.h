@@ -40,6 +40,7 @@ typedef struct Tally
 	int64 scanned_pages;
 	int64 skipped_unfrozen_pages;
 	int64 bridged_pages;
+	int64 assisted_pages; /* of indexes, read for another process */
 	int64 deferred_pages;
 	int64 revisited_pages;
 	int64 eager_pages;
@@ -90,6 +91,13 @@ typedef struct Seat
 	char padding[PG_CACHE_LINE_SIZE];
 } Seat;
 
+typedef enum Assistance
+{
+	ASSISTANCE_NONE,
+	ASSISTANCE_WANTED,
+	ASSISTANCE_GIVEN
+} Assistance;
+
 typedef struct IndexJob
 {
 	Oid index;
@@ -98,6 +106,10 @@ typedef struct IndexJob
 	bool done;	   /* in the current phase */
 	bool has_result;
 	IndexBulkDeleteResult result;
+
+	/* See assist.c.  Both are read without a lock, where a stale value only costs time. */
+	volatile Assistance assistance; /* changed under the mutex */
+	volatile BlockNumber position;	/* changed by the owner */
 } IndexJob;
 
 /* In dynamic shared memory if there are workers, followed by seats, jobs and dead items. */
@@ -132,6 +144,7 @@ typedef struct VacuumShared
 	int joined_workers;
 	ConditionVariable phase_changed;
 	ConditionVariable worker_changed;
+	ConditionVariable index_advanced;
 	pg_atomic_uint32 busy_processes;
 	pg_atomic_uint32 work_claimed;
 

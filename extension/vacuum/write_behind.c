@@ -90,6 +90,18 @@ start_write_back(void)
 #endif
 }
 
+static void
+step(void)
+{
+	/* With these methods a write is a flush. */
+	if (!enableFsync || wal_sync_method == WAL_SYNC_METHOD_OPEN ||
+		wal_sync_method == WAL_SYNC_METHOD_OPEN_DSYNC || wal_is_being_written())
+		return;
+
+	write_without_flush();
+	start_write_back();
+}
+
 void
 write_behind_begin(void)
 {
@@ -103,12 +115,13 @@ write_behind_poll(void)
 	if (pgWalUsage.wal_bytes - bytes_at_last_step < STEP_BYTES)
 		return;
 	bytes_at_last_step = pgWalUsage.wal_bytes;
+	step();
+}
 
-	/* With these methods a write is a flush. */
-	if (!enableFsync || wal_sync_method == WAL_SYNC_METHOD_OPEN ||
-		wal_sync_method == WAL_SYNC_METHOD_OPEN_DSYNC || wal_is_being_written())
-		return;
-
-	write_without_flush();
-	start_write_back();
+/* For a process that has time to spare, and inserts no WAL itself. */
+void
+write_behind_for_others(void)
+{
+	if (GetInsertRecPtr() >= GetXLogWriteRecPtr() + STEP_BYTES / 2)
+		step();
 }
