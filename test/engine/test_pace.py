@@ -110,6 +110,17 @@ def test_vacuum_waits_for_a_standby(lagging, relief):
     assert "no longer waits" not in db.cluster.log()
 
 
+def test_endless_pause_holds_no_lock_and_can_be_cancelled(lagging):
+    db, _ = lagging
+    session = db.engine(0, max_replica_lag="512kB", wal_sender_timeout="1h")
+    running = session.start("VACUUM FREEZE t")
+    db.wait_for_event("UpkeepReplicaLag", session.pid)
+    assert db.value("SELECT count(*) FROM t") == 26 * 800
+    session.connection.cancel()
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        running.result()
+
+
 def test_standby_that_never_catches_up_is_disregarded(lagging):
     db, _ = lagging
     session = db.engine(1, max_replica_lag="512kB", wal_sender_timeout="1s")
