@@ -1,11 +1,14 @@
 """A stopped data directory from which every timed run starts afresh."""
 
 import contextlib
+import shutil
 import subprocess
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench import machine
+from bench.volume import Volume
 from tools.cluster import Cluster, Settings, give_to_server
 from tools.installation import Installation
 from tools.wraparound import control_value
@@ -22,10 +25,11 @@ def segment_name(number: int) -> str:
 
 
 class Template:
-    def __init__(self, installation: Installation) -> None:
+    def __init__(self, installation: Installation, volume: Volume | None = None) -> None:
         self.source = Cluster(installation).initdb().configure({"autovacuum": "off"})
-        self.work = Cluster(installation)
-        self.spare_wal = self.work.directory / "spare_wal"
+        self.work = Cluster(installation, volume.path / "data" if volume else None)
+        self.volume = volume or Volume(self.work.directory)
+        self.spare_wal = self.volume.path / "spare_wal"
         self.spare_wal.mkdir()
 
     def load(self, statements: Sequence[str]) -> None:
@@ -47,7 +51,8 @@ class Template:
     def _keep_as_spares(self, cluster: Cluster, but: Sequence[str] = ()) -> None:
         for segment in (cluster.data / "pg_wal").glob("0" * 7 + "*"):
             if segment.name not in but:
-                segment.rename(self.spare_wal / str(segment.stat().st_ino))
+                spare = self.spare_wal / uuid.uuid4().hex
+                give_to_server(Path(shutil.move(segment, spare)))
 
     def _recycle_wal(self, wal_bytes: int) -> None:
         """Put written segments in place, as a server that has run for a while has them."""

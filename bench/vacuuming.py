@@ -99,7 +99,9 @@ class Conditions:
                 self.settings, wal_bytes, self.flush_ms, self.cold
             ) as server:
                 session = contender.connect(server)
-                sample = contender.vacuum(session, self.workload)
+                with self.template.volume.limited() as traffic:
+                    sample = contender.vacuum(session, self.workload)
+                sample |= traffic
                 sample["cache_share"] = cache_share(session)
                 sample["disturbed"] = sample["disturbed"] and not self.cold
                 check_rows(session, self.workload)

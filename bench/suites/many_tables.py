@@ -74,7 +74,7 @@ def one_table(cluster: Cluster, table: str, ours: bool) -> Sample:
     output = cluster.run("pgbench", "-n", "-T1", "-f", script(cluster, "one", [f"VACUUM {table}"]))
     del cluster.environment["PGOPTIONS"]
     rate = re.findall(r"tps = ([\d.]+)", output.stdout)[0]
-    return {"seconds": 1 / float(rate)}
+    return {"seconds": 1 / float(rate), "disturbed": False}
 
 
 def make_old(cluster: Cluster, count: int, order: str) -> None:
@@ -128,7 +128,16 @@ def table_by_table(cluster: Cluster, count: int, order: str, ours: bool) -> Samp
         "seconds": seconds / len(statements),
         "scans_per_table": (after[0] - before[0]) / len(statements) if ours else 1,
         "lock_waits_per_table": (after[1] - before[1] if ours else logged_waits) / len(statements),
+        "disturbed": False,
     }
+
+
+def status(cluster: Cluster) -> Sample:
+    started = time.perf_counter()
+    result = cluster.run("pg_upkeep", "status", check=False)
+    if result.returncode not in (0, 2):
+        raise RuntimeError(f"status failed:\n{result.stderr}")
+    return {"seconds": time.perf_counter() - started, "disturbed": False}
 
 
 @contextlib.contextmanager
@@ -195,10 +204,14 @@ def run(run: Run) -> None:
             sides = {"stock": partial(side, False), "pg_upkeep": partial(side, True)}
             if count != large // 10:
                 run.compare(f"one table among {count:,}", sides, repeats=max(run.repeats, 3))
+            if count == large:
+                run.compare(f"status among {count:,}", {"pg_upkeep": partial(status, cluster)})
             if count in (large // 10, large):
                 compare_runs(run, cluster, count)
 
 
 def chart(results: dict[str, Any], directory: Path) -> None:
-    ratios = {name: case["speedup"]["stock"] for name, case in results["cases"].items()}
+    ratios = {
+        name: case["speedup"]["stock"] for name, case in results["cases"].items() if case["speedup"]
+    }
     speedup_bars("VACUUM of small tables, against stock", ratios, directory / "many_tables.svg")

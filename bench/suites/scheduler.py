@@ -71,6 +71,7 @@ def steady_updates(run: Run, ours: bool) -> Sample:
             "by_autovacuum": sum(who == "autovacuum worker" for who, _ in vacuums),
             "growth_percent": 100 * (session.value(size) / size_before - 1),
             "statements_per_second": float(re.findall(r"tps = ([\d.]+)", output)[0]),
+            "disturbed": False,
         }
 
 

@@ -1,0 +1,31 @@
+"""Sparse deletes in a cold table on a cloud volume, where each request counts."""
+
+from bench import volume
+from bench.measure import Run
+from bench.template import Template
+from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
+from tools import workloads
+
+VOLUME = "3000 IOPS"
+MEGABYTES = 100
+EVERY = (500, 1000, 5000)
+
+
+def run(run: Run) -> None:
+    if not volume.available(VOLUME):
+        return
+    megabytes = MEGABYTES * run.scale
+    with (
+        volume.mounted(VOLUME, 0.5 + 5 * megabytes / 1024) as mounted,
+        Template(run.installation, mounted) as template,
+    ):
+        template.load(TOOLS)
+        for every in EVERY:
+            case = f"deletes 1/{every}, cold, {VOLUME}"
+            if not run.wants(case):
+                continue
+            workload = workloads.deletes(megabytes, every, 0)
+            template.load(workload.setup)
+            conditions = Conditions(template, workload, 0.6 * megabytes, flush_ms=0, cold=True)
+            sides = {"default": conditions.side(STOCK), "pg_upkeep": conditions.side(UPKEEP)}
+            run.compare(case, sides)
