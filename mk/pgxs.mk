@@ -7,12 +7,17 @@ ifeq ($(filter 17 18,$(server_major)),)
 $(error pg_upkeep needs PostgreSQL 17 or 18, but $(PG_CONFIG) belongs to $(server_version); set PG_CONFIG)
 endif
 
+# 17.0 has no safe way to update a catalog row in place, and 17.1 has a binary interface of its own.
+ifneq ($(filter 17.0 17.1 17beta% 17rc%,$(server_version)),)
+$(error pg_upkeep needs 17.2 or later, but $(PG_CONFIG) belongs to $(server_version); install a newer minor release)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
 $(error $(PGXS) is missing: install the server's development package)
 endif
 
-upkeep_version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)/extension/pg_upkeep.control)
+include $(top)/mk/version.mk
 
 # mk/include comes last, so it only supplies what the system lacks.
 PG_CPPFLAGS += -I$(VPATH) -DUPKEEP_VERSION='"$(upkeep_version)"' -idirafter $(top)/mk/include
@@ -34,6 +39,9 @@ server_cflags := $(filter-out $(rejected_warnings),$(CFLAGS))
 override CFLAGS = $(server_cflags) -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-declaration-after-statement -MMD -MP
 override CPPFLAGS += -isystem $(includedir_server)
+
+# Some servers record -O2 and -D_FORTIFY_SOURCE in CPPFLAGS, which would overrule COPT.
+override CPPFLAGS += $(filter -O% -U%,$(COPT))
 
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 $(OBJS): $(top)/extension/pg_upkeep.control

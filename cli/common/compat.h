@@ -7,6 +7,11 @@
 
 #define OLDEST_SERVER_MAJOR 14
 
+/* Until 17.3, identifiers were always quoted byte by byte. */
+#if PG_VERSION_NUM < 170003
+#define fmtIdEnc(name, encoding) fmtId(name)
+#endif
+
 typedef struct Features
 {
 	bool supported;

@@ -10,6 +10,7 @@
 #include "fe_utils/string_utils.h"
 #include "mb/pg_wchar.h"
 
+#include "common/compat.h"
 #include "common/quote.h"
 #include "common/scratch.h"
 
