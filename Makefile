@@ -23,6 +23,8 @@ all install uninstall print-flags:
 			VPATH=../../../$$part top=../../.. PG_CONFIG=$(pg_config) $@ || exit; \
 	done
 
+include mk/dist.mk
+
 clean:
 	rm -rf build
 
@@ -42,6 +44,10 @@ server-suites: venv install
 
 mutations: venv
 	.venv/bin/python -m tools.mutations $(ARGS)
+
+.PHONY: sanitize
+sanitize: venv
+	.venv/bin/python -m tools.sanitize $(ARGS)
 
 bench: venv
 	@$(PYTHON) tools/environment.py bench

@@ -65,14 +65,16 @@ def state_directory(checkout: Path = CHECKOUT) -> Path:
     """Where this checkout keeps its downloads.
 
     It is outside the checkout because root runs servers as another user, who may be unable to
-    read the checkout.
+    read the checkout. A build that must not meet the usual one, such as that with sanitizers,
+    gets another by setting UPKEEP_FLAVOUR.
     """
     base = Path(os.environ.get("UPKEEP_CACHE", f"/var/tmp/pg_upkeep-{os.geteuid()}"))
     base.mkdir(exist_ok=True)
     status = base.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
         raise RuntimeError(f"{base} is not a directory of yours: set UPKEEP_CACHE to one that is")
-    directory = base / hashlib.sha256(bytes(checkout.resolve())).hexdigest()[:8]
+    owner = bytes(checkout.resolve()) + os.environ.get("UPKEEP_FLAVOUR", "").encode()
+    directory = base / hashlib.sha256(owner).hexdigest()[:8]
     directory.mkdir(exist_ok=True)
     base.chmod(0o755)
     directory.chmod(0o755)
