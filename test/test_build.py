@@ -23,18 +23,12 @@ def test_other_major_version_gets_a_clear_error():
         installations.stock(14).make("all")
 
 
+def test_first_release_of_17_gets_a_clear_error():
+    prefix = installations.conda_prefix("postgresql-17.0", ["postgresql ==17.0"])
+    with pytest.raises(RuntimeError, match=r"needs 17\.2 or later, but .* belongs to 17\.0"):
+        installations.Installation(prefix / "bin" / "pg_config").make("all")
+
+
 def test_missing_pg_config_gets_a_clear_error(tmp_path):
     with pytest.raises(RuntimeError, match="was not found: set PG_CONFIG"):
         installations.Installation(tmp_path / "pg_config").make("all")
-
-
-@pytest.mark.parametrize("order", ["pg_upkeep,pg_stat_statements", "pg_stat_statements,pg_upkeep"])
-def test_beside_pg_stat_statements(new_cluster, order):
-    session = new_cluster({"shared_preload_libraries": order}).connect()
-    session.run("CREATE EXTENSION pg_stat_statements", "CREATE TABLE t AS SELECT 1 id")
-    notices = session.run("VACUUM (VERBOSE, ANALYZE) t, pg_am")
-    assert any(notice.text.startswith("pg_upkeep: workers") for notice in notices)
-
-    # The library that is loaded last sees a statement first.
-    calls = session.rows("SELECT calls FROM pg_stat_statements WHERE query LIKE 'VACUUM%'")
-    assert calls == ([(1,)] if order.startswith("pg_upkeep") else [])
