@@ -24,6 +24,7 @@ FLAGS = (
     "-fsanitize=address,undefined -fno-sanitize-recover=all",
     # Unless it is private to each binary, GCC's UBSan ignores log_path beside AddressSanitizer.
     "-static-libubsan -Wl,--exclude-libs,libubsan.a",
+    f"-include {CHECKOUT}/tools/sanitize.h",
 )
 ADDRESS_OPTIONS = (
     "detect_leaks=0",  # The server and the program leave their memory to exit().
@@ -58,7 +59,7 @@ def link_server_with(runtime: Path, installation: Installation) -> None:
 
 def run_tests(arguments: list[str], reports: Path) -> int:
     """Reports go to files, because a test may expect a crash, or never see a process's output."""
-    common = f"log_path={reports}/report:log_exe_name=1:abort_on_error=1"
+    common = f"log_path={reports}/report:abort_on_error=1"
     environment = os.environ | {
         "COPT": " ".join(FLAGS),
         "ASAN_OPTIONS": ":".join([common, *ADDRESS_OPTIONS]),
