@@ -41,7 +41,7 @@ assist_offer(Vacuum *vacuum, int position)
 
 	job->position = 0;
 	if (vacuum->phase == PHASE_INDEXES && vacuum->shared->seat_count > 1 &&
-		vacuum->indexes[position]->rd_rel->relam == BTREE_AM_OID &&
+		pgstat_track_activities && vacuum->indexes[position]->rd_rel->relam == BTREE_AM_OID &&
 		job->pages >= min_parallel_index_scan_size)
 		job->assistance = ASSISTANCE_WANTED;
 }
@@ -54,7 +54,7 @@ assist_prepare(IndexVacuumInfo *info)
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, 0);
 }
 
-/* Returns whether an assistant is following.  Without track_activities none can. */
+/* Returns whether an assistant is following. */
 bool
 assist_report_position(Vacuum *vacuum, IndexJob *job)
 {
@@ -67,7 +67,7 @@ assist_report_position(Vacuum *vacuum, IndexJob *job)
 		job->position = reached;
 		ConditionVariableBroadcast(&vacuum->shared->index_advanced);
 	}
-	return reached > 0;
+	return true;
 }
 
 void

@@ -134,10 +134,12 @@ charge_rate(Brake *brake, uint64 bytes, TimestampTz now)
 		!pg_atomic_compare_exchange_u64(&brake->shared->paid_until, &paid_until, brake->resume_at));
 }
 
+/* A standby that gets no new WAL may report nothing until it is asked, at half the timeout. */
 static bool
 must_wait_for(Standby *standby, uint64 lag, TimestampTz now)
 {
-	int patience = wal_sender_timeout > 0 ? wal_sender_timeout / 4 : DEFAULT_PATIENCE_MILLISECONDS;
+	int patience =
+		wal_sender_timeout > 0 ? wal_sender_timeout / 4 * 3 : DEFAULT_PATIENCE_MILLISECONDS;
 
 	if (lag <= (uint64) upkeep_max_replica_lag * 1024)
 	{
@@ -193,9 +195,9 @@ some_standby_lags(Brake *brake, TimestampTz now)
 	return lags;
 }
 
-/* Returns the milliseconds to sleep before asking again, or 0 to go on.  Never sleeps itself. */
+/* Returns the milliseconds to sleep before asking again, or 0 to go on. */
 long
-brake_pause(Brake *brake, uint32 *wait_event)
+brake_pause(Brake *brake, bool holds_buffer_lock, uint32 *wait_event)
 {
 	uint64 bytes = pgWalUsage.wal_bytes - brake->charged_bytes;
 	TimestampTz now;
@@ -216,8 +218,12 @@ brake_pause(Brake *brake, uint32 *wait_event)
 	}
 	else if (upkeep_max_replica_lag > 0 && some_standby_lags(brake, now))
 	{
-		/* Only flushed WAL is sent. */
-		XLogFlush(XactLastRecEnd);
+		/* Only flushed WAL is sent.  Under a lock, waiting for the disk is left to the WAL writer.
+		 */
+		if (holds_buffer_lock)
+			XLogSetAsyncXactLSN(XactLastRecEnd);
+		else
+			XLogFlush(XactLastRecEnd);
 		milliseconds = LAG_NAP_MILLISECONDS;
 		*wait_event = brake->lag_event;
 	}

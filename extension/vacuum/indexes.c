@@ -116,12 +116,16 @@ paced_contain(ItemPointer tid, void *state)
 
 	if (--paced->until_check <= 0)
 	{
-		paced->until_check = LOOKUPS_BETWEEN_CHECKS;
 		if (!assist_report_position(paced->vacuum, paced->job))
 			write_behind_poll();
-		pace_within_index(paced->vacuum, paced->may_brake);
+
+		/* While the brake is on, every page pays a pause, however few keys it has. */
+		paced->until_check =
+			pace_within_index(paced->vacuum, paced->may_brake) ? 1 : LOOKUPS_BETWEEN_CHECKS;
 	}
-	return dead_items_contain(tid, &paced->lookup);
+
+	/* The scan cannot be stopped, but it can be spared its writes: nothing will be freed. */
+	return !VacuumFailsafeActive && dead_items_contain(tid, &paced->lookup);
 }
 
 /* These hold no buffer lock at their delay points.  Hash does, and of others we cannot know. */
@@ -280,7 +284,10 @@ report_workers(const Vacuum *vacuum, Phase phase)
 				   vacuum->leader->workers_planned));
 }
 
-/* Runs PHASE_INDEXES or PHASE_CLEANUP.  Returns false if the failsafe cut it short. */
+/*
+ * Runs PHASE_INDEXES or PHASE_CLEANUP.  Returns false if the failsafe cut it
+ * short in any process: pace_check() learns of that once the workers have left.
+ */
 bool
 indexes_run(Vacuum *vacuum, Phase phase)
 {

@@ -139,7 +139,8 @@ wait_for_brake(Vacuum *vacuum)
 	uint32 wait_event;
 	long milliseconds;
 
-	while (vacuum->brake != NULL && (milliseconds = brake_pause(vacuum->brake, &wait_event)) > 0)
+	while (vacuum->brake != NULL &&
+		   (milliseconds = brake_pause(vacuum->brake, false, &wait_event)) > 0)
 	{
 		TimestampTz started = GetCurrentTimestamp();
 
@@ -184,25 +185,29 @@ pace_settle(Vacuum *vacuum)
 /*
  * For the callback of an index scan, which holds a buffer lock and so cannot
  * sleep.  The brake's pause is turned into a debt that the index pays at its
- * next delay point.  may_brake says that those come without a lock.
+ * next delay point.  may_brake says that those come without a lock.  Returns
+ * whether such a pause is due.
  */
-void
+bool
 pace_within_index(Vacuum *vacuum, bool may_brake)
 {
 	uint32 wait_event;
 	long milliseconds;
 
 	check_failsafe(vacuum);
-	if (vacuum->leader != NULL)
-		publish_cost(vacuum);
-
 	if (VacuumCostBalance >= BRAKE_DEBT)
-		return;
+		return true;
+
+	if (vacuum->leader != NULL)
+	{
+		publish_cost(vacuum);
+		progress_update(vacuum);
+	}
 	take_cost_share(vacuum);
 
 	if (!may_brake || vacuum->brake == NULL ||
-		(milliseconds = brake_pause(vacuum->brake, &wait_event)) == 0)
-		return;
+		(milliseconds = brake_pause(vacuum->brake, true, &wait_event)) == 0)
+		return false;
 
 	if (VacuumCostActive)
 		milliseconds += (long) (vacuum_cost_delay * VacuumCostBalance / vacuum_cost_limit);
@@ -210,6 +215,7 @@ pace_within_index(Vacuum *vacuum, bool may_brake)
 	vacuum_cost_delay = (double) milliseconds;
 	VacuumCostActive = true;
 	vacuum->tally->braked_microseconds += milliseconds * 1000;
+	return true;
 }
 
 /* For WAL that a worker wrote, and paid for, and that is now added to the leader's count. */

@@ -116,8 +116,7 @@ plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 	return (int) (Max(total / processes / block_kilobytes, 1) * block_kilobytes);
 }
 
-/* How far an assistant reads ahead in an index.  Its ring must hold the blocks until they are done.
- */
+/* How far an assistant reads ahead in an index: its ring must keep a block until it is done. */
 BlockNumber
 plan_index_lead(int ring_buffers)
 {

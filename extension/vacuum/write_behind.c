@@ -9,9 +9,10 @@
  * begin the transfer.  The flushes that follow, other sessions' commits among
  * them, find little left to do.
  *
- * Nothing here is relied on for durability, and nothing here waits for the disk
- * on purpose.  An I/O error is left for the server's own flush to report:
- * starting write-back does not consume it.
+ * Nothing here is relied on for durability.  The server makes a write wait for
+ * the disk only the first time in a process, and at the end of a segment.  An I/O
+ * error is left for the server's own flush to report: starting write-back does
+ * not consume it.
  */
 #include "postgres.h"
 

@@ -9,6 +9,8 @@ from engine.kit import (
     Paused,
     assert_scans_agree,
     assert_sound,
+    btree_entries,
+    btrees,
     line_pointers,
     proof,
     statement,
@@ -251,5 +253,17 @@ def test_failsafe_between_indexes_frees_nothing(ageing_db):
 
     assert "bypassed by failsafe" in "".join(notice.text for notice in paused.notices)
     assert paused.report["frozen"] == 15000
+    assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
+    assert_sound(db)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_failsafe_within_an_index_frees_nothing(ageing_db, workers):
+    db = ageing_db
+    entries = btree_entries(db, btrees(db, "t")[0])
+    with Paused(db, db.engine(workers), "index", "FREEZE", key=0):
+        db.burn_xids(7000)
+
+    assert btree_entries(db, btrees(db, "t")[0]) == entries
     assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
     assert_sound(db)

@@ -124,8 +124,12 @@ def test_endless_pause_holds_no_lock_and_can_be_cancelled(lagging):
 def test_standby_that_never_catches_up_is_disregarded(lagging):
     db, _ = lagging
     session = db.engine(1, max_replica_lag="512kB", wal_sender_timeout="1s")
+    started = time.monotonic()
     with Paused(db, session, "statistics", "FREEZE"):
         assert "vacuum no longer waits for the standby" in db.cluster.log()
+        assert (
+            time.monotonic() - started > 0.7
+        )  # A quiet standby is first asked at half the timeout.
 
 
 def many_small_tables(db):
