@@ -41,7 +41,7 @@ groups:
           description: "`pg_upkeep status` names it, with the command that removes it."
 
       - alert: PostgresUpkeepFinding
-        expr: pg_upkeep_finding{code=~"negative_age|members_unknown|dead_rows|counters_missing|replay_lag"}
+        expr: pg_upkeep_finding{code=~"negative_age|holders_unknown|members_unknown|dead_rows|counters_missing|replay_lag"}
         for: 1h
         labels:
           severity: warning

@@ -146,6 +146,7 @@ read_holders(Server *server)
 		const char *error;
 		PGresult *result = run_query(server, server->connection, sources[i].sql, &error);
 
+		holders.is_incomplete |= result == NULL;
 		if (result == NULL)
 			note_gap(server, format("%s could not be read: %s.", sources[i].what, error), NULL);
 		for_each_row(row, result)
@@ -233,11 +234,14 @@ print_holder(const Holder *holder, int rank)
 {
 	const char *gain = holder->gain > 0 ? format("gains %s", format_count(holder->gain)) :
 										  "gains nothing by itself";
+	const char *multixacts = holder->mxid_age > holder->xid_age ?
+								 format(", multixact age %s", format_count(holder->mxid_age)) :
+								 "";
 
 	print_paragraph(format("%3d. ", rank), format("%s.", holder->description));
 	print_paragraph("     ",
-					format("XID age %s; removing it%s %s. %s:", format_count(holder->xid_age),
-						   rank > 1 ? " next" : "", gain, holder->instruction));
+					format("XID age %s%s; removing it%s %s. %s:", format_count(holder->xid_age),
+						   multixacts, rank > 1 ? " next" : "", gain, holder->instruction));
 	for (const char *line = holder->command; *line != '\0'; line += *line == '\n')
 		line += printf("       %.*s\n", (int) strcspn(line, "\n"), line) - strlen("       \n");
 }

@@ -30,7 +30,7 @@ typedef struct Holder
 	const char *database; /* or NULL */
 	int pid;			  /* of the process behind it, or UNKNOWN */
 	int64 xid_age;
-	int64 mxid_age; /* only known for temporary tables */
+	int64 mxid_age; /* of temporary tables, and 0 for the rest */
 	int64 gain;		/* in transaction IDs, once those ranked above it are gone too */
 
 	/* All printable. */
@@ -43,6 +43,7 @@ typedef struct HolderList
 {
 	Holder *items;
 	int count;
+	bool is_incomplete; /* some kind could not be read */
 } HolderList;
 
 /* Call these in order, the second for each database that is of interest. */

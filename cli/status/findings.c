@@ -91,18 +91,28 @@ check_time_left(Report *report)
 	}
 }
 
-static void
-check_holders(Report *report)
+static int
+count_old_holders(const Report *report)
 {
 	int count = 0;
 
 	for (int i = 0; i < report->holders.count; i++)
 		count += is_old_holder(report, &report->holders.items[i]);
+	return count;
+}
+
+static void
+check_holders(Report *report)
+{
+	int count = count_old_holders(report);
+
 	if (count > 0)
 		add_finding(report, "horizon_held",
 					format("VACUUM is held back by %s of the horizon. Deal with %s first.",
 						   format_counted(count, "old holder"), count == 1 ? "it" : "them"),
 					NULL);
+	if (report->holders.is_incomplete)
+		add_finding(report, "holders_unknown", "It is unknown what holds the horizon.", NULL);
 }
 
 bool
@@ -137,6 +147,19 @@ check_for_damage(Report *report)
 					NULL);
 }
 
+/* A temporary table holds only its database's age.  Any other holder keeps dead rows too. */
+static const char *
+vacuum_command(const Report *report, const Table *table)
+{
+	for (int i = 0; i < report->holders.count; i++)
+		if (report->holders.items[i].kind < HOLDER_TEMPORARY &&
+			is_old_holder(report, &report->holders.items[i]))
+			return NULL;
+	return format(
+		"%s -t %s", suggest_command(&report->settings->common, "vacuum", table->database->name),
+		shell_word(format("%s.%s", sql_identifier(table->schema), sql_identifier(table->name))));
+}
+
 static void
 check_dead_rows(Report *report)
 {
@@ -161,10 +184,7 @@ check_dead_rows(Report *report)
 			format("%s is %s dead rows%s.", shown_table_name(worst),
 				   format_percent(table_dead_pages(worst), table_pages(worst)),
 				   count > 1 ? format(", the worst of %s", format_counted(count, "table")) : ""),
-			format("%s -t %s",
-				   suggest_command(&report->settings->common, "vacuum", worst->database->name),
-				   shell_word(format("%s.%s", sql_identifier(worst->schema),
-									 sql_identifier(worst->name)))));
+			vacuum_command(report, worst));
 }
 
 static void

@@ -202,17 +202,25 @@ keep_top(TableRanking *ranking, int top, int (*compare)(const void *, const void
 	ranking->count = Min(ranking->count, top);
 }
 
+/* Dozens of catalogs share an age in every database, so the oldest stands for them all. */
 static void
 rank_tables(Report *report)
 {
+	const Table *oldest_catalog = NULL;
+
 	for (int i = 0; i < report->tables.count; i++)
 	{
 		const Table *table = &report->tables.items[i];
 
-		*append_item(report->oldest.items, report->oldest.count) = table;
+		if (!table->is_catalog)
+			*append_item(report->oldest.items, report->oldest.count) = table;
+		else if (oldest_catalog == NULL || compare_by_age(&table, &oldest_catalog) < 0)
+			oldest_catalog = table;
 		if (table_dead_pages(table) > 0)
 			*append_item(report->most_dead.items, report->most_dead.count) = table;
 	}
+	if (oldest_catalog != NULL)
+		*append_item(report->oldest.items, report->oldest.count) = oldest_catalog;
 	keep_top(&report->oldest, report->settings->top, compare_by_age);
 	keep_top(&report->most_dead, report->settings->top, compare_by_dead_pages);
 }

@@ -177,6 +177,7 @@ put_holders(const HolderList *holders)
 		put_text("database", holder->database);
 		put_count("pid", holder->pid);
 		put_age("xid_age", holder->xid_age);
+		put_count("multixact_age", holder->kind >= HOLDER_TEMPORARY ? holder->mxid_age : UNKNOWN);
 		put_age("gain", holder->gain);
 		put_text("description", holder->description);
 		put_text("instruction", holder->instruction);

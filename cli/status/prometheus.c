@@ -98,6 +98,10 @@ put_databases(const Report *report)
 		if (!database->is_invalid)
 			put_sample(label("database", database->name), database->mxid_age);
 
+	begin_gauge("database_members", "Multixact members that the database's age keeps in use.");
+	for (const Database *database = first; database < end; database++)
+		put_sample(label("database", database->name), database_members(report, database));
+
 	begin_gauge("database_overdue_bytes", "At most this much is left to freeze in overdue tables.");
 	for (const Database *database = first; database < end; database++)
 		put_sample(label("database", database->name),
@@ -131,7 +135,7 @@ put_holders(const HolderList *holders)
 	begin_gauge("holder_xid_age", "XID age of the oldest holder of the horizon of each kind.");
 	for (HolderKind kind = 0; kind <= HOLDER_ORPHAN; kind++)
 	{
-		int64 age = 0;
+		int64 age = holders->is_incomplete ? UNKNOWN : 0;
 
 		for (int i = 0; i < holders->count; i++)
 			if (holders->items[i].kind == kind)

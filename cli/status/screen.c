@@ -91,25 +91,34 @@ print_limits(const Report *report)
 							   format_counted(report->total.overdue_tables, "overdue table")));
 }
 
-/* Every old holder, and the first few of the rest. */
+/* Only an old holder comes with its command, so that nobody ends a harmless session in haste. */
 static void
 print_holders(const Report *report)
 {
-	int shown = 0;
-	bool any_is_old = false;
+	const Holder *end = report->holders.items + report->holders.count;
+	int old = 0;
+	int young = 0;
 
-	for (int i = 0; i < report->holders.count; i++)
-		any_is_old |= is_old_holder(report, &report->holders.items[i]);
-	if (report->holders.count > 0)
-		print_heading(any_is_old ? "Holding the horizon" :
-								   "Holding the horizon (none old enough to matter)");
-
-	for (int i = 0; i < report->holders.count; i++)
-		if (i < report->settings->top || is_old_holder(report, &report->holders.items[i]))
-			print_holder(&report->holders.items[i], ++shown);
-	if (shown < report->holders.count)
-		printf("     And %d younger, which --top=%d shows.\n", report->holders.count - shown,
-			   report->holders.count);
+	for (const Holder *holder = report->holders.items; holder < end; holder++)
+	{
+		if (!is_old_holder(report, holder))
+			continue;
+		if (old == 0)
+			print_heading("Holding the horizon");
+		print_holder(holder, ++old);
+	}
+	for (const Holder *holder = report->holders.items; holder < end; holder++)
+	{
+		if (is_old_holder(report, holder))
+			continue;
+		if (young == 0)
+			print_heading("Holders too young to matter");
+		if (young++ < report->settings->top)
+			print_paragraph("  - ", format("%s: XID age %s.", holder->description,
+										   format_count(holder->xid_age)));
+	}
+	if (young > report->settings->top)
+		printf("  - %d more, which --top=%d shows.\n", young - report->settings->top, young);
 }
 
 static void

@@ -121,6 +121,11 @@ def test_every_holder_is_ranked_and_its_command_works(site):
     screen = site.run("status", "--sample=0", "--max-holder-age=50", "--top=1", code=2).stdout
     assert all(holder["command"] in screen for holder in holders)
 
+    # Those that do no harm are listed, but nobody is tempted to end them.
+    screen = site.run("status", "--sample=0", "--max-holder-age=450", "--top=3", code=2).stdout
+    assert [holder["command"] in screen for holder in holders] == [True] * 2 + [False] * 4
+    assert f"Session {idle.pid}" in screen and "1 more, which --top=4 shows" in screen
+
     # Neither needs a privilege to be seen, and nothing has gone unasked.
     site.sql("CREATE ROLE plain LOGIN")
     assert [each["kind"] for each in site.status("-Uplain")["holders"]] == [
@@ -178,6 +183,47 @@ def test_toast_is_shown_under_its_owner_and_parents_raise_no_alarm(site):
         r"public\.owner .*\n +its TOAST table +999,",
         site.run("status", "--top=9999", "--sample=0").stdout,
     )
+
+
+def test_catalogs_do_not_crowd_out_the_oldest_tables(site):
+    site.create_tables(5)
+    site.sql("UPDATE pg_class SET relfrozenxid = '0', relminmxid = '0' WHERE relname = 'small1'")
+    report = site.status("--top=4")
+    first, *others = report["oldest_tables"]
+    assert first["schema"] == "pg_catalog" and len(others) == 3
+    assert {table["schema"] for table in others} == {"public"}
+
+    # So an access method that has no transaction IDs leaves them. It is not old for ever.
+    assert report["healthy"] and "small1" not in by_name(others)
+
+
+def test_holders_that_cannot_be_read_are_not_absent(site):
+    site.sql("CREATE ROLE plain LOGIN", "REVOKE SELECT ON pg_replication_slots FROM PUBLIC")
+    assert site.status("-Uplain")["codes"] == ["holders_unknown"]
+    for user, code in (("plain", 2), ("postgres", 0)):
+        metrics = site.run("status", "--sample=0", "--format=prometheus", "-U", user, code=code)
+        assert ("pg_upkeep_holder_xid_age" in metrics.stdout) == (code == 0)
+
+
+def test_no_vacuum_is_advised_while_a_snapshot_keeps_the_dead_rows(site):
+    site.sql(f"CREATE TABLE one AS {WIDE_ROWS}", f"CREATE TABLE two AS {WIDE_ROWS}")
+    site.await_counters("SELECT sum(n_tup_ins) = 20000 FROM pg_stat_user_tables")
+    idle = site.connect()
+    idle.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+    site.sql("DELETE FROM one", "DELETE FROM two WHERE a > 1000")
+    site.await_counters("SELECT sum(n_dead_tup) = 19000 FROM pg_stat_user_tables")
+
+    report = site.status("--max-holder-age=1")
+    assert report["codes"] == ["horizon_held", "dead_rows"]
+    assert [finding["command"] for finding in report["findings"]] == [None, None]
+    assert [(each["pid"], each["multixact_age"]) for each in report["holders"]] == [
+        (idle.pid, None)
+    ]
+
+    idle.run("COMMIT")
+    (finding,) = site.status("--max-holder-age=1")["findings"]
+    site.run(*finding["command"].split()[1:])
+    assert site.value("SELECT pg_relation_size('one')") == 0
 
 
 def test_counters_lost_in_a_crash_are_unknown(site):
