@@ -23,8 +23,9 @@ typedef struct Features
 	bool maintain_privilege;
 	bool signal_autovacuum_role;
 	bool transaction_timeout;
-	bool frozen_page_count; /* pg_class.relallfrozen */
-	bool true_backend_ids;	/* pg_stat_get_backend_idset gives the N of pg_temp_N */
+	bool frozen_page_count;	   /* pg_class.relallfrozen */
+	bool inherited_statistics; /* pg_stats_ext.inherited */
+	bool true_backend_ids;	   /* pg_stat_get_backend_idset gives the N of pg_temp_N */
 } Features;
 
 extern Features features_of_version(int version_number);

@@ -4,6 +4,8 @@
  *
  * A locked table is never skipped unasked.  It goes to the back of the queue
  * once, and then waits for as long as it takes.
+ *
+ * A look costs the server about as much as the vacuums of several small tables.
  */
 #include "postgres_fe.h"
 
@@ -16,6 +18,9 @@
 #include "common/scratch.h"
 #include "common/units.h"
 
+#define EAGER_LOOK_SECONDS 0.005
+#define FIRST_LOOK_SECONDS 0.05
+#define BATCH_LOOK_SECONDS 0.25
 #define SLOWEST_LOOK_SECONDS 0.5
 #define REPORT_AGAIN_SECONDS 60
 
@@ -25,6 +30,14 @@ static const char waits_query[] =
 	" blocker, EXISTS (SELECT FROM pg_stat_get_activity(blocker) WHERE usesysid IS NULL)"
 	" FROM pg_stat_get_activity(NULL) a, unnest(pg_blocking_pids(a.pid)) AS blocker"
 	" WHERE a.wait_event = 'relation' AND a.pid IN (%s) ORDER BY 1, 4 DESC";
+
+/* The weaker modes are those of other vacuums, which hold up no query by waiting. */
+static const char waiters_query[] =
+	"SELECT holder, l.pid FROM pg_locks l, unnest(pg_blocking_pids(l.pid)) AS holder"
+	" WHERE NOT granted AND locktype = 'relation' AND mode IN ('ShareLock',"
+	" 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')"
+	" AND waitstart < now() - current_setting('deadlock_timeout')::interval"
+	" ORDER BY waitstart";
 
 typedef struct Wait
 {
@@ -55,7 +68,7 @@ note_progress(Job *job, const RunningVacuum *vacuum)
 
 /* We are queued for the lock already, so the worker that autovacuum starts next is behind us. */
 static bool
-cancel_autovacuum(Runner *runner, const Job *job, int pid)
+cancel_autovacuum(Runner *runner, Job *job, int pid)
 {
 	Server *server = runner->server;
 	const char *error;
@@ -75,9 +88,12 @@ cancel_autovacuum(Runner *runner, const Job *job, int pid)
 									  "On this server version only a superuser can.");
 		runner->options.cancel_autovacuum = false;
 	}
-	else if (PQntuples(result) > 0 && !runner->options.quiet)
+	else if (PQntuples(result) > 0 && !runner->options.quiet && pid != job->reported_blocker)
+	{
 		say(format("Canceled autovacuum (process %d) to get at %s.", pid,
 				   describe_batch(&job->batch)));
+		job->reported_blocker = pid;
+	}
 	return result != NULL;
 }
 
@@ -144,21 +160,65 @@ find_wait(const PGresult *waits, int pid, Wait *wait)
 	return false;
 }
 
-/* Looks soon at a new statement, in case it is stuck, and less often as it ages. */
+static void
+handle_waiters(Job *job, const PGresult *waiters)
+{
+	const RunOptions *options = &job->runner->options;
+	bool gives_way = options->waiters == WAITERS_GIVE_WAY;
+
+	for_each_row(row, waiters)
+	{
+		int waiter;
+
+		if (next_number(&row) != job->pid)
+			continue;
+		waiter = next_number(&row);
+		if (waiter != job->reported_waiter && !options->quiet)
+			say(format(gives_way ? "%s gives way to session %d." :
+								   "%s holds up session %d, and any queries behind that. "
+								   "--give-way would let them pass.",
+					   describe_batch(&job->batch), waiter));
+		job->reported_waiter = waiter;
+		if (gives_way)
+			cancel_job(job, CANCEL_TO_GIVE_WAY);
+		return;
+	}
+}
+
+/*
+ * Soon for a new statement, in case it is stuck, and less often as it ages.  Most
+ * batches end before their first look.  An autovacuum that we may cancel is
+ * likely to be there, and every moment behind it is lost.
+ */
+void
+plan_next_look(Job *job, double now)
+{
+	double least = FIRST_LOOK_SECONDS;
+
+	if (job->batch.count > 1)
+		least = BATCH_LOOK_SECONDS;
+	else if (job->runner->options.cancel_autovacuum)
+		least = EAGER_LOOK_SECONDS;
+	job->next_look = now + Min(Max(now - job->started_at, least), SLOWEST_LOOK_SECONDS);
+}
+
 void
 look_at_jobs(Runner *runner)
 {
 	Server *server = runner->server;
 	PQExpBuffer pids = scratch_buffer();
 	double now = clock_seconds();
+	double longest = 0;
 	bool is_due = false;
 	Activity activity;
 	const char *error;
 	PGresult *waits;
+	PGresult *waiters = NULL;
 
 	for_each_busy_job(job, runner)
 	{
 		is_due |= now >= job->next_look;
+		longest = Max(longest, now - job->started_at);
 		appendPQExpBuffer(pids, "%s%d", pids->len > 0 ? ", " : "", job->pid);
 	}
 	if (!is_due)
@@ -168,14 +228,19 @@ look_at_jobs(Runner *runner)
 		clear_display();
 	activity = read_activity(server);
 	waits = run_query(server, server->connection, format(waits_query, pids->data), &error);
+	if (runner->options.waiters != WAITERS_IGNORE && !runner->sessions->is_pooled &&
+		longest >= SLOWEST_LOOK_SECONDS)
+		waiters = run_query(server, server->connection, waiters_query, &error);
 	for_each_busy_job(job, runner)
 	{
 		Wait wait;
 
-		job->next_look = now + Min(Max(now - job->started_at, 0.05), SLOWEST_LOOK_SECONDS);
+		plan_next_look(job, now);
 		note_progress(job, find_vacuum(&activity, job->pid));
 		if (find_wait(waits, job->pid, &wait))
 			handle_wait(job, &wait, &activity);
+		else
+			handle_waiters(job, waiters);
 	}
 	if (runner->options.watch != NULL)
 		runner->options.watch(runner->options.watch_argument);

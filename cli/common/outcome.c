@@ -26,6 +26,7 @@
 #define SQLSTATE_QUERY_CANCELED "57014"
 
 #define REMEMBERED_WARNINGS 32
+#define MOST_TIMES_GIVEN_WAY 3
 
 static bool
 field_is(const PGresult *result, int field, const char *wanted)
@@ -39,6 +40,14 @@ static bool
 has_sqlstate(const PGresult *result, const char *sqlstate)
 {
 	return field_is(result, PG_DIAG_SQLSTATE, sqlstate);
+}
+
+/* This warning has no SQLSTATE of its own.  The function that raises it has had two names. */
+static bool
+is_refusal(const PGresult *notice)
+{
+	return field_is(notice, PG_DIAG_SOURCE_FUNCTION, "vacuum_is_permitted_for_relation") ||
+		   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "vacuum_is_relation_owner");
 }
 
 /* A warning about the horizon comes once for every table. */
@@ -85,6 +94,8 @@ receive_notice(void *argument, const PGresult *notice)
 		job->skipped_as = TASK_LOCKED;
 	else if (has_sqlstate(notice, SQLSTATE_UNDEFINED_TABLE))
 		job->skipped_as = TASK_VANISHED;
+	else if (is_refusal(notice))
+		job->skipped_as = TASK_FORBIDDEN;
 	else if (!(job->runner->options.hide_plain_warnings &&
 			   has_sqlstate(notice, SQLSTATE_PLAIN_WARNING)) &&
 			 !(is_warning && is_repeated(message)))
@@ -130,7 +141,13 @@ settle_task(Job *job, Task *task, TaskState state)
 
 	clear_display();
 	task->state = state;
-	if (state == TASK_DEFERRED)
+	if (state == TASK_DEFERRED && job->cancel_reason == CANCEL_TO_GIVE_WAY &&
+		++task->times_given_way == MOST_TIMES_GIVEN_WAY)
+	{
+		task->state = TASK_LOCKED;
+		pg_log_warning("skipped %s: %s", name, task->problem = "it kept giving way to others");
+	}
+	else if (state == TASK_DEFERRED)
 	{
 		task->keeps_its_turn = true;
 		put_back(&job->runner->queue, task, TASK_DEFERRED);
@@ -139,6 +156,8 @@ settle_task(Job *job, Task *task, TaskState state)
 		pg_log_warning("skipped %s: %s", name, task->problem = "it was dropped or renamed");
 	else if (state == TASK_LOCKED)
 		pg_log_warning("skipped %s: %s", name, task->problem = "it is locked");
+	else if (state == TASK_FORBIDDEN)
+		pg_log_warning("skipped %s: %s", name, task->problem = "this role may not vacuum it");
 	else if (might_do_without_workers(job))
 	{
 		pg_log_warning("trying %s again without workers: %s", name,

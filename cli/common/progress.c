@@ -43,7 +43,7 @@ describe_size(const Job *job)
 				  job->workers > 0 ? format(", %s", format_counted(job->workers, "worker")) : "");
 }
 
-/* On a terminal, batches would only scroll the rest away. */
+/* On a terminal, small tables would only scroll the rest away. */
 void
 report_done(const Job *job)
 {
@@ -51,7 +51,7 @@ report_done(const Job *job)
 	size_t mark = scratch_mark();
 
 	if (!job->runner->options.quiet && first->table != NULL &&
-		!(job->batch.count > 1 && has_live_display()))
+		!(first->pages < SMALL_TABLE_PAGES && has_live_display()))
 		say(format("%s %s (%s) in %s",
 				   strcmp(first->verb, "ANALYZE") == 0 ? "Analyzed" : "Vacuumed",
 				   describe_batch(&job->batch), describe_size(job),

@@ -14,7 +14,6 @@
 #include "common/scratch.h"
 #include "common/units.h"
 
-#define SMALL_TABLE_PAGES 128
 #define BATCH_TABLES 64
 
 /* What any table costs besides its pages. */
@@ -101,12 +100,17 @@ task_cost(const Task *task)
 Queue
 make_queue(TaskList tasks, const Server *server)
 {
-	Queue queue = {.tasks = tasks, .batch_limit = BATCH_TABLES, .unstarted = tasks.count};
+	Queue queue = {.tasks = tasks, .batch_limit = BATCH_TABLES};
 
 	if (!server->features.skip_database_stats)
 		queue.batch_limit = Max(BATCH_TABLES, tasks.count / MOST_CATALOG_SCANS);
 	for (int i = 0; i < tasks.count; i++)
+	{
+		if (tasks.items[i].state != TASK_WAITING)
+			continue;
+		queue.unstarted++;
 		queue.unstarted_cost += task_cost(&tasks.items[i]);
+	}
 	return queue;
 }
 

@@ -8,6 +8,9 @@
 
 #include "common/tables.h"
 
+/* Below this, a table shares its statement with others. */
+#define SMALL_TABLE_PAGES 128
+
 typedef enum TaskState
 {
 	TASK_WAITING,
@@ -15,7 +18,8 @@ typedef enum TaskState
 	TASK_RUNNING,
 	TASK_DONE,
 	TASK_VANISHED,
-	TASK_LOCKED, /* SKIP_LOCKED passed it over */
+	TASK_LOCKED,	/* SKIP_LOCKED passed it over, or it gave way too often */
+	TASK_FORBIDDEN, /* the server skipped it for want of a privilege */
 	TASK_FAILED,
 	TASK_CANCELED
 } TaskState;
@@ -34,6 +38,7 @@ typedef struct Task
 	bool keeps_its_turn; /* waits for its lock, and is not deferred */
 
 	TaskState state;
+	int times_given_way;
 	const char *problem; /* printable */
 } Task;
 
@@ -74,6 +79,7 @@ extern Task *add_table_task(TaskList *tasks, const Server *server, const Table *
 extern void add_horizon_task(TaskList *tasks, const Server *server, const Database *database);
 extern const char *horizon_statement(const Server *server);
 
+/* Of the tasks that are waiting. */
 extern Queue make_queue(TaskList tasks, const Server *server);
 extern int64 task_cost(const Task *task);
 extern Task *next_task(Queue *queue);

@@ -65,6 +65,9 @@ create_runner(Server *server, SessionPlan *sessions, RunOptions options)
 	sigemptyset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+
+	/* Ctrl-C also ends the tee that reads our output, and we have statements to cancel. */
+	signal(SIGPIPE, SIG_IGN);
 	return runner;
 }
 
@@ -181,12 +184,12 @@ send_batch(Runner *runner, Job *job, Task *first, int workers)
 	take_batch(&runner->queue, first, runner->job_limit, &job->batch);
 	job->workers = workers;
 	job->started_at = job->next_report = clock_seconds();
-	job->next_look = job->started_at + TICK_MILLISECONDS / 1000.0;
+	plan_next_look(job, job->started_at);
 	job->cancel_reason = CANCEL_NONE;
 	job->skipped_as = TASK_DONE;
 	job->scanned_pages = 0;
 	job->activity[0] = '\0';
-	job->reported_blocker = UNKNOWN;
+	job->reported_blocker = job->reported_waiter = UNKNOWN;
 
 	sql = batch_statement(&job->batch, workers);
 	if (runner->server->options->echo)
@@ -268,14 +271,18 @@ wait_for_jobs(Runner *runner)
 {
 	struct pollfd sockets[MAX_JOBS];
 	Job *owners[MAX_JOBS];
+	double now = clock_seconds();
+	double timeout = TICK_MILLISECONDS;
 	int count = 0;
 
 	for_each_busy_job(job, runner)
 	{
+		if (!should_stop(runner))
+			timeout = Min(timeout, Max(job->next_look - now, 0) * 1000 + 1);
 		sockets[count] = (struct pollfd){.fd = PQsocket(job->connection), .events = POLLIN};
 		owners[count++] = job;
 	}
-	if (count > 0 && poll(sockets, count, TICK_MILLISECONDS) > 0)
+	if (count > 0 && poll(sockets, count, (int) timeout) > 0)
 		for (int i = 0; i < count; i++)
 			if (sockets[i].revents != 0)
 				read_results(owners[i]);

@@ -19,6 +19,7 @@ typedef enum CancelReason
 {
 	CANCEL_NONE,
 	CANCEL_TO_GO_ROUND, /* it waits for a lock, and other work need not */
+	CANCEL_TO_GIVE_WAY, /* another session waits for its table */
 	CANCEL_TO_STOP
 } CancelReason;
 
@@ -43,8 +44,17 @@ typedef struct Job
 	int64 scanned_pages;
 	char activity[200];
 	int reported_blocker;
+	int reported_waiter;
 	double next_report;
 } Job;
+
+/* What to do when a statement keeps DDL waiting, behind which queries pile up. */
+typedef enum WaiterPolicy
+{
+	WAITERS_IGNORE,
+	WAITERS_REPORT,
+	WAITERS_GIVE_WAY
+} WaiterPolicy;
 
 typedef struct RunOptions
 {
@@ -53,6 +63,7 @@ typedef struct RunOptions
 	bool quiet;
 	bool hide_plain_warnings;
 	bool cancel_autovacuum;
+	WaiterPolicy waiters;
 
 	/* Called now and then while statements run.  Its scratch memory does not last. */
 	void (*watch)(void *argument);
@@ -89,6 +100,7 @@ extern bool should_stop(const Runner *runner);
 extern void cancel_job(Job *job, CancelReason reason);
 extern void receive_notice(void *job, const PGresult *notice);
 extern void finish_job(Job *job);
+extern void plan_next_look(Job *job, double now);
 extern void look_at_jobs(Runner *runner);
 extern const char *describe_batch(const Batch *batch);
 extern void show_progress(Runner *runner);

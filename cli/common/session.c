@@ -127,11 +127,24 @@ choose_engine(const Server *server, SessionPlan *plan)
 }
 
 void
-add_session_setting(SessionPlan *plan, const char *name, const char *value)
+require_own_sessions(const SessionPlan *plan, const char *option)
+{
+	if (plan->is_pooled)
+		fail(format("%s does not work through a transaction pooler", option), pooler_hint);
+}
+
+void
+add_derived_setting(SessionPlan *plan, const char *name, const char *expression)
 {
 	Assert(plan->count < MAX_SESSION_SETTINGS);
 	plan->names[plan->count] = name;
-	plan->values[plan->count++] = value;
+	plan->values[plan->count++] = expression;
+}
+
+void
+add_session_setting(SessionPlan *plan, const char *name, const char *value)
+{
+	add_derived_setting(plan, name, sql_literal(value));
 }
 
 SessionPlan
@@ -146,7 +159,8 @@ plan_sessions(Server *server)
 	if (plan.is_pooled)
 	{
 		pg_log_warning("a transaction pooler is in the way, so session settings do not hold");
-		pg_log_warning_detail("The role's timeouts apply, and progress is not shown.");
+		pg_log_warning_detail(
+			"The role's timeouts apply, and progress and lock waits are not seen.");
 		pg_log_warning_hint("%s", pooler_hint);
 	}
 
@@ -172,8 +186,7 @@ settings_query(const SessionPlan *plan)
 	appendPQExpBufferStr(sql, "SELECT pg_backend_pid(), count(set_config(name, value, false))"
 							  " FROM (VALUES ");
 	for (int i = 0; i < plan->count; i++)
-		appendPQExpBuffer(sql, "%s('%s', %s)", i > 0 ? ", " : "", plan->names[i],
-						  sql_literal(plan->values[i]));
+		appendPQExpBuffer(sql, "%s('%s', %s)", i > 0 ? ", " : "", plan->names[i], plan->values[i]);
 	appendPQExpBufferStr(sql, ") AS v (name, value) WHERE current_setting(name, true) IS NOT NULL");
 	return sql->data;
 }

@@ -16,15 +16,21 @@ typedef struct SessionPlan
 	bool uses_engine;
 	const char *engine_note; /* which VACUUM runs, and why */
 	const char *names[MAX_SESSION_SETTINGS];
-	const char *values[MAX_SESSION_SETTINGS];
+	const char *values[MAX_SESSION_SETTINGS]; /* SQL expressions of type text */
 	int count;
 } SessionPlan;
 
 /* Exits if the server is a standby, or if --engine cannot be obeyed. */
 extern SessionPlan plan_sessions(Server *server);
 
+/* Exits if an option that was given cannot be obeyed behind a transaction pooler. */
+extern void require_own_sessions(const SessionPlan *plan, const char *option);
+
 /* A setting that the server does not have is passed over. */
 extern void add_session_setting(SessionPlan *plan, const char *name, const char *value);
+
+/* The value is worked out in each session, as a database may have settings of its own. */
+extern void add_derived_setting(SessionPlan *plan, const char *name, const char *expression);
 
 /* Gives the backend's process ID, or 0 behind a pooler.  On failure: NULL, and an error. */
 extern PGconn *open_session(Server *server, const SessionPlan *plan, const char *database, int *pid,

@@ -45,8 +45,8 @@ typedef struct TableList
 
 /*
  * Appends the tables, materialized views and partitioned tables that are not
- * temporary and that meet an SQL condition on pg_class, where c is the table
- * and t its TOAST table.  On failure it notes a gap and returns false.
+ * temporary and that meet an SQL condition, where c is the table, t its TOAST
+ * table and n its schema.  On failure it notes a gap and returns false.
  */
 extern bool read_tables(Server *server, PGconn *connection, const Database *database,
 						const char *condition, TableList *tables);

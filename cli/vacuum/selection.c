@@ -10,6 +10,7 @@
 #include "common/logging.h"
 
 #include "common/query.h"
+#include "common/queue.h"
 #include "common/quote.h"
 #include "common/scratch.h"
 #include "common/units.h"
@@ -132,7 +133,8 @@ find_columns(const NamedList *named, Oid oid)
 }
 
 static const char *
-name_condition(const Server *server, PGconn *connection, VacuumSettings *settings, NamedList *named)
+table_condition(const Server *server, PGconn *connection, VacuumSettings *settings,
+				NamedList *named)
 {
 	const char *condition = "true";
 
@@ -145,6 +147,8 @@ name_condition(const Server *server, PGconn *connection, VacuumSettings *setting
 	if (settings->excluded_schemas.count > 0)
 		condition = format("%s AND c.relnamespace <> ALL (%s)", condition,
 						   schema_oids(server, connection, &settings->excluded_schemas));
+	if (settings->missing_stats_only)
+		condition = format("%s AND %s", condition, missing_statistics_condition);
 	return condition;
 }
 
@@ -164,7 +168,7 @@ select_in_database(Server *server, VacuumSettings *settings, const Database *dat
 	NamedList named = {0};
 	bool was_read = connection != NULL &&
 					read_tables(server, connection, database,
-								name_condition(server, connection, settings, &named), &tables);
+								table_condition(server, connection, settings, &named), &tables);
 
 	PQfinish(connection);
 	for (int i = 0; i < tables.count; i++)
@@ -188,15 +192,19 @@ larger_first(int64 a, int64 b)
 	return (a < b) - (a > b);
 }
 
+/* Small tables go database by database, or the jobs would spend their time connecting. */
 static int
 compare_by_size(const void *left, const void *right)
 {
 	const Table *a = ((const Selected *) left)->table;
 	const Table *b = ((const Selected *) right)->table;
-	int order = larger_first(table_pages(a), table_pages(b));
+	int order = larger_first(Max(table_pages(a), SMALL_TABLE_PAGES - 1),
+							 Max(table_pages(b), SMALL_TABLE_PAGES - 1));
 
 	if (order == 0)
 		order = larger_first(b->database->oid, a->database->oid);
+	if (order == 0)
+		order = larger_first(table_pages(a), table_pages(b));
 	return order != 0 ? order : larger_first(b->heap.oid, a->heap.oid);
 }
 

@@ -12,14 +12,17 @@
 
 enum
 {
-	OPTION_BUFFER_USAGE_LIMIT = FIRST_LONG_OPTION,
+	OPTION_ANALYZE_IN_STAGES = FIRST_LONG_OPTION,
+	OPTION_BUFFER_USAGE_LIMIT,
 	OPTION_CANCEL_AUTOVACUUM,
 	OPTION_DISABLE_PAGE_SKIPPING,
 	OPTION_DRY_RUN,
 	OPTION_FORCE_INDEX_CLEANUP,
+	OPTION_GIVE_WAY,
 	OPTION_MAINTENANCE_DB,
 	OPTION_MIN_MXID_AGE,
 	OPTION_MIN_XID_AGE,
+	OPTION_MISSING_STATS_ONLY,
 	OPTION_NO_INDEX_CLEANUP,
 	OPTION_NO_PROCESS_MAIN,
 	OPTION_NO_PROCESS_TOAST,
@@ -32,6 +35,7 @@ enum
 static const struct option options[] = {
 	{"all", no_argument, NULL, 'a'},
 	{"analyze", no_argument, NULL, 'z'},
+	{"analyze-in-stages", no_argument, NULL, OPTION_ANALYZE_IN_STAGES},
 	{"analyze-only", no_argument, NULL, 'Z'},
 	{"buffer-usage-limit", required_argument, NULL, OPTION_BUFFER_USAGE_LIMIT},
 	{"cancel-autovacuum", no_argument, NULL, OPTION_CANCEL_AUTOVACUUM},
@@ -41,10 +45,12 @@ static const struct option options[] = {
 	{"force-index-cleanup", no_argument, NULL, OPTION_FORCE_INDEX_CLEANUP},
 	{"freeze", no_argument, NULL, 'F'},
 	{"full", no_argument, NULL, 'f'},
+	{"give-way", no_argument, NULL, OPTION_GIVE_WAY},
 	{"jobs", required_argument, NULL, 'j'},
 	{"maintenance-db", required_argument, NULL, OPTION_MAINTENANCE_DB},
 	{"min-mxid-age", required_argument, NULL, OPTION_MIN_MXID_AGE},
 	{"min-xid-age", required_argument, NULL, OPTION_MIN_XID_AGE},
+	{"missing-stats-only", no_argument, NULL, OPTION_MISSING_STATS_ONLY},
 	{"no-index-cleanup", no_argument, NULL, OPTION_NO_INDEX_CLEANUP},
 	{"no-process-main", no_argument, NULL, OPTION_NO_PROCESS_MAIN},
 	{"no-process-toast", no_argument, NULL, OPTION_NO_PROCESS_TOAST},
@@ -71,9 +77,11 @@ static const char help[] =
 	"  -N, --exclude-schema=SCHEMA  not those in this schema (repeatable)\n"
 	"      --min-xid-age=AGE        only those at least this old\n"
 	"      --min-mxid-age=AGE       only those with at least this multixact age\n"
+	"      --missing-stats-only     only those that lack statistics (with -Z)\n"
 	"\nWhat to do:\n"
 	"  -z, --analyze                also update the planner's statistics\n"
 	"  -Z, --analyze-only           only update the planner's statistics\n"
+	"      --analyze-in-stages      like -Z, in three passes from rough to full\n"
 	"  -F, --freeze                 freeze every row that can be frozen\n"
 	"  -f, --full                   rewrite each table, under an exclusive lock\n"
 	"      --buffer-usage-limit=SIZE\n"
@@ -91,6 +99,7 @@ static const char help[] =
 	"      --time-limit=DURATION    cancel what is left after, say, 90min\n"
 	"      --skip-locked            skip a locked table instead of waiting\n"
 	"      --cancel-autovacuum      cancel an autovacuum that holds a table\n"
+	"      --give-way               stop for DDL that waits, and try again later\n"
 	"      --dry-run                list the tables in order, and do nothing\n"
 	"  -q, --quiet                  print only warnings and errors\n"
 	"  -v, --verbose                print the server's report on each table\n";
@@ -129,10 +138,13 @@ set_switch(VacuumSettings *settings, int option)
 		{'v', &settings->verbose},
 		{'z', &settings->analyze},
 		{'Z', &settings->analyze_only},
+		{OPTION_ANALYZE_IN_STAGES, &settings->analyze_in_stages},
 		{OPTION_CANCEL_AUTOVACUUM, &settings->cancel_autovacuum},
 		{OPTION_DISABLE_PAGE_SKIPPING, &settings->disable_page_skipping},
 		{OPTION_DRY_RUN, &settings->dry_run},
 		{OPTION_FORCE_INDEX_CLEANUP, &settings->force_index_cleanup},
+		{OPTION_GIVE_WAY, &settings->give_way},
+		{OPTION_MISSING_STATS_ONLY, &settings->missing_stats_only},
 		{OPTION_NO_INDEX_CLEANUP, &settings->no_index_cleanup},
 		{OPTION_NO_PROCESS_MAIN, &settings->no_process_main},
 		{OPTION_NO_PROCESS_TOAST, &settings->no_process_toast},
@@ -203,13 +215,17 @@ check_combinations(const VacuumSettings *s)
 			   (s->full || s->freeze || s->disable_page_skipping || s->force_index_cleanup ||
 				s->no_index_cleanup || s->no_process_main || s->no_process_toast ||
 				s->no_truncate || s->workers != UNKNOWN),
-		   "--analyze-only", "options that only VACUUM has");
+		   s->analyze_in_stages ? "--analyze-in-stages" : "--analyze-only",
+		   "options that only VACUUM has");
+	forbid(s->full && s->give_way, "--full", "--give-way");
 	forbid(s->full && s->workers > 0, "--full", "--parallel");
 	forbid(s->full && s->disable_page_skipping, "--full", "--disable-page-skipping");
 	forbid(s->full && s->no_process_toast, "--full", "--no-process-toast");
 	forbid(s->full && !s->analyze && s->buffer_usage_limit != NULL, "--full",
 		   "--buffer-usage-limit");
 
+	if (s->missing_stats_only && !s->analyze_only)
+		usage_error("--missing-stats-only needs --analyze-only or --analyze-in-stages");
 	for (int i = 0; i < s->tables.count; i++)
 		if (s->tables.items[i].columns[0] != '\0' && !s->analyze && !s->analyze_only)
 			usage_error("a list of columns needs --analyze or --analyze-only");
@@ -222,6 +238,7 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 
 	*settings = (VacuumSettings){.jobs = 1, .workers = UNKNOWN};
 	parse_command_line(argc, argv, &command, &settings->common, settings);
+	settings->analyze_only |= settings->analyze_in_stages;
 	check_combinations(settings);
 	check_connection_string(settings->maintenance_database);
 	if (settings->all_databases)

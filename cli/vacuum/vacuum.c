@@ -19,6 +19,10 @@
 
 #define MOST_LISTED 10
 
+/* What the engine gives a process, and the share of shared_buffers that all may take. */
+#define RING_KILOBYTES (16 * 1024)
+#define RING_SHARE_DIVISOR 8
+
 typedef struct Plan
 {
 	TaskList tables;
@@ -36,6 +40,8 @@ check_server(const Server *server, const VacuumSettings *settings)
 
 	if (settings->no_process_main && !server->features.process_main)
 		usage_error("--no-process-main needs PostgreSQL 16 or later");
+	if (settings->missing_stats_only && !server->features.inherited_statistics)
+		usage_error("--missing-stats-only needs PostgreSQL 15 or later");
 	if (limit != NULL && !server->features.buffer_usage_limit)
 		usage_error("--buffer-usage-limit needs PostgreSQL 16 or later");
 
@@ -77,12 +83,16 @@ note_forbidden(Server *server, const Table *table, bool was_named, Plan *plan)
 				 grant_for_table(server, table));
 }
 
-/* Where ANALYZE cannot be kept to one level, that of the root covers the others. */
+/* Where ANALYZE cannot be kept to one level, the root covers the others if it is sure to be in. */
 static bool
 needs_analysis_as_parent(const Server *server, const VacuumSettings *settings, const Table *table)
 {
+	bool is_filtered =
+		settings->missing_stats_only ||
+		settings->tables.count + settings->schemas.count + settings->excluded_schemas.count > 0;
+
 	return (settings->analyze || settings->analyze_only) &&
-		   (server->features.only || !table->is_partition || settings->tables.count > 0);
+		   (server->features.only || !table->is_partition || is_filtered);
 }
 
 static Plan
@@ -156,9 +166,10 @@ print_plan(const Server *server, const VacuumSettings *settings, const Plan *pla
 	for (int i = 0; i < plan->parents.count; i++)
 		add_grid_row(&grid, shown_table_name(plan->parents.items[i].table), "-", "-", "-");
 	print_grid(&grid);
-	say(format("Nothing was done. Each table would get %s%s.",
+	say(format("Nothing was done. Each table would get %s%s%s.",
 			   settings->analyze_only ? "ANALYZE" : "VACUUM",
-			   options[0] != '\0' ? format(" (%s)", options) : ""));
+			   options[0] != '\0' ? format(" (%s)", options) : "",
+			   settings->analyze_in_stages ? " three times" : ""));
 }
 
 /* Even after the time limit, for it is quick, and without it no database gets younger. */
@@ -229,7 +240,7 @@ sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double 
 	append_tally(text, counts[TASK_FAILED], "failed");
 	append_tally(text, counts[TASK_LOCKED], "locked");
 	append_tally(text, counts[TASK_VANISHED], "vanished");
-	append_tally(text, plan->forbidden, "not permitted");
+	append_tally(text, plan->forbidden + counts[TASK_FORBIDDEN], "not permitted");
 	append_tally(text, unfinished,
 				 is_interrupted() ? "left when interrupted" : "left at the time limit");
 
@@ -240,7 +251,74 @@ sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double 
 	}
 	else if (unfinished > 0)
 		pg_log_warning("%s", text->data);
-	return counts[TASK_FAILED] + counts[TASK_LOCKED] + unfinished == 0;
+	return counts[TASK_FAILED] + counts[TASK_LOCKED] + counts[TASK_FORBIDDEN] + unfinished == 0;
+}
+
+/* The jobs share what the server's settings allow one VACUUM. */
+static void
+tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan *plan)
+{
+	int jobs = Min(settings->jobs, Max(plan->tables.count, 1));
+
+	add_derived_setting(
+		sessions, "vacuum_cost_limit",
+		format("greatest(current_setting('vacuum_cost_limit')::int / %d, 1)::text", jobs));
+
+	/* In the default ring, stock VACUUM spends its time waiting for WAL to be flushed. */
+	if (!sessions->uses_engine)
+		add_derived_setting(
+			sessions, "vacuum_buffer_usage_limit",
+			format("(SELECT greatest(setting::int, CASE WHEN source = 'default' THEN least(%d,"
+				   " pg_size_bytes(current_setting('shared_buffers')) / 1024 / %d) END)::text"
+				   " FROM pg_settings WHERE name = 'vacuum_buffer_usage_limit')",
+				   RING_KILOBYTES, RING_SHARE_DIVISOR * jobs));
+
+	/* Writing each page once puts pruning off, and a cancel would throw it away. */
+	if (settings->time_limit > 0 || settings->give_way)
+		add_session_setting(sessions, "pg_upkeep.write_once", "off");
+}
+
+static void
+run_plan(Runner *runner, const Plan *plan)
+{
+	run_tasks(runner, plan->tables);
+	run_tasks(runner, plan->parents);
+}
+
+static void
+queue_again(const TaskList *tasks)
+{
+	for (int i = 0; i < tasks->count; i++)
+		if (tasks->items[i].state == TASK_DONE)
+			tasks->items[i].state = TASK_WAITING;
+}
+
+/* Every database has rough statistics before any gets better ones. */
+static void
+run_in_stages(Runner *runner, const Plan *plan)
+{
+	static const char *const targets[] = {"1", "10", NULL};
+	const SessionPlan usual = *runner->sessions;
+
+	for (int stage = 0; stage < lengthof(targets); stage++)
+	{
+		queue_again(&plan->tables);
+		queue_again(&plan->parents);
+		if (should_stop(runner))
+			break;
+
+		if (targets[stage] != NULL)
+			add_session_setting(runner->sessions, "default_statistics_target", targets[stage]);
+		if (stage == 0)
+			add_session_setting(runner->sessions, "vacuum_cost_delay", "0");
+		if (!runner->options.quiet)
+			say(format("Stage %d of %d, with statistics target %s.", stage + 1,
+					   (int) lengthof(targets), targets[stage] ? targets[stage] : "as configured"));
+		run_plan(runner, plan);
+
+		close_runner(runner);
+		*runner->sessions = usual;
+	}
 }
 
 static bool
@@ -252,17 +330,19 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 		.deadline = settings->time_limit > 0 ? started_at + settings->time_limit : 0,
 		.quiet = settings->quiet,
 		.cancel_autovacuum = settings->cancel_autovacuum,
+		.waiters = settings->give_way ? WAITERS_GIVE_WAY :
+				   settings->full	  ? WAITERS_IGNORE :
+										WAITERS_REPORT,
 	};
 	bool ages_updated = true;
 	Runner *runner;
 
-	/* Writing each page once puts pruning off, and a cancel would throw it away. */
-	if (settings->time_limit > 0)
-		add_session_setting(sessions, "pg_upkeep.write_once", "off");
-
+	tune_sessions(sessions, settings, plan);
 	runner = create_runner(server, sessions, options);
-	run_tasks(runner, plan->tables);
-	run_tasks(runner, plan->parents);
+	if (settings->analyze_in_stages)
+		run_in_stages(runner, plan);
+	else
+		run_plan(runner, plan);
 	if (!settings->analyze_only && server->features.skip_database_stats)
 		ages_updated = update_database_ages(runner, ages, &plan->tables);
 	close_runner(runner);
@@ -285,6 +365,12 @@ vacuum_main(int argc, char **argv)
 	connect_server(&server, &settings.common, settings.all_databases);
 	check_server(&server, &settings);
 	sessions = plan_sessions(&server);
+	if (settings.analyze_in_stages)
+		require_own_sessions(&sessions, "--analyze-in-stages");
+	if (settings.give_way)
+		require_own_sessions(&sessions, "--give-way");
+	if (settings.cancel_autovacuum)
+		require_own_sessions(&sessions, "--cancel-autovacuum");
 	ages = read_ages(&server);
 	selection = select_tables(&server, &settings, &ages);
 	if (selection.databases_read == 0)

@@ -1,7 +1,8 @@
 /*
  * vacuum.h
  *	  pg_upkeep vacuum: settings.c reads the command line, selection.c finds the
- *	  tables, and vacuum.c turns them into tasks, runs those and sums up.
+ *	  tables, with statistics.c for those that were never analyzed, and vacuum.c
+ *	  turns them into tasks, runs those and sums up.
  */
 #ifndef UPKEEP_VACUUM_H
 #define UPKEEP_VACUUM_H
@@ -39,10 +40,12 @@ typedef struct VacuumSettings
 	GivenNames excluded_schemas;
 	int64 min_xid_age;
 	int64 min_mxid_age;
+	bool missing_stats_only;
 
 	/* What is done to them. */
 	bool analyze;
-	bool analyze_only;
+	bool analyze_only; /* also when in stages */
+	bool analyze_in_stages;
 	bool full;
 	bool freeze;
 	bool disable_page_skipping;
@@ -60,6 +63,7 @@ typedef struct VacuumSettings
 	VacuumOrder order;
 	double time_limit;
 	bool cancel_autovacuum;
+	bool give_way;
 	bool dry_run;
 	bool quiet;
 	bool verbose;
@@ -84,6 +88,9 @@ typedef struct Selection
 extern void read_vacuum_settings(int argc, char **argv, VacuumSettings *settings);
 extern const char *statement_options(const VacuumSettings *settings, const Server *server,
 									 bool analyze_only);
+
+/* For read_tables. */
+extern const char missing_statistics_condition[];
 
 /* In the order in which they should run. */
 extern Selection select_tables(Server *server, VacuumSettings *settings, const Ages *ages);

@@ -49,6 +49,9 @@ def test_bad_input_gets_a_cause_and_a_hint(shared):
         (["vacuum", "--time-limit=nan"], "must be a duration"),
         (["vacuum", "-a", "postgres"], "--all cannot be used with"),
         (["vacuum", "-Z", "-F"], "--analyze-only cannot be used with"),
+        (["vacuum", "--analyze-in-stages", "-f"], "--analyze-in-stages cannot be used with"),
+        (["vacuum", "-z", "--missing-stats-only"], "needs --analyze-only or"),
+        (["vacuum", "-f", "--give-way"], "--full cannot be used with --give-way"),
         (["vacuum", "-f", "-P2"], "--full cannot be used with --parallel"),
         (["vacuum", "-t", "t(a)"], "needs --analyze"),
         (["vacuum", "-t", "absent"], "there is no table absent"),
@@ -189,7 +192,8 @@ def test_nothing_is_left_in_a_pooled_session(site, pooler, mode):
     assert "transaction pooler" in site.run("vacuum", port, "-j2").stderr
     assert "transaction pooler" in site.run("rescue", port, "--target-age=0").stderr
     assert site.cluster_age() == 0
-    site.run("vacuum", port, "--engine=on", code=1)
+    for flag in ("--engine=on", "--analyze-in-stages", "--give-way", "--cancel-autovacuum"):
+        assert f"error: {flag}" in site.run("vacuum", port, flag, code=1).stderr
     assert "set_config" not in site.cluster.log() and "LOAD" not in site.cluster.log()
 
 

@@ -1,6 +1,7 @@
 """pg_upkeep vacuum."""
 
 import contextlib
+import itertools
 import os
 import pty
 import re
@@ -148,6 +149,94 @@ def test_flags_become_options(shared, database):
             assert option in statements(shared.run("vacuum", database, "-ett", flag))[0]
 
 
+def test_analysis_in_stages(shared, database):
+    shared.sql(
+        "CREATE TABLE t AS SELECT generate_series(1, 1000) a",
+        "CREATE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1'",
+        "CREATE INDEX ON t (spy(a))",
+        """CREATE OR REPLACE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+            RAISE WARNING 'target %, delay %', current_setting('default_statistics_target'),
+                current_setting('vacuum_cost_delay');
+            RETURN $1; END $$""",
+        f"ALTER DATABASE {database} SET default_statistics_target = 50",
+        f"ALTER DATABASE {database} SET vacuum_cost_delay = 1",
+        database=database,
+    )
+    result = shared.run("vacuum", database, "-ett", "--analyze-in-stages")
+    assert statements(result) == ["ANALYZE public.t"] * 3 and "Done: 1 table " in result.stdout
+    seen = re.findall(r"target (\d+), delay (\w+)", result.stderr)
+    assert seen == [("1", "0"), ("10", "1ms"), ("50", "1ms")]
+
+
+def test_only_missing_statistics(shared, database):
+    flags = ["vacuum", database, "-npublic", "-e", "--missing-stats-only"]
+    if shared.major < 15:
+        assert "needs PostgreSQL 15" in shared.run(*flags, "-Z", code=1).stderr
+        return
+    names = ["whole", "widened", "indexed", "extended", "base", "heir"]
+    rows = "SELECT a, a AS b FROM generate_series(1, 10) a"
+    shared.sql(
+        f"CREATE ROLE {database} LOGIN",
+        f"ALTER DATABASE {database} OWNER TO {database}",
+        f"SET ROLE {database}",
+        *(f"CREATE TABLE {name} AS {rows}" for name in names),
+        "CREATE TABLE parent (a int, b int) PARTITION BY LIST (a)",
+        "CREATE TABLE leaf PARTITION OF parent DEFAULT",
+        f"INSERT INTO parent {rows}",
+        "CREATE INDEX ON parent ((a + b))",
+        "CREATE INDEX ON whole (a, (a + b))",
+        'CREATE STATISTICS "Both" ON a, b FROM whole',
+        f"ANALYZE leaf, {', '.join(names)}",
+        "ALTER TABLE whole ADD ignored int, ALTER ignored SET STATISTICS 0",
+        *["ALTER TABLE whole ADD virtual int GENERATED ALWAYS AS (a)"] * (shared.major >= 18),
+        "ALTER TABLE widened ADD c int",
+        "CREATE INDEX ON indexed ((a + b))",
+        "CREATE STATISTICS pair ON a, b FROM extended",
+        "ALTER TABLE heir INHERIT base",
+        f"CREATE TABLE fresh AS {rows}",
+        database=database,
+    )
+    missing = ["base", "extended", "fresh", "indexed", "parent", "widened"]
+    result = shared.run(*flags, "--analyze-in-stages", "-U", database)
+    assert sorted(targets(result)) == sorted(missing * 3)
+    assert targets(shared.run(*flags, "-Z", "-U", database)) == []
+
+
+def test_small_tables_go_database_by_database(site):
+    site.sql("VACUUM", database="template1")
+    site.sql("VACUUM")
+    listed = site.run("vacuum", "--all", "--dry-run", "--order=size").stdout
+    databases = re.findall(r"^  (\w+)\.\S+ +\d+ k?B ", listed, re.M)
+    assert len(databases) > 100 and len(list(itertools.groupby(databases))) == 2
+
+
+def test_jobs_share_the_cost_limit_and_a_larger_ring(shared, database):
+    shared.sql(
+        "CREATE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1'",
+        *(f"CREATE TABLE {name} AS SELECT 1 a" for name in "abcd"),
+        "CREATE INDEX ON a (spy(a))",
+        """CREATE OR REPLACE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+            RAISE WARNING 'limit %, ring %', current_setting('vacuum_cost_limit'),
+                current_setting('vacuum_buffer_usage_limit', true);
+            RETURN $1; END $$""",
+        f"ALTER DATABASE {database} SET vacuum_cost_limit = 1000",
+        database=database,
+    )
+
+    def settings(*flags):
+        errors = shared.run("vacuum", database, "-z", *flags).stderr
+        return re.search(r"limit (\d+), ring (.*)", errors).groups()
+
+    assert settings("-npublic", "-j4")[0] == "250" and settings("-ta", "-j4")[0] == "1000"
+    if shared.major >= 17:
+        assert shared.value("SHOW shared_buffers") == "32MB"
+        assert settings("-ta", "--engine=off")[1] == "4MB"
+        assert settings("-npublic", "-j2", "--engine=off")[1] == "2MB"
+        assert settings("-ta", "--engine=on")[1] == shared.value("SHOW vacuum_buffer_usage_limit")
+        shared.sql(f"ALTER DATABASE {database} SET vacuum_buffer_usage_limit = '1MB'")
+        assert settings("-ta", "--engine=off")[1] == "1MB"
+
+
 def test_engine_choice(site):
     site.sql(
         "CREATE ROLE plain LOGIN",
@@ -209,6 +298,63 @@ def test_failure_and_vanishing_do_not_stop_the_rest(shared, database):
     assert process.returncode == 2
     assert "small3: division by zero" in output and "small7: it was dropped" in output
     assert "Done: 19 tables" in output and "1 failed; 1 vanished" in output
+
+
+def test_a_table_that_the_server_skips_with_a_warning_is_not_done(shared, database):
+    shared.create_tables(3, database=database)
+    owners = (f"ALTER TABLE small{i} OWNER TO {database}" for i in (1, 2, 3))
+    shared.sql(f"CREATE ROLE {database} LOGIN", *owners, database=database)
+    holder = shared.connect(database)
+    holder.run("BEGIN", "ALTER TABLE small2 OWNER TO postgres")
+    process = shared.start("vacuum", database, "-npublic", "-U", database)
+    shared.read_until(process, "small2 is waiting")
+    holder.run("COMMIT")
+    output = process.communicate()[0]
+    assert process.returncode == 2 and "small2: this role may not vacuum it" in output
+    assert "Done: 2 tables" in output and "1 not permitted" in output
+
+
+def test_queued_ddl_is_reported(shared, database):
+    make_slow(shared, database)
+    shared.sql(f"ALTER DATABASE {database} SET deadlock_timeout = '10ms'")
+    session, ddl = shared.connect(database), shared.connect(database)
+    process = shared.start("vacuum", database, "-tslow")
+    vacuum = session.wait_for(VACUUMING)
+    altered = ddl.start("ALTER TABLE slow ADD c int")
+    shared.read_until(process, f"slow holds up session {ddl.pid}")
+    assert session.value(VACUUMING) == vacuum and not altered.done()
+    process.send_signal(signal.SIGINT)
+    altered.result()
+
+
+def test_giving_way_to_ddl_but_not_for_ever(shared, database):
+    make_slow(shared, database)
+    shared.sql(f"ALTER DATABASE {database} SET deadlock_timeout = '10ms'")
+    session, ddl, rival = (shared.connect(database) for _ in range(3))
+    process = shared.start("vacuum", database, "-tslow", "--give-way")
+
+    # A lock in this mode is what another vacuum waits for, and no query queues behind it.
+    session.wait_for(VACUUMING)
+    locked = rival.start("BEGIN", "LOCK slow IN SHARE UPDATE EXCLUSIVE MODE", "COMMIT")
+    session.wait_for(f"{WAITING} AND now() - query_start > '1s'")
+    for number in range(3):
+        session.wait_for(VACUUMING)
+        ddl.run(f"ALTER TABLE slow ADD c{number} int")
+    locked.result()
+    output = process.communicate()[0]
+    assert re.findall(r"slow gives way to session (\d+)", output) == [str(ddl.pid)] * 3
+    assert process.returncode == 2 and "slow: it kept giving way" in output
+
+
+def test_work_goes_on_when_nobody_reads_the_output(shared, database):
+    shared.create_tables(3, database=database)
+    holder = shared.connect(database)
+    holder.run("BEGIN", "LOCK small1")
+    process = shared.start("vacuum", database, "-npublic")
+    shared.read_until(process, "is waiting")
+    process.stdout.close()
+    holder.run("COMMIT")
+    assert process.wait() == 0 and len(vacuumed(shared, database)) == 3
 
 
 def test_skip_locked_is_not_success(shared, database):
@@ -297,7 +443,7 @@ def test_a_role_without_privileges(site):
     else:
         site.sql("ALTER DATABASE postgres OWNER TO plain")
     site.sql("ALTER ROLE plain CONNECTION LIMIT -1")
-    site.run("vacuum", "-Uplain")
+    assert ("left to autovacuum" in site.run("vacuum", "-Uplain").prose) == (site.major < 17)
     assert len(vacuumed(site, "postgres")) == 30
 
 
@@ -312,6 +458,17 @@ def test_truncation_can_be_turned_off(shared, database):
     shared.sql(f"CREATE TABLE t AS {ROWS.format(2000)}", "DELETE FROM t", database=database)
     shared.run("vacuum", database, "-tt", "--no-truncate")
     assert shared.value("SELECT pg_relation_size('t')", database=database) > 0
+    shared.sql("ALTER TABLE t SET (vacuum_truncate = off)", database=database)
+    shared.run("vacuum", database, "-tt")
+    assert shared.value("SELECT pg_relation_size('t')", database=database) > 0
+    shared.sql("ALTER TABLE t RESET (vacuum_truncate)", database=database)
+
+    # The server tries for the lock for five seconds, and never queues for it.
+    if shared.major >= 18:
+        with shared.connect(database) as reader:
+            reader.run("BEGIN", "LOCK t IN ACCESS SHARE MODE")
+            assert "waiting" not in shared.run("vacuum", database, "-tt").output
+            assert reader.value("SELECT pg_relation_size('t')") > 0
     shared.run("vacuum", database, "-tt")
     assert shared.value("SELECT pg_relation_size('t')", database=database) == 0
 
