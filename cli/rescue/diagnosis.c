@@ -15,7 +15,7 @@
 #include "common/units.h"
 #include "rescue/rescue.h"
 
-#define TERMINATE_WAIT_MILLISECONDS 10000
+#define TERMINATE_WAIT_MILLISECONDS 5000
 
 void
 describe_danger(const Rescue *rescue)
@@ -27,7 +27,7 @@ describe_danger(const Rescue *rescue)
 		say(emphasized(format("Writes are refused: the server is out of %s.", exhausted)));
 	else
 		say("The server accepts writes.");
-	say(format("XID age %s (%s of the limit), multixact age %s (%s), member space %s%s.",
+	say(format("Limits: XID age %s (%s), multixact age %s (%s), members %s%s.",
 			   format_count(ages->xid_age), format_percent(ages->xid_age, STOP_AGE),
 			   format_count(ages->mxid_age), format_percent(ages->mxid_age, STOP_AGE),
 			   ages->members_estimated && ages->members > 0 ? "about " : "",
@@ -117,14 +117,43 @@ remove_holder(Server *server, const Holder *holder)
 	if (holder->kind == HOLDER_PREPARED ?
 			roll_back(server, holder, &error) :
 			run_query(server, server->connection, removal_query(holder), &error) != NULL)
-	{
-		say(format("Removed: %s.", holder->description));
 		return true;
-	}
 	pg_log_error("could not remove %s: %s", printable(holder->name), error);
 	pg_log_error_hint("A slot takes the REPLICATION attribute, a session pg_signal_backend, "
 					  "and a prepared transaction its owner.");
 	return false;
+}
+
+/* The server only warns of a process that will not end, so we look again. */
+static bool
+confirm_removal(Rescue *rescue, const Removal *removal, const Holder *holder)
+{
+	find_holders(rescue);
+	if (find_named(rescue, removal) == NULL)
+	{
+		say(format("Removed: %s.", holder->description));
+		return true;
+	}
+	pg_log_error("could not remove %s: it still holds the horizon", printable(removal->name));
+	pg_log_error_hint("A process may be slow to end, and a standby may connect again.");
+	return false;
+}
+
+/* A session can be there twice, for its transaction and for its temporary tables. */
+static void
+pretend_removal(Rescue *rescue, const Removal *removal)
+{
+	HolderList *holders = &rescue->holders;
+	int kept = 0;
+
+	for (int i = 0; i < holders->count; i++)
+	{
+		if (is_named(&holders->items[i], removal))
+			say(format("Would remove: %s.", holders->items[i].description));
+		else
+			holders->items[kept++] = holders->items[i];
+	}
+	holders->count = kept;
 }
 
 static bool
@@ -162,16 +191,9 @@ remove_named_holders(Rescue *rescue)
 			pg_log_warning("%s does not hold the horizon, and is left alone",
 						   sql_literal(removal->name));
 		else if (rescue->settings.dry_run)
-		{
-			int position = holder - rescue->holders.items;
-
-			say(format("Would remove: %s.", holder->description));
-			memmove(&rescue->holders.items[position], holder + 1,
-					(--rescue->holders.count - position) * sizeof(Holder));
-		}
-		else if (remove_holder(&rescue->server, holder))
-			find_holders(rescue);
-		else
+			pretend_removal(rescue, removal);
+		else if (!remove_holder(&rescue->server, holder) ||
+				 !confirm_removal(rescue, removal, holder))
 			return false;
 	}
 	return true;

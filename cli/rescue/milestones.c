@@ -259,6 +259,26 @@ are_multixacts_scarcer(const Ages *ages)
 	return Max(ages->mxid_age, (double) ages->members / MEMBER_LIMIT * STOP_AGE) > ages->xid_age;
 }
 
+/* No database gets younger until the round ends, which a table with over a job's share decides. */
+static void
+start_longest_early(TaskList *tasks, int jobs)
+{
+	int64 total = 0;
+	int moved = 0;
+
+	for (int i = 0; i < tasks->count; i++)
+		total += task_cost(&tasks->items[i]);
+	for (int i = 0; i < tasks->count; i++)
+	{
+		Task task = tasks->items[i];
+
+		if (!task.runs_alone || task_cost(&task) * jobs <= total)
+			continue;
+		memmove(&tasks->items[moved + 1], &tasks->items[moved], (i - moved) * sizeof(Task));
+		tasks->items[moved++] = task;
+	}
+}
+
 /* The tasks for the tables behind a line, oldest first, and those for their databases. */
 static TaskList
 plan_round(Rescue *rescue, Line line, TaskList *databases)
@@ -280,6 +300,7 @@ plan_round(Rescue *rescue, Line line, TaskList *databases)
 	if (tasks.count > 0)
 		qsort(tasks.items, tasks.count, sizeof(Task),
 			  are_multixacts_scarcer(&rescue->ages) ? compare_by_mxid_age : compare_by_xid_age);
+	start_longest_early(&tasks, rescue->settings.budget.jobs);
 	return tasks;
 }
 

@@ -47,8 +47,17 @@ watch_for_writes(void *argument)
 	const char *error;
 	Ages ages;
 
-	if (!rescue->writes_refused || !try_read_ages(&server, &ages, &error))
+	if (!try_read_ages(&server, &ages, &error))
 		return;
+	if (!rescue->writes_refused)
+	{
+		/* Applications can use up the room sooner than the next round makes more. */
+		rescue->writes_refused = exhausted_resource(&ages) != NULL;
+		if (rescue->writes_refused)
+			say(emphasized(format("Writes are refused now: the server has run out of %s.",
+								  exhausted_resource(&ages))));
+		return;
+	}
 	if (rescue->ages.members >= MEMBER_LIMIT)
 	{
 		if (ages.mxid_age >= rescue->ages.mxid_age && ages.mxid_age > 0)

@@ -1,5 +1,6 @@
 """pg_upkeep rescue, on servers that really refuse writes."""
 
+import os
 import re
 import signal
 import subprocess
@@ -90,6 +91,18 @@ def test_oldest_first_and_writes_return_before_the_rest(site):
     assert again.endswith(") public.young1") and site.cluster_age() < SAFE_AGE
 
 
+def test_a_table_that_decides_the_length_of_a_round_starts_first(site):
+    site.sql("CREATE TABLE large WITH (fillfactor = 10) AS " + ROWS.replace("2000", "5000"))
+    site.await_counters("SELECT sum(n_tup_ins) > 0 FROM pg_stat_user_tables")
+    site.set_age(300_000_000)
+
+    def planned(jobs):
+        return re.findall(r"\.\w+\.(\w+)", site.run("rescue", "--dry-run", jobs, code=2).stdout)
+
+    assert planned("-j4")[0] == planned("-j1")[-1] == "large"
+    assert sorted(planned("-j4")) == sorted(planned("-j1"))
+
+
 def test_holders_are_named_and_only_removed_by_name(site):
     site.sql("SELECT pg_create_logical_replication_slot('stale', 'pgoutput')")
     site.sql("SELECT pg_create_physical_replication_slot('innocent')")
@@ -145,6 +158,46 @@ def test_a_younger_holder_allows_progress_but_no_useless_vacuum(site):
     assert "VACUUM (" not in site.run("rescue", "-e", code=2).stderr
 
 
+def test_an_empty_tail_is_kept_even_while_ids_could_be_had(site):
+    """At the limit the server's failsafe would keep it anyway."""
+    site.sql(f"CREATE TABLE t AS {ROWS}", "DELETE FROM t")
+    site.set_age(300_000_000)
+    size = site.value("SELECT pg_relation_size('t')")
+    site.run("rescue")
+    assert site.table_age("t") < SAFE_AGE and site.value("SELECT pg_relation_size('t')") == size
+    site.sql("VACUUM t")
+    assert site.value("SELECT pg_relation_size('t')") == 0
+
+
+def test_reaching_the_limit_meanwhile_is_said(site):
+    site.set_age(site.status()["limits"]["xid"]["limit"] - 3)
+    holder = site.connect()
+    holder.run("BEGIN", "LOCK pg_am IN SHARE MODE")
+    process = site.start("rescue")
+    assert "accepts writes" in site.read_until(process, "pg_am is waiting")
+    wait_for(lambda: not site.accepts_writes(), "the limit")
+    site.read_until(process, "Writes are refused now")
+    holder.run("COMMIT")
+    assert "Writes are back" in process.communicate()[0] and process.returncode == 0
+
+
+def test_a_session_that_will_not_end_is_not_called_removed(site):
+    if site.major != 18:
+        pytest.skip("this takes five seconds, and is the same everywhere")
+    idle = site.connect()
+    idle.run("CREATE TEMP TABLE scratch ()", "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+    burn(site)
+    rescue = ["rescue", "--target-age=5", f"--terminate={idle.pid}"]
+    assert site.run(*rescue, "--dry-run", code=2).stdout.count("Would remove") == 2
+
+    os.kill(idle.pid, signal.SIGSTOP)
+    try:
+        result = site.run(*rescue, code=1)
+    finally:
+        os.kill(idle.pid, signal.SIGCONT)
+    assert "still holds the horizon" in result.stderr and "Removed" not in result.stdout
+
+
 def test_template0_is_awaited(new_site):
     site = new_site()
     site.reach_limit()
@@ -185,9 +238,9 @@ def test_slow_anti_wraparound_autovacuum(site):
     assert "Safe" not in process.communicate()[0] and process.returncode == 1
     assert "canceling autovacuum" not in site.cluster.log()
 
+    output = site.run("rescue", "--cancel-autovacuum").stdout
     assert (
-        f"Canceled autovacuum (process {worker})"
-        in site.run("rescue", "--cancel-autovacuum").stdout
+        output.count(f"Canceled autovacuum (process {worker}) to get at postgres.public.slow") == 1
     )
     assert site.table_age("slow") < SAFE_AGE
 
@@ -223,9 +276,9 @@ def test_what_the_role_may_not_vacuum_is_named(site):
     )
     site.reach_limit()
     result = site.run("rescue", "-Ukeeper", code=2)
-    assert re.search(
-        r"pg_catalog\.pg_\w+, XID age [\d,]+: this role may not vacuum it", result.prose
-    )
+    named = re.findall(r"\.(\w+), XID age [\d,]+: this role may not vacuum it", result.prose)
+    shared = site.value("SELECT array_agg(relname::text) FROM pg_class WHERE relisshared")
+    assert "pg_database" in named and set(named) <= set(shared)
     assert site.table_age("t") < SAFE_AGE and not site.accepts_writes()
     assert "Writes are back" not in result.stdout
     assert ("GRANT pg_maintain TO keeper;" in result.stdout) == (site.major >= 17)
