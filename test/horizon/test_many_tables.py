@@ -100,8 +100,8 @@ def test_steps_agree_with_the_catalog_whatever_happens_to_the_tables(db):
 
 def test_a_step_does_not_pass_a_toast_table_that_a_rewrite_has_set_back(db):
     names = create_many(db, 250)
+    db.run(f"VACUUM (FREEZE, PROCESS_MAIN off, SKIP_DATABASE_STATS) {', '.join(names[:20])}")
     db.leave_oldest(r"t\d+")
-    db.run(*(f"VACUUM (FREEZE, PROCESS_MAIN off) {name}" for name in names[:20]))
     before = db.counts()
     for name in names[:20]:
         db.run(f"VACUUM (FULL) {name}")
