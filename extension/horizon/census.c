@@ -178,42 +178,20 @@ read_row(Oid catalog_id, Oid index_id, Oid object)
 	return row;
 }
 
-/* Returns 0 if the table is gone. */
-static uint32
-read_position(Oid table, Counter counter, Oid *toast)
-{
-	HeapTuple row = read_row(RelationRelationId, ClassOidIndexId, table);
-	uint32 position;
-
-	*toast = InvalidOid;
-	if (row == NULL)
-		return 0;
-	position = witness_from_row(row, counter).position;
-	*toast = ((Form_pg_class) GETSTRUCT(row))->reltoastrelid;
-	heap_freetuple(row);
-	return position;
-}
-
-/*
- * The position is 0 if the table is gone.  A table also stands for its TOAST
- * table, which VACUUM FULL and CLUSTER may have set back to the table's position.
- */
+/* The position is 0 if the table is gone. */
 Witness
-census_read_table(Oid table, Counter counter, uint32 next)
+census_read_table(Oid table, Counter counter)
 {
 	Witness witness = {.table = table};
-	Oid toast;
+	HeapTuple row;
 
 	/* To a snapshot from before the census, a new table would look dropped. */
 	InvalidateCatalogSnapshot();
-	witness.position = read_position(table, counter, &toast);
-	if (witness.position != 0 && OidIsValid(toast))
+	row = read_row(RelationRelationId, ClassOidIndexId, table);
+	if (row != NULL)
 	{
-		uint32 position = read_position(toast, counter, &toast);
-
-		/* By this measure a position in the future is the oldest, and so is not hidden. */
-		if (position != 0 && next - position > next - witness.position)
-			witness.position = position;
+		witness = witness_from_row(row, counter);
+		heap_freetuple(row);
 	}
 	return witness;
 }

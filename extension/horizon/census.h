@@ -52,7 +52,7 @@ typedef struct DatabaseRow
 
 extern void census_take(Census *census);
 extern void census_read_bounds(uint32 *oldest_running, uint32 *next);
-extern Witness census_read_table(Oid table, Counter counter, uint32 next);
+extern Witness census_read_table(Oid table, Counter counter);
 extern bool census_read_database(Oid database, DatabaseRow *result);
 extern void census_replace_oldest(Witnesses *witnesses, Witness current);
 

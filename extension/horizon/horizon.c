@@ -78,7 +78,7 @@ find_oldest_table(const Inquiry *inquiry, Counter counter, Testimony *oldest)
 {
 	while (cache_oldest(&inquiry->database, counter, oldest))
 	{
-		Witness current = census_read_table(oldest->witness.table, counter, inquiry->next[counter]);
+		Witness current = census_read_table(oldest->witness.table, counter);
 
 		if (current.position == oldest->witness.position)
 			return true;

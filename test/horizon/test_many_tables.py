@@ -98,20 +98,6 @@ def test_steps_agree_with_the_catalog_whatever_happens_to_the_tables(db):
     assert (db.counts() - before)["steps"] > 0
 
 
-def test_a_step_does_not_pass_a_toast_table_that_a_rewrite_has_set_back(db):
-    names = create_many(db, 250)
-    db.run(f"VACUUM (FREEZE, PROCESS_MAIN off, SKIP_DATABASE_STATS) {', '.join(names[:20])}")
-    db.leave_oldest(r"t\d+")
-    before = db.counts()
-    for name in names[:20]:
-        db.run(f"VACUUM (FULL) {name}")
-        held = db.position()
-        db.run(f"VACUUM (FREEZE, PROCESS_TOAST off) {name}")
-        assert db.position() == db.oldest() == held
-        db.run(f"VACUUM (FREEZE) {name}")
-    assert (db.counts() - before)["steps"] > 0
-
-
 def test_a_step_does_not_pass_what_an_old_transaction_creates_or_rewrites(db):
     """Its tables are invisible to the census, and older than some that the census sees."""
     names = create_many(db, 250)
