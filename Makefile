@@ -49,6 +49,10 @@ mutations: venv
 sanitize: venv
 	.venv/bin/python -m tools.sanitize $(ARGS)
 
+.PHONY: torture
+torture: venv
+	@.venv/bin/python -m tools.torture $(ARGS)
+
 bench: venv
 	@$(PYTHON) tools/environment.py bench
 	@.venv/bin/python -m bench $(ARGS)

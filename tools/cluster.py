@@ -133,11 +133,15 @@ class Cluster:
     def running(self) -> bool:
         return self.postmaster is not None and self.postmaster.poll() is None
 
-    def stop(self, mode: str = "fast") -> None:
+    def halt(self, mode: str = "immediate") -> None:
+        """Stop the server, but leave the sessions, which other threads may be using."""
         if self.postmaster is not None:
             self.postmaster.send_signal(STOP_SIGNALS[mode])
             self.postmaster.wait()
             self.postmaster = None
+
+    def stop(self, mode: str = "fast") -> None:
+        self.halt(mode)
         for session in self._sessions:
             session.close()
         self._sessions.clear()

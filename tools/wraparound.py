@@ -5,6 +5,8 @@ import re
 from tools.cluster import Cluster, give_to_server
 
 XIDS_PER_SEGMENT = 32 * 8192 * 4
+OFFSETS_PER_SEGMENT = 32 * 2048
+MEMBERS_PER_SEGMENT = 32 * 1636
 SEGMENT_BYTES = 32 * 8192
 
 # The server refuses new transaction IDs 3,000,000 before the wrap limit.
@@ -34,3 +36,15 @@ def set_next_xid(cluster: Cluster, xid: int) -> None:
 def set_age(cluster: Cluster, age: int) -> None:
     """Make the oldest database this many transactions old."""
     set_next_xid(cluster, int(control_value(cluster, "oldestXID")) + age)
+
+
+def set_next_multixact(cluster: Cluster, multixact: int) -> None:
+    """Jump to a multixact ID, and to the same member offset. No row may hold a multixact."""
+    cluster.run("pg_resetwal", "-m", f"{multixact},{multixact}", "-O", multixact, cluster.data)
+    for part, per_segment in (("offsets", OFFSETS_PER_SEGMENT), ("members", MEMBERS_PER_SEGMENT)):
+        directory = cluster.data / "pg_multixact" / part
+        for old in directory.iterdir():
+            old.unlink()
+        segment = directory / f"{multixact // per_segment:04X}"
+        segment.write_bytes(bytes(SEGMENT_BYTES))
+        give_to_server(segment)

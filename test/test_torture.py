@@ -1,0 +1,185 @@
+"""A short run of `make torture`, and proof that its faults bite and its oracles can fail."""
+
+import re
+import shutil
+from pathlib import Path
+from random import Random
+
+import psycopg
+import pytest
+
+from tools.installation import scratch_directory
+from tools.torture import __main__ as command
+from tools.torture.disk import Disk
+from tools.torture.faults import kill_all
+from tools.torture.logs import check_log
+from tools.torture.model import History, Violation
+from tools.torture.oracles import check_rows, check_structure, check_tables
+from tools.torture.schema import Index, Table
+from tools.torture.template import make_template
+from tools.torture.trial import Plan, Trial, run_trial
+
+# It has checksums, WAL checking, a vacuum in several rounds, and each kind of crash within three.
+SEED = 45
+
+
+@pytest.fixture(scope="session")
+def template(installation):
+    directory = scratch_directory()
+    yield make_template(installation, directory)
+    shutil.rmtree(directory)
+
+
+def test_short_run(installation, capsys):
+    arguments = f"--seed {SEED} --vacuums 36 --crashes 3 --pg-config {installation.pg_config}"
+    status = command.main(arguments.split())
+    output = capsys.readouterr().out
+    assert status == 0, output
+
+    counts = {
+        item: int(n.replace(",", "")) for n, item in re.findall(r"(?m)^ +([\d,]+)  (.*)", output)
+    }
+    assert counts["engine, by statement"] >= 36 and counts["crashes"] >= 3
+    for item in (
+        "engine, by statement, with workers",
+        "engine, by statement, that deferred pages",
+        "engine, by scheduler",
+        "stock, by autovacuum",
+        "XID wraparounds",
+        "multixact wraparounds",
+        *(f"model, by {scan}scan" for scan in ("seq", "index", "indexonly", "bitmap")),
+        "standby, with wal_consistency_checking",
+        "logical subscriber",
+        "point-in-time restore",
+    ):
+        assert counts[item] > 0, item
+    for fault in (
+        "cancel",
+        "terminated worker",
+        "kill -9",
+        "power cut",
+        "full data disk",
+        "full WAL disk",
+    ):
+        assert re.search(rf"(?m)^  {fault} [ 0]*[1-9]", output), fault
+
+
+def test_failure_names_its_seed_and_keeps_the_logs(template, monkeypatch, capsys):
+    def lose_rows(trial, number):
+        trial.subscriber.check(trial.model)
+        trial.subscriber.session.run("DELETE FROM t1 WHERE id = 5")
+        with pytest.raises(Violation, match="1 rows missing"):
+            trial.subscriber.check(trial.model)
+        trial.session.run("DELETE FROM t0 WHERE id = 7")
+        with pytest.raises(Violation, match="1 rows missing"):
+            trial.standby.check(trial.session, trial.model)
+        return True
+
+    monkeypatch.setattr(Trial, "play_round", lose_rows)
+    command.announce(run_trial(template, Plan(SEED, 1, 1)), None)
+    output = capsys.readouterr().out
+    evidence = Path(re.search(r"directories are in (.*)", output)[1])
+    log = (evidence / "primary.log").read_text()
+    shutil.rmtree(evidence)
+    assert "1 rows missing [(7, 0, 7)]" in output and f"--seed {SEED} " in output
+    assert "ready to accept connections" in log
+
+
+def test_power_cut_loses_just_what_was_not_flushed(template, new_cluster):
+    cluster = new_cluster.empty().copy_from(template.data).configure({"fsync": "on"})
+    cluster.expects_crash = True
+    disk = Disk(cluster, template.disk_library)
+    session = cluster.start().connect()
+    session.run("CREATE TABLE t AS SELECT 'flushed' AS fate")
+    cluster.reload({"fsync": "off"})
+    cluster.connect().run("INSERT INTO t VALUES ('only written')")
+
+    kill_all(cluster.postmaster)
+    cluster.postmaster.wait()
+    assert disk.lose_power(Random(0), odds=(0, 1, 0))["lost"] > 0
+    cluster.restart()
+    session = cluster.connect()
+    assert session.rows("TABLE t") == [("flushed",)]
+
+    disk.fill("base")
+    with pytest.raises(psycopg.errors.DiskFull):
+        session.run("INSERT INTO t SELECT 'too much' FROM generate_series(1, 1000)")
+
+
+def hiding(index, *statements):
+    """Statements of which an index does not hear."""
+    where = f"WHERE indexrelid = '{index}'::regclass"
+    flag = f"UPDATE pg_index SET indisready = %s, indisvalid = %s {where}"
+    return (flag % (False, False), *statements, flag % (True, True))
+
+
+def raising(column):
+    return (
+        f"UPDATE pg_class SET {column} = ({column}::text::int8 + 50)::text::xid WHERE relname = 't'"
+    )
+
+
+DAMAGES = {
+    "seqscan differs": ["UPDATE t SET v = 1 WHERE id = 3"],
+    "bitmapscan differs": hiding("t_gist_1", "UPDATE t SET k = 0", "UPDATE t SET k = 3"),
+    "lacks matching index tuple": hiding("t_pkey", "UPDATE t SET k = 0", "UPDATE t SET k = 3"),
+    "no B-tree entry for a freed item": hiding("t_pkey", "DELETE FROM t WHERE id < 5", "VACUUM t"),
+    "amcheck, heap": [raising("relfrozenxid")],
+    "no table before datfrozenxid": [
+        "UPDATE pg_class SET relminmxid = '4000000000' WHERE relname = 't'"
+    ],
+}
+
+
+def test_oracles_notice_damage(template, new_cluster):
+    cluster = new_cluster.empty().copy_from(template.data).start()
+    table = Table("t", 0, "''", 100, True, True, (Index("t", "gist", 1),))
+    rows = [(key, 0, 3) for key in range(100)]
+
+    def damaged(*statements):
+        session = cluster.connect()
+        session.run("DROP TABLE IF EXISTS t", *table.definition())
+        session.run("INSERT INTO t SELECT generate_series(0, 99), 0, 3", *statements)
+        return session
+
+    def check(session):
+        session.run("BEGIN")
+        try:
+            check_tables(session, None, [])
+            check_structure(session, "t")
+            check_rows(session, table, rows)
+        finally:
+            session.run("ROLLBACK")
+
+    check(damaged())
+    for complaint, statements in DAMAGES.items():
+        with pytest.raises((Violation, psycopg.errors.DataCorrupted), match=complaint):
+            check(damaged(*statements))
+
+    # amcheck looks at no xmax that is only a lock.
+    locked = damaged("VACUUM FREEZE t", "SELECT FROM t FOR SHARE", raising("relfrozenxid"))
+    with pytest.raises(Violation, match="no ID before relfrozenxid"):
+        check(locked)
+
+    session = damaged("VACUUM FREEZE t", "CHECKPOINT")
+    stale_map = cluster.data / session.value("SELECT pg_relation_filepath('t') || '_vm'")
+    all_frozen = stale_map.read_bytes()
+    session.run("UPDATE t SET v = 0")
+    cluster.stop()
+    stale_map.write_bytes(all_frozen)
+    session = cluster.start().connect()
+    with pytest.raises(Violation, match="pg_visibility"):
+        check(session)
+
+    with pytest.raises(Violation, match="XX001 ERROR"):
+        check_log(cluster)
+
+
+def test_model_allows_only_asynchronous_commits_to_be_lost():
+    history = History([])
+    history.states |= {1: {}, 2: {}, 4: {}}
+    history.durable, history.committed = 2, 4
+    for impossible in (1, 3):
+        with pytest.raises(Violation):
+            history.recover(impossible)
+    assert history.recover(2) == 1

@@ -1,0 +1,17 @@
+"""Vacuums under random load and faults, judged by oracles that owe nothing to the engine.
+
+__main__    the command line, and trials side by side
+trial       one seed: a cluster's life, from crash to crash
+template    a cluster whose XIDs and multixacts are about to wrap around
+conditions  a trial's random settings
+schema      its random tables and indexes, and the ways to scan them
+model       what each transaction should have left in them
+actor       a thread of the workload: writer, readers and ddl have the kinds
+vacuums     random VACUUM statements, and the gates that hold them in a phase
+faults      what happens to a vacuum there
+disk        full disks and power cuts, with disk.c
+replicas    the standby, the subscriber and the point-in-time restore
+oracles     the checks of a table
+logs        what the servers' logs must not say
+report      the tally
+"""

@@ -1,0 +1,121 @@
+"""Torture the vacuum engine with random workloads and faults. See docs/testing.md."""
+
+import argparse
+import itertools
+import math
+import random
+import shutil
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from pathlib import Path
+
+from tools.installation import SUPPORTED_MAJORS, Installation, scratch_directory, with_upkeep
+from tools.torture.report import format_tally
+from tools.torture.template import Template, make_template
+from tools.torture.trial import Outcome, Plan, run_trial
+
+DEFAULT_SECONDS = 60
+ROUNDS_PER_TRIAL = 10
+VACUUMS_PER_ROUND = 35
+MOST_FAILURES = 3
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make torture ARGS=...", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=random.randrange(10**6), help="of the first trial")
+    add(
+        "--seconds",
+        type=positive,
+        help=f"begin no round after this (without counts: {DEFAULT_SECONDS})",
+    )
+    add("--vacuums", type=positive, help="stop after this many VACUUM statements")
+    add("--crashes", type=positive, help="stop after this many crashes; with --vacuums, after both")
+    add("--jobs", type=positive, default=1, help="trials side by side")
+    add("--pg", type=int, choices=SUPPORTED_MAJORS, action="append", help="only this major version")
+    add("--pg-config", type=Path, help="use what is installed in this server")
+    return parser.parse_args(words)
+
+
+def plans(arguments: argparse.Namespace) -> Iterator[Plan]:
+    rounds, vacuums = arguments.crashes, VACUUMS_PER_ROUND
+    if arguments.vacuums:
+        rounds = rounds or math.ceil(arguments.vacuums / VACUUMS_PER_ROUND)
+        vacuums = math.ceil(arguments.vacuums / rounds)
+    seconds = arguments.seconds or (None if rounds else DEFAULT_SECONDS)
+    deadline = seconds and time.time() + seconds
+    for number in itertools.count():
+        left = rounds - number * ROUNDS_PER_TRIAL if rounds else ROUNDS_PER_TRIAL
+        if left <= 0 or (deadline and time.time() > deadline):
+            return
+        yield Plan(arguments.seed + number, min(left, ROUNDS_PER_TRIAL), vacuums, deadline)
+
+
+def outcomes(templates: list[Template], arguments: argparse.Namespace) -> Iterator[Outcome]:
+    """The servers take turns."""
+    waiting = zip(itertools.cycle(templates), plans(arguments))
+    running: set[Future[Outcome]] = set()
+    failures = 0
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        while True:
+            room = arguments.jobs - len(running) if failures < MOST_FAILURES else 0
+            running |= {pool.submit(run_trial, *each) for each in itertools.islice(waiting, room)}
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                failures += future.result().failure is not None
+                yield future.result()
+
+
+def announce(outcome: Outcome, pg_config: Path | None) -> None:
+    plan, tally = outcome.plan, outcome.tally
+    counts = f"{tally['vacuums: engine, by statement']} vacuums, {tally['trials: crashes']} crashes"
+    verdict = "FAILED" if outcome.failure else "passed"
+    print(f"Seed {plan.seed} on {outcome.server.version} {verdict}: {counts}", flush=True)
+    if outcome.failure:
+        server = f"--pg-config {pg_config}" if pg_config else f"--pg {outcome.server.major}"
+        size = f"--crashes {plan.rounds} --vacuums {plan.rounds * plan.vacuums_per_round}"
+        print(
+            f'{outcome.failure}\nAgain: make torture ARGS="--seed {plan.seed} {size} {server}"',
+            flush=True,
+        )
+
+
+def main(words: list[str]) -> int:
+    arguments = parse_arguments(words)
+    if arguments.pg_config:
+        servers = [Installation(arguments.pg_config)]
+    else:
+        servers = [with_upkeep(major) for major in arguments.pg or SUPPORTED_MAJORS]
+
+    started = time.monotonic()
+    directories = [scratch_directory() for _ in servers]
+    tally: Counter[str] = Counter()
+    failed = []
+    try:
+        for outcome in outcomes(list(map(make_template, servers, directories)), arguments):
+            announce(outcome, arguments.pg_config)
+            tally.update(outcome.tally)
+            failed += [outcome.plan.seed] if outcome.failure else []
+    finally:
+        for directory in directories:
+            shutil.rmtree(directory)
+
+    print(f"\n{format_tally(tally)}\n")
+    verdict = f"Failed seeds: {failed}" if failed else "No check failed"
+    print(f"{verdict}, in {time.monotonic() - started:.0f} s.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

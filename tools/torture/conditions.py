@@ -1,0 +1,60 @@
+"""The settings that a seed chooses for its primary."""
+
+from dataclasses import dataclass
+from random import Random
+
+from tools.cluster import Settings
+
+FIXED = {
+    "fsync": "on",
+    "deadlock_timeout": "20ms",
+    "max_wal_size": "256MB",
+    "max_parallel_maintenance_workers": 3,
+    "log_autovacuum_min_duration": 0,
+    "autovacuum": "on",
+    "autovacuum_naptime": "1s",
+    "autovacuum_vacuum_scale_factor": 0.02,
+    "autovacuum_analyze_threshold": 2000,
+    "pg_upkeep.scheduler": "on",
+    "pg_upkeep.scheduler_min_table_size": 0,
+    "pg_upkeep.scheduler_exclude": "ledger",  # Autovacuum gets at least this one.
+}
+
+CHOICES: dict[str, list[object]] = {
+    # Few buffers and an eager writer leave many unflushed pages for a power cut.
+    "shared_buffers": ["2MB", "4MB", "16MB"],
+    "bgwriter_delay": ["10ms", "200ms"],
+    "wal_buffers": ["64kB", "1MB"],
+    "wal_writer_delay": ["10ms", "200ms", "10s"],
+    "wal_log_hints": ["off", "off", "on"],
+    "vacuum_freeze_min_age": [0, 100, 50_000_000],
+    "vacuum_multixact_freeze_min_age": [0, 20, 5_000_000],
+    "vacuum_freeze_table_age": [300, 150_000_000],
+    "autovacuum_work_mem": ["64kB", -1],
+    "autovacuum_vacuum_cost_delay": [0, "1ms"],
+    "pg_upkeep.min_parallel_size": [0, 0, "8MB"],
+    "pg_upkeep.prefetch": ["on", "off"],
+    "pg_upkeep.scheduler_naptime": ["150ms", "400ms"],
+    "pg_upkeep.scheduler_max_workers": [1, 2],
+    "pg_upkeep.scheduler_truncate": ["on", "off"],
+}
+
+
+@dataclass(frozen=True)
+class Conditions:
+    checksums: bool
+    checks_wal: bool
+    standby_feedback: bool
+    settings: Settings
+
+
+def choose_conditions(seed: int, chance: Random) -> Conditions:
+    """Any four seeds in a row have each combination of checksums and WAL checking."""
+    checksums, checks_wal = seed % 2 == 1, seed % 4 < 2
+    settings = FIXED | {name: chance.choice(values) for name, values in CHOICES.items()}
+    settings["wal_consistency_checking"] = "all" if checks_wal else ""
+    if checks_wal and not checksums:
+        # Otherwise a page is marked all-visible without an image. Crash recovery may then find
+        # it torn, or zeroed by a later drop: no harm, but stock's consistency check objects.
+        settings["wal_log_hints"] = "on"
+    return Conditions(checksums, checks_wal, chance.random() < 0.15, settings)

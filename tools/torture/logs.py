@@ -1,0 +1,54 @@
+"""Reads a server's log: for trouble that no fault explains, and for background vacuums."""
+
+import re
+from collections import Counter
+
+from tools.cluster import Cluster
+from tools.torture.model import Violation
+
+TROUBLE = re.compile(
+    r"TRAP:|PANIC:|WARNING:|runtime error:|Sanitizer|terminated by signal| XX\d\d\d (ERROR|FATAL):"
+)
+EXPLAINED = re.compile(
+    "|".join(
+        [
+            r"terminated by signal 9",
+            r"archive command was terminated by signal 3",  # By an immediate shutdown.
+            r"No space left on device",
+            r"checkpoint request failed",  # The checkpointer's own error is judged.
+            r"could not write block \d+",  # Likewise: this warns that one came twice.
+            r"has given way \d+ times in a row",
+            r"autovacuum worker took too long to start",
+            r"there is no transaction in progress",
+            r"skipping (vacuum|analyze) of .* lock not available",
+            # The maps have no full-page images: the server zeroes a torn page of theirs.
+            r"invalid page in block \d+ of relation \S+_(fsm|vm)\S* zeroing out page",
+            r"WARNING:  page verification failed",  # For any other page, an error follows.
+        ]
+    )
+)
+SCHEDULED = re.compile(r"LOG:  pg_upkeep: workers: \d+ planned, (\d+) launched")
+AUTOMATIC = re.compile(r"autovacuum worker \w+ LOG:  automatic .*vacuum .*\"postgres\.public\.")
+
+
+def check_log(cluster: Cluster) -> None:
+    aborts_due = 0
+    for line in cluster.log().splitlines():
+        if "PANIC:" in line and "No space left on device" in line:
+            aborts_due += 1
+        elif "terminated by signal 6" in line and aborts_due > 0:
+            aborts_due -= 1
+        elif TROUBLE.search(line) and not EXPLAINED.search(line):
+            raise Violation(f"the log says: {line}")
+
+
+def background_vacuums(cluster: Cluster) -> Counter[str]:
+    log = cluster.log()
+    workers = SCHEDULED.findall(log)
+    return Counter(
+        {
+            "vacuums: engine, by scheduler": len(workers),
+            "vacuums: engine, by scheduler, with workers": len(workers) - workers.count("0"),
+            "vacuums: stock, by autovacuum": len(AUTOMATIC.findall(log)),
+        }
+    )

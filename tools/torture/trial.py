@@ -1,0 +1,256 @@
+"""One seed: a new cluster, and rounds of vacuums under load that each end in a crash."""
+
+import contextlib
+import shutil
+import time
+import traceback
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import psycopg
+
+from tools.cluster import Cluster
+from tools.installation import Installation, scratch_directory
+from tools.session import wait_for
+from tools.torture.actor import DISK_FULL, PATIENCE, Actor, is_disconnection
+from tools.torture.conditions import choose_conditions
+from tools.torture.ddl import Administrator
+from tools.torture.disk import Disk
+from tools.torture.faults import Faults
+from tools.torture.logs import background_vacuums, check_log
+from tools.torture.model import Model, Violation
+from tools.torture.oracles import check_tables
+from tools.torture.readers import Locker, Reader, StandbyReader
+from tools.torture.replicas import Backup, Standby, Subscriber
+from tools.torture.schema import BOOKKEEPING, WRITERS, random_tables
+from tools.torture.template import Template, have_wrapped, wrap_around
+from tools.torture.vacuums import Vacuums
+from tools.torture.writer import Writer
+
+ROLES = ("primary", "standby", "subscriber", "restored")
+CRASHES = (Faults.cut_power, Faults.kill, Faults.fill_wal_disk, Faults.cut_power, Faults.cut_power)
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    rounds: int
+    vacuums_per_round: int
+    deadline: float | None = None  # of time.time(); no round begins after it
+
+
+@dataclass(frozen=True)
+class Outcome:
+    server: Installation
+    plan: Plan
+    tally: Counter[str]
+    failure: str | None = None
+
+
+class Trial:
+    def __init__(self, template: Template, plan: Plan, clusters: dict[str, Cluster]) -> None:
+        self.template, self.plan, self.clusters = template, plan, clusters
+        self.primary = clusters["primary"]
+        self.chance = Random(plan.seed)
+        self.conditions = choose_conditions(plan.seed, self.chance)
+        self.model = Model(random_tables(self.chance))
+        self.tally: Counter[str] = Counter()
+
+    def set_up(self) -> None:
+        primary = self.primary.copy_from(self.template.data)
+        if not self.conditions.checksums:
+            primary.run("pg_checksums", "--disable", "--no-sync", primary.data)
+        for role in ROLES[1:]:
+            self.clusters[role].copy_from(primary.data)
+        self.backup = Backup(self.clusters["restored"], primary)
+        self.disk = Disk(primary, self.template.disk_library)
+        libraries = {"shared_preload_libraries": f"pg_upkeep, {self.template.gate_library}"}
+        primary.configure({**self.conditions.settings, **libraries}).start()
+        self.standby = Standby(self.clusters["standby"], primary, self.conditions)
+
+        self.session = primary.connect()
+        self.session.run(
+            BOOKKEEPING, *(line for table in self.model.tables for line in table.definition())
+        )
+        self.subscriber = Subscriber(self.clusters["subscriber"], primary, self.model)
+        for writer in self.new_writers():
+            writer.connect()
+            writer.fill(list(self.model.tables))
+            writer.session.close()
+        self.standby.catch_up(self.session)
+        if not self.disk.sees_writes():
+            raise RuntimeError("the server's writes do not pass through disk.c")
+        self.tally[f"trials: with{'' if self.conditions.checksums else 'out'} checksums"] += 1
+
+    def new_writers(self) -> list[Writer]:
+        checks_wal = self.conditions.checks_wal
+        return [
+            Writer(self.primary, self.model, self.chance, n, checks_wal) for n in range(WRITERS)
+        ]
+
+    @contextlib.contextmanager
+    def workload(self) -> Iterator[Sequence[Actor]]:
+        actors: list[Actor] = [*self.new_writers()]
+        actors += [
+            kind(self.primary, self.model, self.chance) for kind in (Reader, Locker, Administrator)
+        ]
+        actors.append(StandbyReader(self.standby.cluster, self.model, self.chance))
+        for actor in actors:
+            actor.start()
+        try:
+            yield actors
+        except BaseException:
+            self.primary.halt()  # An actor may be waiting for a vacuum that stands at a gate.
+            raise
+        finally:
+            for actor in actors:
+                actor.stop()
+            for actor in actors:
+                actor.join()
+                actor.disconnect()
+                self.tally.update(actor.tally)
+        for actor in actors:
+            if actor.failure is not None:
+                raise actor.failure
+
+    def storm(self, number: int, actors: Sequence[Actor]) -> None:
+        """Vacuums and faults, up to the crash."""
+
+        def cue() -> None:
+            for writer in actors[:WRITERS]:
+                writer.finish_step()
+            for actor in actors:
+                actor.cue()
+
+        def let_others_work() -> None:
+            for actor in actors:
+                actor.cue()
+            time.sleep(0.02)
+
+        vacuums = Vacuums(self.primary, self.chance, self.tally)
+        faults = Faults(self.primary, self.disk, vacuums, self.model.tables, cue)
+        events = [faults.cancel, faults.terminate_worker, faults.fill_data_disk]
+        events += [lambda: faults.pause(let_others_work)] * 3
+        if number == 0 or self.chance.random() < 0.2:
+            events.append(
+                lambda: faults.pause(lambda: self.backup.mark(vacuums.control, self.model))
+            )
+        if number >= self.plan.rounds // 2:
+            events.append(lambda: wrap_around(vacuums.control))
+        if number == self.plan.rounds - 1 and self.plan.seed % 5 == 0:
+            events.append(lambda: vacuums.vacuum_vast(self.model.tables[0], cue))
+        self.chance.shuffle(events)
+
+        while events or vacuums.completed < self.plan.vacuums_per_round:
+            if self.chance.randrange(max(self.plan.vacuums_per_round - vacuums.completed, 1)) < len(
+                events
+            ):
+                events.pop()()
+            else:
+                cue()
+                vacuums.start(self.chance.choice(self.model.tables))
+                vacuums.finish()
+        CRASHES[(self.plan.seed + number) % len(CRASHES)](faults)
+
+    def play_round(self, number: int) -> bool:
+        """Returns False if a full data disk stopped the server before its time."""
+        logged = len(self.primary.log())
+        with self.workload() as actors:
+            try:
+                self.storm(number, actors)
+            except psycopg.Error as error:
+                if not (is_disconnection(error) or error.sqlstate == DISK_FULL):
+                    raise
+                if "53100 PANIC" not in self.primary.log()[logged:]:
+                    raise
+                wait_for(lambda: not self.primary.running(), "the server to stop")
+                return False
+        return True
+
+    def recover(self) -> None:
+        self.tally["trials: crashes"] += 1
+        self.primary.restart()
+        self.session = self.primary.connect()
+        self.session.run(PATIENCE)
+        writers = self.new_writers()
+        for writer in writers:
+            writer.recover()
+        for writer in writers:
+            writer.fill([table for table in self.model.tables if not table.logged])
+            writer.session.close()
+            self.tally.update(writer.tally)
+
+    def check(self) -> None:
+        self.tally.update(check_tables(self.session, self.model, self.model.tables))
+        self.tally.update(self.standby.check(self.session, self.model))
+        self.tally.update(self.subscriber.check(self.model))
+
+    def await_background_vacuums(self) -> None:
+        """However short the trial, the scheduler and autovacuum have their turn."""
+        vacuums = Vacuums(self.primary, self.chance, self.tally)
+
+        def both_came() -> bool:
+            seen = background_vacuums(self.primary)
+            if seen["vacuums: engine, by scheduler"] and seen["vacuums: stock, by autovacuum"]:
+                return True
+            vacuums.litter(self.model.tables[0])
+            self.session.run("BEGIN; INSERT INTO ledger VALUES (-1, 0); ROLLBACK")
+            self.session.run("SELECT pg_stat_force_next_flush()")
+            time.sleep(0.2)
+            return False
+
+        wait_for(both_came, "the scheduler and autovacuum")
+
+    def run(self) -> None:
+        self.set_up()
+        number = 0
+        while number < self.plan.rounds:
+            number += self.play_round(number)
+            self.recover()
+            self.check()
+            if number > 0 and self.plan.deadline is not None and time.time() > self.plan.deadline:
+                break
+        self.await_background_vacuums()
+        self.tally.update(self.backup.check(self.session, self.model))
+        xids, multixacts = have_wrapped(self.session)
+        self.tally["trials: XID wraparounds"] += xids
+        self.tally["trials: multixact wraparounds"] += multixacts
+        for cluster in self.clusters.values():
+            check_log(cluster)
+
+
+def keep_evidence(clusters: dict[str, Cluster]) -> Path:
+    directory = scratch_directory()
+    for role, cluster in clusters.items():
+        cluster.halt()
+        (directory / f"{role}.log").write_text(cluster.log())
+        if cluster.data.exists():
+            shutil.move(cluster.data, directory / role)
+    return directory
+
+
+def describe_failure(clusters: dict[str, Cluster]) -> str:
+    """A server's own complaint is often the cause of what was noticed."""
+    text = traceback.format_exc()
+    for role, cluster in clusters.items():
+        try:
+            check_log(cluster)
+        except Violation as complaint:
+            text += f"On the {role}, {complaint}\n"
+    return f"{text}The logs and data directories are in {keep_evidence(clusters)}"
+
+
+def run_trial(template: Template, plan: Plan) -> Outcome:
+    with contextlib.ExitStack() as stack:
+        clusters = {role: stack.enter_context(Cluster(template.installation)) for role in ROLES}
+        trial = Trial(template, plan, clusters)
+        failure = None
+        try:
+            trial.run()
+        except Exception:
+            failure = describe_failure(clusters)
+        trial.tally.update(background_vacuums(trial.primary))
+        return Outcome(template.installation, plan, trial.tally, failure)
