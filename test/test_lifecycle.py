@@ -62,6 +62,7 @@ def test_dump_for_a_server_without_the_extension(new_cluster):
 
 def test_drop_extension_takes_only_the_views(new_cluster):
     db = Scheduled(new_cluster(PRELOADED))
+    db.table()
     before = set(db.rows(CATALOG))
     db.run("CREATE EXTENSION pg_upkeep")
     assert set(db.rows(CATALOG)) > before
@@ -69,7 +70,7 @@ def test_drop_extension_takes_only_the_views(new_cluster):
     db.run("DROP EXTENSION pg_upkeep")
     assert set(db.rows(CATALOG)) == before
 
-    db.bloated()
+    db.delete()
     db.session.wait_for("SELECT pg_stat_get_vacuum_count('t'::regclass) > 1")
     db.run("CREATE EXTENSION pg_upkeep")
     assert db.done(vacuumed=True).pages_scanned > 0
@@ -87,8 +88,8 @@ def previous_major(request, installation):
 
 def test_pg_upgrade(previous_major, new_cluster):
     db = in_use(new_cluster(PRELOADED, installation=previous_major))
-    db.start()
     db.bloated("other")
+    db.start()
     db.done("other")
     old = db.cluster
     old.stop()
@@ -107,6 +108,7 @@ def test_pg_upgrade(previous_major, new_cluster):
     db = Scheduled(new.start())
     assert 'background worker "pg_upkeep' in new.log()
     assert_carried_over(db)
+    db.run("ANALYZE t")  # Or the scheduler's, during the deletion, could lose count of it.
     db.delete(percent=90)
     assert db.done(vacuumed=True).pages_scanned > 0
 
