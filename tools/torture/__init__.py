@@ -2,6 +2,7 @@
 
 __main__    the command line, and trials side by side
 trial       one seed: a cluster's life, from crash to crash
+storm       the vacuums and faults between two crashes
 template    a cluster whose XIDs and multixacts are about to wrap around
 conditions  a trial's random settings
 schema      its random tables and indexes, and the ways to scan them

@@ -155,7 +155,10 @@ class Faults:
         self.tally[f"fault: kill -9: {point}"] += 1
 
     def cut_power(self) -> None:
-        point, _ = self._reach((*POINTS, ANYWHERE, ANYWHERE))
+        # After a checkpoint no page has an image yet that would mend it by luck.
+        if self.chance.random() < 0.5:
+            self.control.run("CHECKPOINT")
+        point, _ = self._reach((*POINTS, ANYWHERE, ANYWHERE), BUFFER_USAGE_LIMIT="128kB")
         kill_all(self.postmaster)
         self._await_death()
         for fate, count in self.disk.lose_power(self.chance).items():

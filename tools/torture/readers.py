@@ -1,11 +1,14 @@
 """Sessions that hold snapshots, pins and row locks, and check what they see."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
+
 import psycopg
 
-from tools.torture.actor import DEADLOCK, Actor, is_disconnection
+from tools.torture.actor import Actor, is_disconnection
 from tools.torture.model import read_ledger
-from tools.torture.oracles import check_scan, compare, use_only
-from tools.torture.schema import Table
+from tools.torture.oracles import Expected, check_scan, compare, use_only
+from tools.torture.schema import Scan, Table
 
 RECOVERY_CONFLICT = "40001"
 
@@ -14,7 +17,7 @@ class Reader(Actor):
     # The server does not see a deadlock in which a vacuum waits for our pin.
     setup = ("SET lock_timeout = '1s'",)
 
-    def begin(self, table: Table) -> list[tuple[int, int, int]]:
+    def begin(self, table: Table) -> Expected:
         """Take a snapshot, and return the rows that it must see."""
         # The lock comes first, since a rewrite of the table does not spare a standby's snapshots.
         self.session.run(
@@ -22,9 +25,9 @@ class Reader(Actor):
         )
         return self.model.rows(table, read_ledger(self.session))
 
-    def read_late(self, table: Table, longest_seconds: float) -> None:
+    def read_late(self, table: Table) -> None:
         expected = self.begin(table)
-        self.linger(longest_seconds)
+        self.linger(0.3)
         check_scan(self.session, self.chance.choice(table.scans()), expected)
         self.session.run("COMMIT")
 
@@ -41,7 +44,7 @@ class Reader(Actor):
         table = self.chance.choice(self.model.tables)
         draw = self.chance.random()
         if draw < 0.15:
-            self.read_late(table, 0.3)
+            self.read_late(table)
             self.tally["oracle: reader with a long snapshot"] += 1
         elif draw < 0.5:
             self.read_by_cursor(table)
@@ -55,18 +58,38 @@ class StandbyReader(Reader):
         # Replay may cancel any statement, so none is used for the setting.
         self.session = self.cluster.connect(options="-c statement_timeout=120s")
 
-    def attempt(self) -> None:
+    @contextlib.contextmanager
+    def unless_cancelled(self) -> Iterator[None]:
         try:
-            if self.session.connection.closed:
-                self.connect()
-            self.read_late(self.chance.choice(self.model.logged_tables), 0.15)
-            self.tally["oracle: standby reader right"] += 1
+            yield
         except psycopg.Error as error:
-            conflict = error.sqlstate in (RECOVERY_CONFLICT, DEADLOCK, *self.harmless)
+            conflict = error.sqlstate in (RECOVERY_CONFLICT, *self.harmless)
             if not conflict and not is_disconnection(error):
                 raise
             self.tally["oracle: standby reader cancelled"] += 1
-            self.session.close()
+            self.disconnect()
+
+    def take_snapshot(self, table: Table) -> Expected | None:
+        with self.unless_cancelled():
+            if not hasattr(self, "session") or self.session.connection.closed:
+                self.connect()
+            return self.begin(table)
+        return None
+
+    def check_snapshot(self, scans: Sequence[Scan], expected: Expected | None) -> None:
+        if expected is None:
+            return
+        with self.unless_cancelled():
+            for scan in scans:
+                check_scan(self.session, scan, expected)
+            self.session.run("COMMIT")
+            self.tally["oracle: standby reader right"] += 1
+
+    def step(self) -> None:
+        table = self.chance.choice(self.model.logged_tables)
+        expected = self.take_snapshot(table)
+        self.linger(0.15)
+        self.check_snapshot([self.chance.choice(table.scans())], expected)
 
 
 class Locker(Actor):

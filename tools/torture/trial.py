@@ -1,6 +1,7 @@
 """One seed: a new cluster, and rounds of vacuums under load that each end in a crash."""
 
 import contextlib
+import functools
 import shutil
 import time
 import traceback
@@ -26,6 +27,7 @@ from tools.torture.oracles import check_tables
 from tools.torture.readers import Locker, Reader, StandbyReader
 from tools.torture.replicas import Backup, Standby, Subscriber
 from tools.torture.schema import BOOKKEEPING, WRITERS, random_tables
+from tools.torture.storm import Event, Storm
 from tools.torture.template import Template, have_wrapped, wrap_around
 from tools.torture.vacuums import Vacuums
 from tools.torture.writer import Writer
@@ -117,43 +119,18 @@ class Trial:
                 raise actor.failure
 
     def storm(self, number: int, actors: Sequence[Actor]) -> None:
-        """Vacuums and faults, up to the crash."""
-
-        def cue() -> None:
-            for writer in actors[:WRITERS]:
-                writer.finish_step()
-            for actor in actors:
-                actor.cue()
-
-        def let_others_work() -> None:
-            for actor in actors:
-                actor.cue()
-            time.sleep(0.02)
-
-        vacuums = Vacuums(self.primary, self.chance, self.tally)
-        faults = Faults(self.primary, self.disk, vacuums, self.model.tables, cue)
-        events = [faults.cancel, faults.terminate_worker, faults.fill_data_disk]
-        events += [lambda: faults.pause(let_others_work)] * 3
+        plan, vacuums = self.plan, Vacuums(self.primary, self.chance, self.tally)
+        storm = Storm(self.primary, self.disk, self.model, vacuums, actors)
+        events: list[Event] = [lambda: storm.squeeze(self.standby)]
         if number == 0 or self.chance.random() < 0.2:
-            events.append(
-                lambda: faults.pause(lambda: self.backup.mark(vacuums.control, self.model))
-            )
-        if number >= self.plan.rounds // 2:
+            mark = functools.partial(self.backup.mark, vacuums.control, self.model)
+            events.append(lambda: storm.faults.pause(mark))
+        if number >= plan.rounds // 2:
             events.append(lambda: wrap_around(vacuums.control))
-        if number == self.plan.rounds - 1 and self.plan.seed % 5 == 0:
-            events.append(lambda: vacuums.vacuum_vast(self.model.tables[0], cue))
-        self.chance.shuffle(events)
-
-        while events or vacuums.completed < self.plan.vacuums_per_round:
-            if self.chance.randrange(max(self.plan.vacuums_per_round - vacuums.completed, 1)) < len(
-                events
-            ):
-                events.pop()()
-            else:
-                cue()
-                vacuums.start(self.chance.choice(self.model.tables))
-                vacuums.finish()
-        CRASHES[(self.plan.seed + number) % len(CRASHES)](faults)
+        if number == plan.rounds - 1 and plan.seed % 5 == 0:
+            events.append(lambda: vacuums.vacuum_vast(self.model.tables[0], storm.cue))
+        storm.blow(plan.vacuums_per_round, events)
+        CRASHES[(plan.seed + number) % len(CRASHES)](storm.faults)
 
     def play_round(self, number: int) -> bool:
         """Returns False if a full data disk stopped the server before its time."""

@@ -116,6 +116,12 @@ class Writer(Actor):
         (ending,) = self.chance.choices(list(ENDINGS), list(ENDINGS.values()))
         self.transact(state, self.random_changes(state), ending)
 
+    def thin_out(self, table: Table) -> None:
+        """Delete a few rows of each page. For another thread to call between two steps."""
+        state = dict(self.history.states[self.history.committed])
+        keys = table.keys(self.number)[self.chance.randrange(11) :: 11]
+        self.transact(state, [self.change(state, table, "delete", keys)], "commit")
+
     def recover(self) -> None:
         """Find out what became of the last transactions. Run this before the thread starts."""
         self.connect()

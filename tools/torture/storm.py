@@ -1,0 +1,93 @@
+"""The vacuums and faults of one round, up to its crash."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from tools.cluster import Cluster
+from tools.torture.actor import Actor
+from tools.torture.disk import Disk
+from tools.torture.faults import Faults
+from tools.torture.model import Model
+from tools.torture.readers import StandbyReader
+from tools.torture.replicas import Standby
+from tools.torture.vacuums import Vacuums
+from tools.torture.writer import Writer
+
+Event = Callable[[], None]
+
+
+class Storm:
+    def __init__(
+        self, primary: Cluster, disk: Disk, model: Model, vacuums: Vacuums, actors: Sequence[Actor]
+    ) -> None:
+        self.model, self.vacuums, self.actors, self.chance = model, vacuums, actors, vacuums.chance
+        self.writers = [actor for actor in actors if isinstance(actor, Writer)]
+        self.faults = Faults(primary, disk, vacuums, model.tables, self.cue)
+
+    def cue(self) -> None:
+        """Give the next vacuum something to do, and company."""
+        for writer in self.writers:
+            writer.finish_step()
+        for actor in self.actors:
+            actor.cue()
+
+    def pause(self) -> None:
+        def let_others_work() -> None:
+            for _ in range(2):
+                for actor in self.actors:
+                    actor.cue()
+                time.sleep(0.01)
+
+        self.faults.pause(let_others_work)
+
+    def squeeze(self, standby: Standby) -> None:
+        """Work on a table whose indexes have lost rows that its pages still have.
+
+        Stock never leaves a table like that, and chance alone seldom makes use of it. Here a
+        standby's snapshot needs those rows, and their neighbours die and are pruned.
+        """
+        for actor in self.actors:
+            actor.finish_step()
+        vacuums, writer = self.vacuums, self.chance.choice(self.writers)
+        if not writer.is_alive() or writer.stopping.is_set():
+            return
+        table = self.chance.choice(self.model.logged_tables)
+        thorough = {"INDEX_CLEANUP": "on", "TRUNCATE": False, "pg_upkeep.write_once": "on"}
+
+        # Whatever else there is to prune would cancel the snapshot anyway.
+        vacuums.start(table, **thorough)
+        vacuums.finish()
+        # Readers prune a page only if it is fuller than this.
+        vacuums.control.run(f"ALTER TABLE {table.name} SET (fillfactor = 10)")
+        standby.catch_up(vacuums.control)
+        witness = StandbyReader(standby.cluster, self.model, self.chance)
+        expected = witness.take_snapshot(table)
+        writer.thin_out(table)
+
+        vacuums.close_gate(table, "finish", only_workers=False)
+        vacuums.start(table, **thorough)
+        if vacuums.await_arrival():
+            standby.catch_up(vacuums.control)
+            witness.check_snapshot(table.scans(), expected)
+            writer.thin_out(table)
+            vacuums.control.run(f"SELECT sum(v) FROM {table.name}")
+            vacuums.tally["fault: pause: finish"] += 1
+        witness.disconnect()
+        vacuums.open_gate()
+        vacuums.finish()
+        vacuums.control.run(f"ALTER TABLE {table.name} SET (fillfactor = {table.fillfactor})")
+        vacuums.tally.update(witness.tally)
+
+    def blow(self, count: int, more_events: Sequence[Event]) -> None:
+        """Complete this many vacuums, with the events at random places among them."""
+        faults, vacuums = self.faults, self.vacuums
+        events: list[Event] = [faults.cancel, faults.terminate_worker, faults.fill_data_disk]
+        events += [self.pause, self.pause, *more_events]
+        self.chance.shuffle(events)
+        while events or vacuums.completed < count:
+            if self.chance.randrange(max(count - vacuums.completed, 1)) < len(events):
+                events.pop()()
+            else:
+                self.cue()
+                vacuums.start(self.chance.choice(self.model.tables))
+                vacuums.finish()
