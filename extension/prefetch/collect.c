@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_tablespace_d.h"
+#include "postmaster/interrupt.h"
 
 #include "prefetch/collect.h"
 #include "prefetch/files.h"
@@ -63,7 +64,8 @@ judge_block(NeededBlock *block, XLogRecPtr replayed)
 	off_t offset = offset_in_file(&block->tag);
 	const OpenFile *file;
 
-	if (block->lsn <= replayed)
+	/* Opening thousands of files on a cold disk must not hold a shutdown up. */
+	if (block->lsn <= replayed || ShutdownRequestPending)
 		return SKIPPED_LATE;
 	if (is_in_shared_buffers(&block->tag))
 		return SKIPPED_CACHED;

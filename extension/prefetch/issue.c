@@ -16,6 +16,7 @@
 
 #include "port/pg_bitutils.h"
 #include "portability/instr_time.h"
+#include "postmaster/interrupt.h"
 #include "utils/wait_event.h"
 
 #include "prefetch/files.h"
@@ -87,8 +88,10 @@ start_read(BufferTag first, int offset, int length)
 	double start = prefetch_now();
 	Flight *flight;
 
-	while (issued - completed >= depth)
+	while (issued - completed >= depth && !ShutdownRequestPending)
 		wait_for_oldest();
+	if (ShutdownRequestPending)
+		return;
 
 	first.blockNum += offset;
 	prefetch_file_read(prefetch_data_file(&first), offset_in_file(&first), length * BLCKSZ);

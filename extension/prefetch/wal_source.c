@@ -14,6 +14,7 @@
 
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
+#include "postmaster/interrupt.h"
 #include "replication/walreceiver.h"
 
 #include "prefetch/files.h"
@@ -25,8 +26,7 @@
 #define BUFFER_BYTES (128 * 1024)
 #define READ_AHEAD_BYTES (2 * 1024 * 1024)
 
-/* The reader allocates twice a record's length.  Longer ones carry no pages: replay can go first.
- */
+/* The reader allocates twice a record's length.  Longer ones carry no pages. */
 #define MAX_RECORD_BYTES (4 * 1024 * 1024)
 
 /* How many timelines past replay's to look for. */
@@ -101,7 +101,7 @@ read_ahead(XLogRecPtr position, XLogRecPtr limit)
 {
 	XLogRecPtr next = Max(source.advised_up_to, position);
 
-	while (next < Min(position + READ_AHEAD_BYTES, limit))
+	while (next < Min(position + READ_AHEAD_BYTES, limit) && !ShutdownRequestPending)
 	{
 		off_t offset = XLogSegmentOffset(next, wal_segment_size);
 		int length = Min(MAX_READ_BYTES, limit - next);
@@ -126,7 +126,7 @@ fill_buffer(XLogRecPtr page, int wanted)
 	ssize_t length;
 
 	limit = Min(limit, (segment + 1) * wal_segment_size);
-	if (page + wanted > limit)
+	if (page + wanted > limit || ShutdownRequestPending)
 		return false;
 	if ((source.file.descriptor < 0 || segment != source.segment) && !open_segment(segment))
 		return false;
@@ -169,8 +169,7 @@ prefetch_wal_seek(XLogRecPtr position, TimeLineID timeline)
 		source.advised_up_to = InvalidXLogRecPtr;
 	source.replay_timeline = timeline;
 
-	/* A used reader remembers the newest timeline that it saw, which may have been a wrong guess.
-	 */
+	/* A used reader remembers the newest timeline that it saw, perhaps a wrong guess. */
 	if (source.reader != NULL)
 		XLogReaderFree(source.reader);
 	source.reader =

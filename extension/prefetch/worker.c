@@ -6,6 +6,7 @@
  * Large batches merge best, so a batch ends only when memory or WAL runs out,
  * or when decoding on would hold the reads back for longer than it could save.
  * Nobody wakes the worker, so it polls, the less often the less there is to do.
+ * The postmaster waits for it, so once told to stop it starts no further I/O.
  */
 #include "postgres.h"
 

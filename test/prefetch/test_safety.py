@@ -11,6 +11,7 @@ from prefetch.scenario import (
     DIGEST,
     PAGES,
     evict,
+    preload,
     status,
     summary,
     wait_for_state,
@@ -143,6 +144,36 @@ def test_relations_and_databases_come_and_go(scenario):
     wait_for(lambda: not [f for f in open_files(pid) if str(standby.data) in f], "closed files")
     # It has written nothing anywhere, so a full disk is nothing to it.
     assert "wchar: 0\n" in Path(f"/proc/{pid}/io").read_text()
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["mincore 262144", "mincore 8192", "posix_fadvise 8192"],
+    ids=["reading WAL", "choosing blocks", "issuing reads"],
+)
+def test_a_stalled_worker_delays_neither_replay_nor_promotion_nor_shutdown(scenario, call):
+    scenario.pass_gate()
+    scenario.update(SPARSE)
+    scenario.fill_wal(2)
+    scenario.session.run("SELECT pg_switch_wal()")
+    standby = scenario.replica()
+    standby.run(
+        "/bin/cp", "-p", *(scenario.primary.data / "pg_wal").glob("0*"), standby.data / "pg_wal"
+    )
+    calls = standby.directory / "calls"
+    preload(standby, "stalled_call", STALLED_CALL=call, STALLED_CALL_LOG=str(calls))
+    with scenario.holding(standby):
+        standby.start(wait=False)
+        wait_for(calls.exists, "the worker to stall")
+    standby.wait_until_ready()
+    scenario.check(standby)
+    assert standby.connect().value("SELECT pg_promote()")
+    assert status(standby.connect())["pid"] is not None
+
+    # On such a disk each further call would make the postmaster wait.
+    standby.stop("fast")
+    assert calls.read_text().splitlines() == [call]
+    assert summary(standby)
 
 
 @pytest.mark.parametrize("mode", ["smart", "fast", "immediate"])
