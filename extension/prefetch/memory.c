@@ -21,12 +21,14 @@
 /* The rest is for the pages that replay dirties, and for queries. */
 #define SHARE_OF_CACHE 4
 
-/* The lowest limit of a control group and its ancestors.  It cuts "group" short. */
+/* The lowest limit of a control group and its ancestors. */
 static uint64
-group_limit(const char *root, char *group, const char *name)
+group_limit(const char *root, const char *own_group, const char *name)
 {
 	uint64 lowest = PG_UINT64_MAX;
+	char group[MAXPGPATH];
 
+	strlcpy(group, own_group, sizeof(group));
 	for (;;)
 	{
 		char path[MAXPGPATH * 2];
@@ -67,7 +69,12 @@ container_limit(void)
 
 		pg_strip_crlf(line);
 		if (group != NULL && strncmp(line, "0::", 3) == 0)
+		{
+			uint64 reclaimed_above = group_limit("/sys/fs/cgroup", group, "memory.high");
+
 			limit = group_limit("/sys/fs/cgroup", group, "memory.max");
+			limit = Min(limit, reclaimed_above);
+		}
 		else if (group != NULL && strstr(line, ":memory:") != NULL)
 			limit = group_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
 		lowest = Min(lowest, limit);

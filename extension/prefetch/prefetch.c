@@ -109,6 +109,11 @@ note_worker_crash(int code, Datum argument)
  * After a backend's crash the postmaster starts no worker until recovery has
  * ended or admits queries, unless one is registered once redo has begun.  The
  * startup process offers no hook for that but its message that redo starts.
+ * (A resource manager's start-up function would do, but it needs an ID of its
+ * own, and would claim the records of any extension that has the same.)
+ *
+ * By then the startup process has told the postmaster that redo has begun, and
+ * holds no lock.  If the launch fails all the same, replay is only slower.
  */
 static void
 launch_from_startup_process(ErrorData *message)

@@ -1,9 +1,11 @@
 """How far ahead the worker goes, and when it backs off."""
 
+import pytest
 from prefetch.scenario import (
     BLOCK,
     PAGES,
     cached_blocks,
+    preload,
     status,
     wait_for_state,
     wait_until_cached,
@@ -19,8 +21,7 @@ def wait_until_received(scenario, session):
     session.wait_for("SELECT pg_last_wal_receive_lsn() >= %s::pg_lsn", end)
 
 
-def test_it_stays_within_a_quarter_of_the_cache(scenario):
-    standby = scenario.replica({"effective_cache_size": "16MB"})
+def check_a_cache_of_16_mb(scenario, standby, enlarge):
     table = standby.data / scenario.table
     with scenario.holding(standby):
         session = standby.start().connect()
@@ -32,9 +33,41 @@ def test_it_stays_within_a_quarter_of_the_cache(scenario):
         assert 0 < len(cached_blocks(table)) * BLOCK <= held["data_bytes_read"]
         assert held["data_bytes_read"] + held["distance_bytes"] <= 4 * 2**20
 
-        standby.reload({"effective_cache_size": "1GB"})
+        enlarge()
         wait_until_cached(table, range(0, PAGES, 2))
     scenario.check(standby)
+
+
+def test_it_stays_within_a_quarter_of_the_cache(scenario):
+    standby = scenario.replica({"effective_cache_size": "16MB"})
+    check_a_cache_of_16_mb(
+        scenario, standby, lambda: standby.reload({"effective_cache_size": "1GB"})
+    )
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit_file", "no_limit"),
+    [
+        ("0::/pod/server\n", "pod/memory.max", "max"),
+        ("0::/\n", "memory.high", "max"),
+        ("5:cpu:/\n4:memory:/on/host\n0::/\n", "memory/memory.limit_in_bytes", 2**63 - 4096),
+    ],
+    ids=["an ancestor's", "soft", "version 1"],
+)
+def test_a_containers_memory_limit_bounds_the_cache(scenario, membership, limit_file, no_limit):
+    standby = scenario.replica({"shared_buffers": "64MB"})
+    root = standby.directory / "root"
+    limit = root / "sys/fs/cgroup" / limit_file
+    for file, content in {root / "proc/self/cgroup": membership, limit: 80 * 2**20}.items():
+        file.parent.mkdir(parents=True)
+        file.write_text(f"{content}\n")
+    preload(standby, "control_groups", CONTROL_GROUPS_ROOT=str(root))
+
+    def enlarge():
+        limit.write_text(f"{no_limit}\n")
+        standby.reload({})
+
+    check_a_cache_of_16_mb(scenario, standby, enlarge)
 
 
 def test_it_rests_while_replay_is_paused(scenario):

@@ -58,10 +58,11 @@ def test_wal_is_read_ahead_too(scenario):
     assert wait_for_state(cluster.connect(), "finished")["wal_bytes_read"] >= 2**20
 
 
-def test_it_returns_for_the_recovery_after_a_backends_crash(new_cluster):
+@pytest.mark.parametrize("least_message", ["warning", "log"])
+def test_it_returns_for_the_recovery_after_a_backends_crash(new_cluster, least_message):
     # An I/O worker would keep the gate's file open.
     own_reads = {"io_method": "sync"} if new_cluster.installation.major >= 18 else {}
-    scenario = Scenario(new_cluster, PREFETCH | own_reads)
+    scenario = Scenario(new_cluster, PREFETCH | own_reads | {"log_min_messages": least_message})
     cluster = scenario.primary
     cluster.expects_crash = True
     wait_for_state(scenario.session, "finished")

@@ -1,8 +1,13 @@
 """When the prefetcher runs, what it does to recovery_prefetch, and who may look."""
 
+import os
+import signal
+
 import psycopg
 import pytest
 from prefetch.scenario import PREFETCH, status, wait_for_state
+
+from tools.session import wait_for
 
 
 def start(new_cluster, settings):
@@ -57,3 +62,16 @@ def test_single_user_mode_recovers_without_it(new_cluster):
     ).stdout
     assert '"4242"' in output
     assert '"try"' in output
+
+
+def test_the_servers_prefetcher_returns_after_a_crash_if_nothing_is_logged(new_cluster):
+    """The worker is then not launched, since that hangs on a message."""
+    cluster, victim = start(new_cluster, PREFETCH | {"log_min_messages": "fatal"})
+    wait_for_state(victim, "finished")
+    cluster.expects_crash = True
+    os.kill(victim.pid, signal.SIGKILL)
+    wait_for(lambda: not os.path.exists(f"/proc/{victim.pid}"), "the postmaster to notice")
+    cluster.wait_until_ready()
+    session = cluster.connect()
+    assert session.value("SHOW recovery_prefetch") == "try"
+    assert (status(session)["state"], status(session)["blocks_seen"]) == ("finished", 0)
