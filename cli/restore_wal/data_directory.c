@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "access/xlog_internal.h"
+#include "catalog/catversion.h"
 #include "catalog/pg_control.h"
 #include "common/logging.h"
 #include "utils/pidfile.h"
@@ -44,7 +45,11 @@ read_control_file(const char *path, DataDirectory *cluster)
 	}
 	cluster->system_identifier = control.system_identifier;
 	if (control.pg_control_version == PG_CONTROL_VERSION)
+	{
 		cluster->segment_size = control.xlog_seg_size;
+		if (control.catalog_version_no == CATALOG_VERSION_NO)
+			cluster->page_magic = XLOG_PAGE_MAGIC;
+	}
 	return true;
 }
 
@@ -94,6 +99,10 @@ restore_read_data_directory(const char *destination, DataDirectory *cluster)
 	if (cluster->called_by_server)
 	{
 		cluster->standby = file_exists("standby.signal");
+
+		/* The server removes the signal files, and then asks for the old timeline's history. */
+		cluster->promoting = strcmp(destination, XLOGDIR "/RECOVERYHISTORY") == 0 &&
+							 !cluster->standby && !file_exists("recovery.signal");
 		cluster->server = read_server_run();
 	}
 }

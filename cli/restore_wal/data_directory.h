@@ -16,9 +16,11 @@ typedef struct DataDirectory
 {
 	bool called_by_server; /* and then it is the working directory */
 	bool standby;
+	bool promoting; /* past the point from which a stopped server would resume recovery */
 	ServerRun server;
 	uint64 system_identifier; /* 0 if unknown */
 	uint32 segment_size;	  /* 0 if unknown */
+	uint16 page_magic;		  /* 0 if unknown */
 } DataDirectory;
 
 /* Finds the cluster from the path that a file is to be restored to. */

@@ -129,6 +129,7 @@ judge_file(const Target *target, const char *name, const DataDirectory *cluster,
 	result->outcome = FETCH_PUBLISHED;
 	result->segment_size = validation.segment_size;
 	result->unfinished = validation.soundness == FILE_UNFINISHED;
+	result->wrong_file = validation.soundness == FILE_UNSOUND && !validation.right_segment;
 	strlcpy(result->reason, validation.reason, sizeof(result->reason));
 	if (validation.soundness == FILE_UNSOUND ||
 		(result->unfinished && !(flags & FETCH_ACCEPT_UNFINISHED)))

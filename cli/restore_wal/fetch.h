@@ -28,6 +28,7 @@ typedef struct FetchResult
 {
 	FetchOutcome outcome;
 	bool unfinished;
+	bool wrong_file; /* the command delivered something that is not the segment at all */
 	bool disk_full;
 	bool not_started;
 	uint32 segment_size;			  /* of a published segment */

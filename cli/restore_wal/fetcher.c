@@ -269,12 +269,18 @@ restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluste
 		restore_spool_remove();
 	}
 	if (child != 0)
+	{
+		/* With the listener open here, we would wait for a fetcher that has died. */
+		close(fetcher.spool.listener);
+		close(fetcher.spool.lock);
 		return;
+	}
 
 	detach();
-	fetcher.window = restore_window_create(
-		parse_name(options->file, segment_size),
-		(uint64) options->spool_megabytes * 1024 * 1024 / segment_size, options->jobs);
+	fetcher.window =
+		restore_window_create(parse_name(options->file, segment_size),
+							  (uint64) options->spool_megabytes * 1024 * 1024 / segment_size,
+							  options->jobs, cluster->standby);
 	serve(&fetcher);
 	drop_slots(&fetcher, true);
 	restore_spool_remove();

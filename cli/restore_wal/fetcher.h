@@ -8,7 +8,7 @@
 #include "data_directory.h"
 #include "options.h"
 
-/* Starts fetching what follows the segment just served.  A failure is only a warning. */
+/* Starts fetching what follows the requested segment.  A failure is only a warning. */
 extern void restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluster,
 								  uint32 segment_size);
 

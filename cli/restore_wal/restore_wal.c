@@ -20,6 +20,7 @@
 
 #include <unistd.h>
 
+#include "access/xlog_internal.h"
 #include "common/logging.h"
 
 #include "commands.h"
@@ -36,10 +37,42 @@
 /* A standby neither streams nor notices a promotion until we have answered. */
 #define STANDBY_RETRIES 2
 
+/*
+ * Only the newest segment can be unfinished.  Any other is damaged, and the
+ * server would end recovery in it.  A wrong file in the next one's place is no
+ * objection: a copy of pg_wal has recycled segments there.
+ */
+static void
+require_end_of_archive(const RestoreOptions *options, const DataDirectory *cluster,
+					   FetchResult *result)
+{
+	char name[MAXFNAMELEN];
+	char path[MAXPGPATH];
+	TimeLineID timeline;
+	XLogSegNo number;
+	FetchResult next;
+
+	XLogFromFileName(options->file, &timeline, &number, (int) result->segment_size);
+	XLogFileName(name, timeline, number + 1, (int) result->segment_size);
+	snprintf(path, sizeof(path), "%s.next", options->path);
+	next = restore_fetch(options, cluster, name, path, FETCH_ACCEPT_UNFINISHED);
+	unlink(path);
+	if (next.outcome == FETCH_ABSENT || next.wrong_file)
+		return;
+
+	unlink(options->path);
+	result->outcome = next.outcome == FETCH_STOPPED ? FETCH_STOPPED : FETCH_FAILED;
+	strlcat(result->reason,
+			next.outcome == FETCH_PUBLISHED ? ", but the archive has the next segment" :
+											  ", and the archive may have the next segment",
+			sizeof(result->reason));
+}
+
 static FetchResult
 fetch_with_retries(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool)
 {
-	int retries = cluster->standby ? Min(options->retries, STANDBY_RETRIES) : options->retries;
+	int retries = cluster->standby || cluster->promoting ? Min(options->retries, STANDBY_RETRIES) :
+														   options->retries;
 	int delay = FIRST_RETRY_DELAY_MS;
 	bool accept_unfinished = false;
 
@@ -49,6 +82,8 @@ fetch_with_retries(const RestoreOptions *options, const DataDirectory *cluster, 
 		FetchResult result = restore_fetch(options, cluster, options->file, options->path,
 										   accept_unfinished || last ? FETCH_ACCEPT_UNFINISHED : 0);
 
+		if (result.outcome == FETCH_PUBLISHED && result.unfinished)
+			require_end_of_archive(options, cluster, &result);
 		if (result.outcome != FETCH_FAILED || last)
 			return result;
 
@@ -64,11 +99,15 @@ fetch_with_retries(const RestoreOptions *options, const DataDirectory *cluster, 
 static int
 give_up(const RestoreOptions *options, const DataDirectory *cluster, const FetchResult *result)
 {
-	if (cluster->standby && !result->not_started)
+	if (cluster->promoting || (cluster->standby && !result->not_started))
 	{
 		pg_log_warning("could not fetch \"%s\": %s", options->file, result->reason);
-		pg_log_warning_detail(
-			"The standby is told that the file is absent, so that it can stream or be promoted.");
+		if (cluster->promoting)
+			pg_log_warning_detail(
+				"Recovery has already ended, so the server is told to use its own copy.");
+		else
+			pg_log_warning_detail(
+				"The standby is told that the file is absent, so that it can stream or be promoted.");
 		return RESTORE_EXIT_ABSENT;
 	}
 	pg_log_error("could not fetch \"%s\": %s", options->file, result->reason);
@@ -76,6 +115,20 @@ give_up(const RestoreOptions *options, const DataDirectory *cluster, const Fetch
 	pg_log_error_hint(
 		"Remove the cause and start again. If this is how the command reports a missing file, list its exit code in --absent-exit-codes.");
 	return RESTORE_EXIT_FATAL;
+}
+
+/*
+ * A point-in-time recovery is sure to want what follows, so that is fetched
+ * beside its first segment.  A standby mostly asks for what does not exist yet.
+ */
+static void
+start_fetcher_early(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool)
+{
+	if (!spool->wanted || spool->socket >= 0 || cluster->standby || cluster->segment_size == 0)
+		return;
+	restore_fetcher_start(options, cluster, cluster->segment_size);
+	*spool = restore_spool_connect(options, cluster);
+	spool->wanted = spool->socket >= 0;
 }
 
 static int
@@ -91,6 +144,7 @@ answer(const RestoreOptions *options, const DataDirectory *cluster)
 		return 0;
 	}
 
+	start_fetcher_early(options, cluster, &spool);
 	result = fetch_with_retries(options, cluster, &spool);
 	if (result.outcome == FETCH_STOPPED)
 		restore_exit_on_signal();

@@ -9,6 +9,7 @@
  */
 #include "postgres_fe.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,6 +51,12 @@ restore_is_segment_name(const char *name)
 	return IsXLogFileName(name);
 }
 
+static bool
+is_switch(const XLogRecord *header)
+{
+	return header->xl_rmid == RM_XLOG_ID && (header->xl_info & ~XLR_INFO_MASK) == XLOG_SWITCH;
+}
+
 /* Takes the next bytes of the current record.  False if they complete a bad one. */
 static bool
 walk_bytes(Walk *walk, const char *bytes, uint32 length)
@@ -72,9 +79,21 @@ walk_bytes(Walk *walk, const char *bytes, uint32 length)
 	FIN_CRC32C(walk->crc);
 	if (!EQ_CRC32C(walk->crc, walk->header.xl_crc))
 		return false;
-	walk->switched = walk->header.xl_rmid == RM_XLOG_ID &&
-					 (walk->header.xl_info & ~XLR_INFO_MASK) == XLOG_SWITCH;
+	walk->switched = is_switch(&walk->header);
 	return true;
+}
+
+/* A switch record that straddles two segments leaves the second with only its tail. */
+static bool
+is_tail_of_switch(const char *tail, uint32 length)
+{
+	XLogRecord header;
+
+	if (length == 0 || length >= SizeOfXLogRecord || length != MAXALIGN(length) ||
+		length < SizeOfXLogRecord - offsetof(XLogRecord, xl_info))
+		return false;
+	memcpy((char *) &header + SizeOfXLogRecord - length, tail, length);
+	return is_switch(&header) && *(const uint32 *) (tail + length) == 0;
 }
 
 static bool
@@ -90,9 +109,7 @@ walk_page(Walk *walk, const char *page)
 	if (continued != walk->remaining)
 		return false;
 
-	/* A switch record that straddles two segments leaves the second with only its tail. */
-	if ((header->xlp_info & XLP_LONG_HEADER) && continued > 0 && continued < SizeOfXLogRecord &&
-		*(const uint32 *) (page + MAXALIGN(offset + continued)) == 0)
+	if ((header->xlp_info & XLP_LONG_HEADER) && is_tail_of_switch(page + offset, continued))
 		walk->switched = true;
 
 	while (offset < XLOG_BLCKSZ && !walk->switched)
@@ -115,14 +132,28 @@ walk_page(Walk *walk, const char *page)
 	return true;
 }
 
+/* No checksum covers a page's header, and the server ends recovery at a bad one too. */
+static bool
+is_sound_page_header(const XLogPageHeaderData *header, const XLogPageHeaderData *previous,
+					 TimeLineID timeline)
+{
+	bool is_first = header->xlp_pageaddr == previous->xlp_pageaddr;
+
+	return header->xlp_magic == previous->xlp_magic && !(header->xlp_info & ~XLP_ALL_FLAGS) &&
+		   ((header->xlp_info & XLP_LONG_HEADER) != 0) == is_first &&
+		   (!(header->xlp_info & XLP_FIRST_IS_CONTRECORD) || header->xlp_rem_len > 0) &&
+		   header->xlp_tli >= Max(previous->xlp_tli, 1) && header->xlp_tli <= timeline;
+}
+
 /*
  * Records that stop early are damage if a later page belongs to this segment.
  * Otherwise it is what a copy of the server's newest segment looks like.
  */
 static void
-validate_records(int file, const XLogPageHeaderData *first, Validation *result)
+validate_records(int file, const XLogPageHeaderData *first, TimeLineID timeline, Validation *result)
 {
 	Walk walk = {.remaining = (first->xlp_info & XLP_FIRST_IS_CONTRECORD) ? first->xlp_rem_len : 0};
+	XLogPageHeaderData previous = *first;
 	char *chunk = pg_malloc(CHUNK_SIZE);
 	int64 stopped_at = -1;
 
@@ -138,15 +169,16 @@ validate_records(int file, const XLogPageHeaderData *first, Validation *result)
 			reject(result, "the file could not be read: %m");
 			break;
 		}
-		belongs = header->xlp_magic == first->xlp_magic &&
-				  header->xlp_pageaddr == first->xlp_pageaddr + offset;
+		belongs = header->xlp_pageaddr == first->xlp_pageaddr + offset;
 		if (stopped_at >= 0 && belongs)
 		{
 			reject(result, "the file is damaged near offset %u", (uint32) stopped_at);
 			break;
 		}
-		if (stopped_at < 0 && !(belongs && walk_page(&walk, page)))
+		if (stopped_at < 0 && !(belongs && is_sound_page_header(header, &previous, timeline) &&
+								walk_page(&walk, page)))
 			stopped_at = offset;
+		previous = *header;
 	}
 	if (stopped_at >= 0 && result->soundness == FILE_SOUND)
 	{
@@ -175,6 +207,8 @@ validate_header(const XLogLongPageHeaderData *header, const char *name,
 	if (cluster->system_identifier != 0 && header->xlp_sysid != cluster->system_identifier)
 		reject(result, "the file is from database system " UINT64_FORMAT ", not " UINT64_FORMAT,
 			   header->xlp_sysid, cluster->system_identifier);
+	else if (cluster->page_magic != 0 && header->std.xlp_magic != cluster->page_magic)
+		reject(result, "the file is not in this server's WAL format");
 	else if (cluster->segment_size != 0 && size != cluster->segment_size)
 		reject(result, "the file is a segment of %u bytes, not %u", size, cluster->segment_size);
 	/* A timeline's first segment begins with its parent's pages. */
@@ -193,6 +227,8 @@ validate_segment(int file, off_t size, const char *name, const DataDirectory *cl
 				 Validation *result)
 {
 	XLogLongPageHeaderData header;
+	TimeLineID timeline;
+	XLogSegNo number;
 
 	if (pread(file, &header, sizeof(header), 0) != sizeof(header))
 		reject(result, "the file has only %lld bytes", (long long) size);
@@ -201,11 +237,51 @@ validate_segment(int file, off_t size, const char *name, const DataDirectory *cl
 	if (!result->right_segment)
 		return;
 
+	XLogFromFileName(name, &timeline, &number, (int) result->segment_size);
 	if (size != result->segment_size)
 		reject(result, "the file has %lld bytes instead of %u", (long long) size,
 			   result->segment_size);
 	else if (whole)
-		validate_records(file, &header.std, result);
+		validate_records(file, &header.std, timeline, result);
+}
+
+/* An ancestor, where it was left, and at least one more character to show that this is whole. */
+static bool
+is_history_entry(const char *line, TimeLineID *ancestor, TimeLineID timeline)
+{
+	TimeLineID previous = *ancestor;
+	uint32 high;
+	uint32 low;
+	char next;
+
+	/* NOLINTNEXTLINE: an overflow matters no more here than in the server's own reading */
+	return sscanf(line, "%u %X/%X%c", ancestor, &high, &low, &next) == 4 &&
+		   isspace((unsigned char) next) && *ancestor > previous && *ancestor < timeline;
+}
+
+/* The server stops at a malformed history, and follows a shortened one to the wrong place. */
+static void
+validate_history(const char *path, const char *name, Validation *result)
+{
+	TimeLineID timeline = strtoul(name, NULL, 16);
+	TimeLineID ancestor = 0;
+	FILE *file = fopen(path, "r");
+	char line[MAXPGPATH];
+
+	if (file == NULL)
+	{
+		reject(result, "the file could not be opened: %m");
+		return;
+	}
+	while (result->soundness == FILE_SOUND && fgets(line, sizeof(line), file) != NULL)
+	{
+		const char *text = line + strspn(line, " \t\r\n");
+
+		if (line[0] == '\0' ||
+			(*text != '\0' && *text != '#' && !is_history_entry(text, &ancestor, timeline)))
+			reject(result, "the file is not a whole history of timeline %u", timeline);
+	}
+	fclose(file);
 }
 
 static Validation
@@ -223,6 +299,8 @@ validate_file(const char *path, const char *name, const DataDirectory *cluster, 
 		reject(&result, "the file is empty");
 	else if (IsXLogFileName(name))
 		validate_segment(file, status.st_size, name, cluster, whole, &result);
+	else if (whole && IsTLHistoryFileName(name))
+		validate_history(path, name, &result);
 	if (file >= 0)
 		close(file);
 	return result;

@@ -10,10 +10,10 @@
 #define MAX_WINDOW_SIZE 1024
 
 Window
-restore_window_create(SegmentId served, uint64 size, int jobs)
+restore_window_create(SegmentId served, uint64 size, int jobs, bool probing)
 {
 	Window window = {
-		.size = (int) Min(Max(size, 1), MAX_WINDOW_SIZE), .jobs = jobs, .probing = true};
+		.size = (int) Min(Max(size, 1), MAX_WINDOW_SIZE), .jobs = jobs, .probing = probing};
 
 	window.slots = pg_malloc0_array(Slot, window.size);
 	restore_window_move(&window, served);

@@ -37,7 +37,7 @@ typedef struct Window
 	Slot *slots;  /* by segment number, modulo size */
 } Window;
 
-extern Window restore_window_create(SegmentId served, uint64 size, int jobs);
+extern Window restore_window_create(SegmentId served, uint64 size, int jobs, bool probing);
 extern bool restore_window_contains(const Window *window, SegmentId segment);
 
 /* NULL for a segment outside the window. */

@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import wal_mutation
+
 from tools.cluster import Cluster, give_to_server
 from tools.session import wait_for
 
@@ -39,6 +41,16 @@ class Archive:
     directory: Path
     digest: list
     segments: list[str]
+
+    def self_contained(self):
+        """A segment of many pages that shares no record with its neighbours."""
+        for name in self.segments[1:-1]:
+            content = (self.directory / name).read_bytes()
+            first, *_, last = wal_mutation.records_of(content)
+            fresh = first.start == wal_mutation.LONG_PAGE_HEADER
+            if fresh and last.end > 300_000 and wal_mutation.is_switch(last.read(content)):
+                return name
+        raise AssertionError("the archive has no such segment")
 
 
 def make_archive(cluster, segments, rows_in_each=3000):

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from restore_wal.archives import DIGEST, Recovery, make_archive
+from restore_wal.archives import DIGEST, Recovery, make_archive, make_timelines
 
 from tools.cluster import as_server_user, give_to_server
 from tools.session import wait_for
@@ -73,6 +73,22 @@ def test_a_standby_warns_then_streams_and_can_be_promoted(new_cluster, kind):
     assert mentions(standby.log(), message)
     assert standby.connect().value("SELECT pg_promote()")
     assert recovery.promoted_digest() == session.rows(DIGEST)
+
+
+def test_a_standby_is_promoted_while_its_whole_archive_fails(recovery):
+    recovery.script("exit 7").configure(f"{STRICT} --retries=0", signal="standby").cluster.start()
+    assert recovery.cluster.connect().value("SELECT pg_promote()")
+    assert "Recovery has already ended" in recovery.cluster.log()
+
+
+def test_a_failure_after_recovery_has_ended_does_not_stop_the_server(new_cluster):
+    """It has removed recovery.signal, and would start again as a primary of the old timeline."""
+    recovery = Recovery(new_cluster.empty(), make_timelines(new_cluster))
+    recovery.script('case "$1" in *.history) [ -e recovery.signal ] || exit 7;; esac')
+    assert recovery.run(f"{STRICT} --retries=0") == recovery.archive.digest
+    assert 'could not fetch "00000003.history"' in recovery.cluster.log()
+    history = (recovery.cluster.data / "pg_wal/00000004.history").read_text()
+    assert history.startswith((recovery.archive.directory / "00000003.history").read_text())
 
 
 def test_a_killed_fetcher_is_replaced(recovery):

@@ -59,6 +59,23 @@ def test_jobs_run_together_and_the_segment_asked_for_goes_first(recovery):
     assert segments[10] not in recovery.calls("ahead")
 
 
+def test_a_recovery_fetches_ahead_beside_its_first_segment(recovery):
+    recovery.script(f'case "$1" in *.history) ;; *) {GATE};; esac')
+    recovery.configure("-j3").cluster.start(wait=False)
+    wait_for(lambda: len(recovery.calls("ahead")) == 3, "three jobs")
+    assert sorted(recovery.calls("ahead")) == recovery.archive.segments[1:4]
+    (recovery.work / "open").touch()
+    recovery.cluster.wait_until_ready()
+    assert recovery.promoted_digest() == recovery.archive.digest
+
+
+def test_a_standby_that_finds_nothing_starts_no_fetcher(recovery):
+    recovery.script("exit 1").idle_standby()
+    assert recovery.request(recovery.archive.segments[0]).returncode == ABSENT
+    assert not recovery.spool.exists()
+    assert not recovery.calls("ahead")
+
+
 def test_a_hit_runs_no_command_and_nothing_is_fetched_twice(recovery):
     segments = recovery.archive.segments
     recovery.idle_standby().serves(segments[0])

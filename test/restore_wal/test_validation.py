@@ -53,20 +53,61 @@ def test_a_bad_file_is_fetched_again_and_never_published(recovery, foreign_archi
     recovery.script(f"if first_time bad; then {deliver}; fi").serves(name)
 
 
-def test_recovery_is_whole_when_every_first_delivery_is_short(recovery):
+def test_recovery_is_whole_when_every_fetch_ahead_is_short(recovery):
     recovery.script(
-        'if [ -f "$archive/$1" ] && ahead && first_time "$1"; then\n'
-        '  head -c 9000 "$archive/$1" >"$2"; exit 0\nfi'
+        'if [ -f "$archive/$1" ] && ahead; then\n  head -c 9000 "$archive/$1" >"$2"; exit 0\nfi'
     )
     assert recovery.run() == recovery.archive.digest
     assert recovery.calls("ahead")
     assert recovery.hits() == 0
 
 
-def test_an_empty_history_file_is_refused(recovery):
-    recovery.script(': >"$2"; exit 0')
-    result = recovery.request("00000002.history", "--retries=0", path="pg_wal/RECOVERYHISTORY")
-    assert (result.returncode, "the file is empty" in result.stderr) == (FATAL, True)
+def test_only_a_whole_history_file_is_published(recovery):
+    recovery.touch("recovery.signal")
+    recovery.script('exec cp "$work/history" "$2"')
+
+    def request(content):
+        (recovery.work / "history").write_text(content)
+        return recovery.request("0000000B.history", "--retries=0", path="pg_wal/RECOVERYHISTORY")
+
+    first = "1\t0/3000158\tno recovery target specified\n"
+    assert "the file is empty" in request("").stderr
+    for bad in ("<html>\n", "\0" * 50, first[:7], first * 2, f"{first}\n11\t0/5000000\tx\n"):
+        result = request(bad)
+        assert (result.returncode, "not a whole history" in result.stderr) == (FATAL, True), bad
+    for good in (first, f'{first}\n  # A comment\r\n10\t1A/F000000\tat restore point "x"'):
+        assert request(good).returncode == 0, good
+
+
+@pytest.mark.parametrize(
+    ("offset", "value"),
+    [(0, 0x55), (2, 0xF1), (2, 0x03), (4, 0), (4, 2)],
+    ids=["magic", "unknown flags", "long header", "earlier timeline", "later timeline"],
+)
+def test_a_bad_page_header_is_damage(recovery, offset, value):
+    name = recovery.archive.self_contained()
+    segment = bytearray((recovery.archive.directory / name).read_bytes())
+    segment[5 * 8192 + offset] = value
+    (recovery.work / name).write_bytes(segment)
+    result = recovery.request(name, "--retries=0", f"cp {recovery.work}/%f %p")
+    assert (result.returncode, "damaged near offset 40960" in result.stderr) == (FATAL, True)
+
+
+@pytest.mark.parametrize(
+    ("next_one", "message"),
+    [(":", "has the next segment"), ("exit 7", "may have the next segment")],
+    ids=["is there", "fails"],
+)
+def test_a_segment_that_ends_early_amid_the_archive_does_not_promote(recovery, next_one, message):
+    padded = recovery.archive.self_contained()
+    following = recovery.archive.segments[recovery.archive.segments.index(padded) + 1]
+    recovery.script(
+        f'if [ "$1" = {padded} ]; then\n'
+        '  head -c 200000 "$archive/$1" >"$2"; truncate -s 1M "$2"; exit\nfi\n'
+        f'if [ "$1" = {following} ]; then {next_one}; fi'
+    )
+    assert message in recovery.run_until_it_stops("--absent-exit-codes=1 --retries=1")
+    assert not list((recovery.cluster.data / "pg_wal").glob("RECOVERYXLOG*"))
 
 
 def test_a_padded_file_is_fetched_again(recovery):
