@@ -32,17 +32,23 @@
 /* How many timelines past replay's to look for. */
 #define MAX_TIMELINES_AHEAD 16
 
+typedef struct HeldSegment
+{
+	OpenFile file;
+	XLogSegNo number;
+} HeldSegment;
+
 static struct
 {
 	XLogReaderState *reader;
 	TimeLineID replay_timeline;
-	OpenFile file;
-	XLogSegNo segment;
+	HeldSegment current;
+	HeldSegment later; /* for reading ahead */
 	XLogRecPtr advised_up_to;
 	XLogRecPtr buffer_start;
 	XLogRecPtr buffer_end;
 	char buffer[BUFFER_BYTES];
-} source = {.file.descriptor = -1};
+} source = {.current.file.descriptor = -1, .later.file.descriptor = -1};
 
 /* Beyond the receiver's flush position, a segment holds the remains of its earlier use. */
 static XLogRecPtr
@@ -72,30 +78,44 @@ newest_timeline(void)
 	return newest;
 }
 
-static bool
+static OpenFile
 open_segment(XLogSegNo segment)
 {
 	/* The spool comes first: pg_wal may have a recycled file of the same name. */
 	static const char *const directories[] = {SPOOL_DIRECTORY, XLOGDIR};
 
-	prefetch_wal_close();
-	source.segment = segment;
 	for (int64 timeline = newest_timeline(); timeline >= source.replay_timeline; timeline--)
 		for (size_t i = 0; i < lengthof(directories); i++)
 		{
 			char name[MAXFNAMELEN];
 			char path[MAXPGPATH];
+			OpenFile file;
 
 			XLogFileName(name, (TimeLineID) timeline, segment, wal_segment_size);
 			snprintf(path, sizeof(path), "%s/%s", directories[i], name);
-			source.file = prefetch_file_open(path);
-			if (source.file.descriptor >= 0)
-				return true;
+			file = prefetch_file_open(path);
+			if (file.descriptor >= 0)
+				return file;
 		}
-	return false;
+	return CLOSED_FILE;
 }
 
-/* Our own reads, which wait, set the pace of this. */
+/* False if there is no such file. */
+static bool
+hold_segment(HeldSegment *holder, XLogSegNo segment)
+{
+	if (holder->file.descriptor < 0 || holder->number != segment)
+	{
+		prefetch_file_close(&holder->file);
+		*holder = (HeldSegment){open_segment(segment), segment};
+	}
+	return holder->file.descriptor >= 0;
+}
+
+/*
+ * Our own reads, which wait, set the pace of this.  It goes on into the next
+ * segment, or the device would fall idle at the end of each.
+ */
 static void
 read_ahead(XLogRecPtr position, XLogRecPtr limit)
 {
@@ -103,13 +123,17 @@ read_ahead(XLogRecPtr position, XLogRecPtr limit)
 
 	while (next < Min(position + READ_AHEAD_BYTES, limit) && !ShutdownRequestPending)
 	{
+		XLogSegNo segment = next / wal_segment_size;
+		HeldSegment *holder = segment == source.current.number ? &source.current : &source.later;
 		off_t offset = XLogSegmentOffset(next, wal_segment_size);
-		int length = Min(MAX_READ_BYTES, limit - next);
+		int length = Min(Min(MAX_READ_BYTES, wal_segment_size - offset), limit - next);
 
-		if (offset + length <= source.file.size &&
-			!prefetch_file_is_cached(&source.file, offset, length))
+		if (!hold_segment(holder, segment))
+			break;
+		if (offset + length <= holder->file.size &&
+			!prefetch_file_is_cached(&holder->file, offset, length))
 		{
-			prefetch_file_read(&source.file, offset, length);
+			prefetch_file_read(&holder->file, offset, length);
 			prefetch_count(WAL_BYTES_READ, length);
 		}
 		next += length;
@@ -120,15 +144,12 @@ read_ahead(XLogRecPtr position, XLogRecPtr limit)
 static bool
 fill_buffer(XLogRecPtr page, int wanted)
 {
-	XLogSegNo segment = page / wal_segment_size;
 	off_t offset = XLogSegmentOffset(page, wal_segment_size);
 	XLogRecPtr limit = readable_up_to();
 	ssize_t length;
 
-	limit = Min(limit, (segment + 1) * wal_segment_size);
-	if (page + wanted > limit || ShutdownRequestPending)
-		return false;
-	if ((source.file.descriptor < 0 || segment != source.segment) && !open_segment(segment))
+	if (page + wanted > limit || ShutdownRequestPending ||
+		!hold_segment(&source.current, page / wal_segment_size))
 		return false;
 
 	/* The reader looks at a segment's first page whenever it starts within one. */
@@ -137,7 +158,9 @@ fill_buffer(XLogRecPtr page, int wanted)
 	else
 		read_ahead(page, limit);
 
-	length = pread(source.file.descriptor, source.buffer, Min(BUFFER_BYTES, limit - page), offset);
+	limit = Min(limit, page - offset + wal_segment_size);
+	length = pread(source.current.file.descriptor, source.buffer, Min(BUFFER_BYTES, limit - page),
+				   offset);
 	source.buffer_start = page;
 	source.buffer_end = page + Max(length, 0);
 	return length >= wanted;
@@ -198,6 +221,7 @@ prefetch_wal_next(void)
 void
 prefetch_wal_close(void)
 {
-	prefetch_file_close(&source.file);
+	prefetch_file_close(&source.current.file);
+	prefetch_file_close(&source.later.file);
 	source.buffer_start = source.buffer_end = InvalidXLogRecPtr;
 }

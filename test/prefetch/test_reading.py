@@ -58,6 +58,21 @@ def test_wal_is_read_ahead_too(scenario):
     assert wait_for_state(cluster.connect(), "finished")["wal_bytes_read"] >= 2**20
 
 
+def test_wal_is_read_ahead_beyond_the_segment_being_decoded(scenario):
+    scenario.session.run("SELECT pg_switch_wal()")
+    scenario.pass_gate()
+    following = scenario.session.value("SELECT pg_walfile_name(pg_current_wal_lsn() + 1048576)")
+    # The worker does not decode past the start of a record this long.
+    scenario.session.run("SELECT pg_logical_emit_message(true, '', repeat('x', 5000000))")
+    cluster = scenario.crash()
+    evict(cluster.data / "pg_wal" / following)
+    with scenario.holding(cluster):
+        cluster.start(wait=False)
+        wait_until_cached(cluster.data / "pg_wal" / following, range(2**20 // BLOCK))
+    cluster.wait_until_ready()
+    assert wait_for_state(cluster.connect(), "finished")["wal_bytes_read"] >= 2**20
+
+
 @pytest.mark.parametrize("least_message", ["warning", "log"])
 def test_it_returns_for_the_recovery_after_a_backends_crash(new_cluster, least_message):
     # An I/O worker would keep the gate's file open.
