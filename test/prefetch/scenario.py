@@ -137,6 +137,8 @@ class Scenario:
             yield lambda: wait_for(
                 lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_UNLCK, "replay at the gate"
             )
+            # This fails if the kernel has tired of the lease, and let replay do the reading.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 
     def check(self, standby):
         standby.wait_for_replay(self.primary)
