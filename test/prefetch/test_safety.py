@@ -153,10 +153,11 @@ def test_relations_and_databases_come_and_go(scenario):
 )
 def test_a_stalled_worker_delays_neither_replay_nor_promotion_nor_shutdown(scenario, call):
     scenario.pass_gate()
-    scenario.update(SPARSE)
+    # Too far apart to be merged, and too many for replay to leave them all in shared buffers.
+    scenario.update(range(0, PAGES, 10))
     scenario.fill_wal(2)
     scenario.session.run("SELECT pg_switch_wal()")
-    standby = scenario.replica()
+    standby = scenario.replica({"shared_buffers": "512kB"})
     standby.run(
         "/bin/cp", "-p", *(scenario.primary.data / "pg_wal").glob("0*"), standby.data / "pg_wal"
     )
