@@ -61,8 +61,9 @@ def plans(arguments: argparse.Namespace) -> Iterator[Plan]:
 
 
 def outcomes(templates: list[Template], arguments: argparse.Namespace) -> Iterator[Outcome]:
-    """The servers take turns."""
-    waiting = zip(itertools.cycle(templates), plans(arguments))
+    # The servers take turns, out of step with the four seeds' cycle of conditions.
+    turns = itertools.cycle(templates * 2 + templates[::-1] * 2)
+    waiting = zip(turns, plans(arguments), strict=False)
     running: set[Future[Outcome]] = set()
     failures = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:

@@ -102,6 +102,17 @@ class Faults:
         self.vacuums.open_gate()
         return self.vacuums.finish(*expected_errors)
 
+    def _signal(
+        self, fault: str, query: str, error: str, points: Sequence[str], only_workers: bool
+    ) -> None:
+        """A process may leave its gate first, as when the scheduler gives way."""
+        delivered = False
+        while not delivered:
+            point, pid = self._reach(points, only_workers)
+            delivered = self.control.value(query, pid)
+            self._release(error)
+        self.tally[f"fault: {fault}: {point}"] += 1
+
     def _await_death(self) -> None:
         self.postmaster.wait(120)
         wait([self.vacuums.running])
@@ -118,17 +129,13 @@ class Faults:
         self.tally[f"fault: pause: {point}"] += 1
 
     def cancel(self) -> None:
-        point, pid = self._reach(POINTS)
-        leader = "SELECT coalesce(leader_pid, pid) FROM pg_stat_activity WHERE pid = %s"
-        self.control.rows(f"SELECT pg_cancel_backend(({leader}))", pid)
-        self._release(CANCELLED)
-        self.tally[f"fault: cancel: {point}"] += 1
+        query = """SELECT pg_cancel_backend(coalesce(leader_pid, pid))
+                   FROM pg_stat_activity WHERE pid = %s"""
+        self._signal("cancel", query, CANCELLED, POINTS, only_workers=False)
 
     def terminate_worker(self) -> None:
-        point, pid = self._reach(WORKER_POINTS, only_workers=True)
-        self.control.rows("SELECT pg_terminate_backend(%s)", pid)
-        self._release(TERMINATED)
-        self.tally[f"fault: terminated worker: {point}"] += 1
+        query = "SELECT pg_terminate_backend(%s)"
+        self._signal("terminated worker", query, TERMINATED, WORKER_POINTS, only_workers=True)
 
     # It may survive this: a write that fails in a critical section stops it.
 

@@ -19,6 +19,7 @@ EXPLAINED = re.compile(
             r"could not write block \d+",  # Likewise: this warns that one came twice.
             r"has given way \d+ times in a row",
             r"autovacuum worker took too long to start",
+            r"is not a PostgreSQL backend process|could not send signal",  # It had just left.
             r"there is no transaction in progress",
             r"skipping (vacuum|analyze) of .* lock not available",
             # The maps have no full-page images: the server zeroes a torn page of theirs.
