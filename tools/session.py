@@ -1,5 +1,8 @@
 """A connection to a private cluster that remembers the server's messages."""
 
+import contextlib
+import os
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -85,7 +88,19 @@ class Session:
         return future
 
     def close(self) -> None:
-        self.connection.close()
+        """Unless it is busy, wait for the server's process to exit, and so to release everything.
+
+        The server keeps its end of the socket open until then.
+        """
+        if self.connection.closed or self.connection.info.transaction_status.name == "ACTIVE":
+            self.connection.close()
+            return
+        with socket.socket(fileno=os.dup(self.connection.fileno())) as remaining:
+            self.connection.close()
+            remaining.settimeout(120)
+            with contextlib.suppress(ConnectionError):
+                while remaining.recv(4096):
+                    pass
 
     def __enter__(self) -> "Session":
         return self
