@@ -78,6 +78,7 @@ class Template:
         self.work.copy_from(self.source.data).configure(settings)
         self._recycle_wal(wal_bytes)
         subprocess.run(["sync", "--file-system", self.work.data], check=True)
+        machine.make_warm((self.work.data / "pg_wal").glob("0*"))
         if cold:
             machine.make_cold(self._large_files())
         else:
