@@ -3,8 +3,8 @@
  *	  Which databases the launcher should have inspected.
  *
  * An inspection takes a process, so a round leaves out a database in which
- * nothing can have become due: no row has changed, and the counters have hardly
- * moved.  The launcher sees that without connecting.
+ * nothing can have become due: no row has changed, and no large table has aged
+ * much.  The launcher sees that without connecting.
  */
 #include "postgres.h"
 
@@ -38,6 +38,7 @@ typedef struct Database
 	Oid oid;
 	bool listed;  /* in the current round */
 	bool pending; /* in the current round */
+	bool ageless; /* it had no large table */
 	bool settled; /* the queue knows all about it, as of this activity: */
 	Activity activity;
 } Database;
@@ -64,7 +65,13 @@ static bool
 has_changed(const Activity *before, const Activity *now)
 {
 	return !pgstat_track_counts || now->changed_rows != before->changed_rows ||
-		   now->reset_at != before->reset_at || now->next_xid - before->next_xid >= NOTABLE_XIDS ||
+		   now->reset_at != before->reset_at;
+}
+
+static bool
+has_aged(const Activity *before, const Activity *now)
+{
+	return now->next_xid - before->next_xid >= NOTABLE_XIDS ||
 		   now->next_multixact - before->next_multixact >= NOTABLE_MULTIXACTS;
 }
 
@@ -76,7 +83,7 @@ consider(Oid oid)
 	Database *database = hash_search(databases, &oid, HASH_ENTER, &known);
 
 	if (known && database->settled && !has_changed(&database->activity, &activity) &&
-		!queue_has_work(oid))
+		(database->ageless || !has_aged(&database->activity, &activity)) && !queue_has_work(oid))
 		database->listed = true;
 	else
 		*database =
@@ -165,6 +172,16 @@ databases_next(void)
 		}
 	}
 	return InvalidOid;
+}
+
+/* Until its next inspection.  A table cannot become large without a change to some row. */
+void
+databases_disregard_age(Oid oid)
+{
+	Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
+
+	if (database != NULL)
+		database->ageless = true;
 }
 
 /* Has the database inspected in the next round, whether or not it changes. */

@@ -7,6 +7,7 @@
 
 extern void databases_begin_round(void);
 extern Oid databases_next(void);
+extern void databases_disregard_age(Oid database);
 extern void databases_recheck(Oid database);
 extern void databases_recheck_all(void);
 

@@ -170,5 +170,6 @@ inspect_database(Job *job)
 
 	queue_end_inspection(MyDatabaseId);
 	CommitTransactionCommand();
+	job->found_large_tables = tables.large != NIL || tables.large_toasts != NIL;
 	job->outcome = complete ? OUTCOME_DONE : OUTCOME_LOCKED;
 }

@@ -63,8 +63,13 @@ collect_workers(void)
 {
 	Job job;
 
-	if (slots_collect(INSPECTOR_SLOT, &job) && job.outcome != OUTCOME_DONE)
-		databases_recheck(job.target.database);
+	if (slots_collect(INSPECTOR_SLOT, &job))
+	{
+		if (job.outcome != OUTCOME_DONE)
+			databases_recheck(job.target.database);
+		else if (!job.found_large_tables)
+			databases_disregard_age(job.target.database);
+	}
 
 	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
 	{

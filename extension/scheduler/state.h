@@ -72,6 +72,7 @@ typedef struct Job
 	Outcome outcome;
 	bool vacuumed;
 	bool analyzed;
+	bool found_large_tables; /* of an inspector */
 	EngineTotals totals;
 	char message[MESSAGE_SIZE];
 } Job;
@@ -80,7 +81,7 @@ typedef struct Slot
 {
 	uint64 ticket; /* 0 if free; a worker with another one is left from an earlier launcher */
 	pid_t pid;	   /* set and cleared by the worker */
-	Job job;	   /* of an inspector, only the database and the outcome */
+	Job job;	   /* of an inspector, only the database and what it found */
 
 	/* Why the launcher has cancelled the worker, if it has. */
 	bool cancelled;

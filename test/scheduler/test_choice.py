@@ -266,3 +266,25 @@ def test_an_idle_database_is_not_connected_to_again(db):
     db.settle()
     db.settle()
     assert db.value(commits) == before > 0
+
+
+def test_age_brings_it_back_only_to_idle_databases_with_a_large_table(db):
+    commits = "SELECT xact_commit FROM pg_stat_database WHERE datname = 'template1'"
+    db.run("CREATE DATABASE other")
+    other = Scheduled(db.cluster, "other")
+    other.table("old", options="WITH (autovacuum_freeze_max_age = 100000)")
+    other.run(FLUSH)
+    db.start(min_table_size="200kB")
+    db.settle()
+    db.settle()
+    before = db.value(commits)
+    assert db.vacuumed() == []
+
+    db.run(
+        """DO $$ BEGIN FOR i IN 1..95000 LOOP
+               PERFORM pg_current_xact_id(); COMMIT;
+           END LOOP; END $$"""
+    )
+    assert db.done("old").reason == "xid age"
+    db.settle()
+    assert db.value(commits) == before > 0
