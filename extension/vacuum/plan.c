@@ -35,6 +35,9 @@
 #define RING_KILOBYTES_PER_PROCESS (16 * 1024)
 #define RING_SHARE_DIVISOR 8
 
+/* A read stream pins up to half a ring.  Allowed none, 17.10's mixes up its pages' tags. */
+#define MIN_RING_BUFFERS 2
+
 #define MAX_INDEX_LEAD 512
 
 /*
@@ -101,7 +104,7 @@ plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors)
 	return pages < threshold ? 0 : Min(workers, Max(processors - 1, 1));
 }
 
-/* The ring of each process.  Together they never exceed what the server allows one ring. */
+/* The ring of each process.  They share what the server allows one ring. */
 int
 plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 {
@@ -113,7 +116,7 @@ plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 	if (limit_kilobytes == RING_AUTOMATIC)
 		total = (int64) RING_KILOBYTES_PER_PROCESS * processes;
 	total = Min(total, shared_buffers / RING_SHARE_DIVISOR * block_kilobytes);
-	return (int) (Max(total / processes / block_kilobytes, 1) * block_kilobytes);
+	return (int) (Max(total / processes / block_kilobytes, MIN_RING_BUFFERS) * block_kilobytes);
 }
 
 /* How far an assistant reads ahead in an index: its ring must keep a block until it is done. */

@@ -17,6 +17,12 @@
 /* How far read-ahead runs in front of the stream, where the data is cold. */
 #define QUEUE_LENGTH 512
 
+typedef struct Request
+{
+	BlockNumber block;
+	uint32 tag;
+} Request;
+
 typedef struct Reader
 {
 	PageSource *source;
@@ -25,11 +31,7 @@ typedef struct Reader
 
 	uint32 taken;
 	uint32 queued;
-	struct
-	{
-		BlockNumber block;
-		uint32 tag;
-	} queue[QUEUE_LENGTH];
+	Request queue[QUEUE_LENGTH];
 } Reader;
 
 static void
@@ -52,7 +54,7 @@ fill_queue(Reader *reader)
 }
 
 static BlockNumber
-next_block(ReadStream *stream, void *state, void *tag)
+next_block(ReadStream *stream, void *state, void *request)
 {
 	Reader *reader = state;
 	uint32 slot = reader->taken % QUEUE_LENGTH;
@@ -64,7 +66,7 @@ next_block(ReadStream *stream, void *state, void *tag)
 	if (reader->taken == reader->queued)
 		return InvalidBlockNumber;
 	reader->taken++;
-	*(uint32 *) tag = reader->queue[slot].tag;
+	*(Request *) request = reader->queue[slot];
 	return reader->queue[slot].block;
 }
 
@@ -76,17 +78,23 @@ run_stream(Reader *reader)
 	Vacuum *vacuum = source->vacuum;
 	ReadStream *stream =
 		read_stream_begin_relation(READ_STREAM_MAINTENANCE, vacuum->ring, vacuum->table,
-								   MAIN_FORKNUM, next_block, reader, sizeof(uint32));
+								   MAIN_FORKNUM, next_block, reader, sizeof(Request));
 	bool any = false;
 	Buffer buffer;
-	void *tag;
+	void *data;
 
 	reader->ring = vacuum->ring;
-	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &tag)))
+	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &data)))
 	{
+		Request request = *(Request *) data;
+
 		any = true;
 		vacuum->block = BufferGetBlockNumber(buffer);
-		source->visit(source, buffer, *(uint32 *) tag);
+
+		/* With another page's tag, a phase would free the wrong items. */
+		if (unlikely(request.block != vacuum->block))
+			elog(ERROR, "read stream gave block %u in place of %u", vacuum->block, request.block);
+		source->visit(source, buffer, request.tag);
 		pace_between_pages(vacuum);
 
 		/* An error from reading ahead names its own block, which is not this one. */

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from engine.kit import Database, vacuum
+from engine.kit import Database, assert_sound, vacuum
 
 RELTUPLES = "SELECT reltuples FROM pg_class WHERE relname = 't'"
 
@@ -138,6 +138,14 @@ def test_ring_is_bounded_for_all_processes_together(own_db):
         else:
             assert report["ring_kb"] == buffers // 3 * 8
             assert db.value(cached, f"t{number}") <= buffers + 8
+
+
+def test_the_smallest_ring_is_enough_for_many_workers(own_db):
+    db = own_db({"max_worker_processes": 12, "max_parallel_workers": 8})
+    db.wide_table(26 * 400, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 5 = 0")
+    report = vacuum(db.engine(8), "BUFFER_USAGE_LIMIT '128kB'")
+    assert (report["removed"], report["ring_kb"]) == (2080, 16)
+    assert_sound(db)
 
 
 def test_small_tables_of_one_statement_share_a_ring(own_db):
