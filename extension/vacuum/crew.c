@@ -18,6 +18,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/latch.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/inval.h"
@@ -213,6 +214,47 @@ create_context(Vacuum *vacuum)
 	return context;
 }
 
+/* Returns false if the worker is gone without a word.  A pending cancel ends the wait. */
+static bool
+wait_for_start(const ParallelWorkerInfo *worker)
+{
+	while (!QueryCancelPending && !ProcDiePending)
+	{
+		pid_t pid;
+		bool stopped = GetBackgroundWorkerPid(worker->bgwhandle, &pid) == BGWH_STOPPED;
+
+		if (shm_mq_get_sender(shm_mq_get_queue(worker->error_mqh)) != NULL)
+			break;
+		if (stopped)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1,
+						 WAIT_EVENT_BGWORKER_STARTUP);
+		ResetLatch(MyLatch);
+	}
+	return true;
+}
+
+/*
+ * The others do the share of a worker that could not be forked.  But the server
+ * raises an error for its empty queue at the end, or as soon as it reads another
+ * worker's message.  So no interrupt is served until such queues are closed.
+ */
+static void
+forget_failed_starts(ParallelContext *crew)
+{
+	for (int i = 0; i < crew->nworkers_launched; i++)
+	{
+		ParallelWorkerInfo *worker = &crew->worker[i];
+
+		if (worker->error_mqh != NULL && !wait_for_start(worker))
+		{
+			shm_mq_detach(worker->error_mqh);
+			worker->error_mqh = NULL;
+		}
+	}
+	CHECK_FOR_INTERRUPTS();
+}
+
 /* Starts the planned workers, unless they are there already. */
 void
 crew_launch(Vacuum *vacuum)
@@ -227,6 +269,10 @@ crew_launch(Vacuum *vacuum)
 	leader->crew = create_context(vacuum);
 	LaunchParallelWorkers(leader->crew);
 	leader->workers_launched = Max(leader->workers_launched, leader->crew->nworkers_launched);
+
+	/* A lone worker has no other to set that error off, so the leader need not wait for it. */
+	if (leader->crew->nworkers_launched > 1 || vacuum->shared->workers_forced)
+		forget_failed_starts(leader->crew);
 }
 
 static void
@@ -251,10 +297,15 @@ static bool
 workers_have_begun(Vacuum *vacuum)
 {
 	VacuumShared *shared = vacuum->shared;
+	const ParallelContext *crew = vacuum->leader->crew;
+	int started = 0;
 	bool all_joined;
 
+	for (int i = 0; i < crew->nworkers_launched; i++)
+		started += crew->worker[i].error_mqh != NULL;
+
 	SpinLockAcquire(&shared->mutex);
-	all_joined = shared->joined_workers == vacuum->leader->crew->nworkers_launched;
+	all_joined = shared->joined_workers == started;
 	SpinLockRelease(&shared->mutex);
 
 	return all_joined && (pg_atomic_read_u32(&shared->work_claimed) || all_workers_left(vacuum));
@@ -277,10 +328,7 @@ crew_run(Vacuum *vacuum, Phase phase)
 
 	/* On a tiny table the leader would otherwise be done before any worker arrives. */
 	if (shared->workers_forced && vacuum->leader->crew != NULL)
-	{
-		WaitForParallelWorkersToAttach(vacuum->leader->crew);
 		wait_for_workers(vacuum, workers_have_begun, 1);
-	}
 
 	pg_atomic_fetch_add_u32(&shared->busy_processes, 1);
 	work_on(vacuum, phase);
@@ -299,25 +347,6 @@ charge_time(struct timeval *at_start, const struct timeval *spent)
 	timersub(at_start, spent, at_start);
 }
 
-/*
- * The server would raise an error for a worker that could not be forked.  By now
- * the others have done its share, and that must not be thrown away.
- */
-static void
-wait_for_exits(const Vacuum *vacuum)
-{
-	ParallelContext *crew = vacuum->leader->crew;
-	bool all_reported = true;
-
-	for (int worker = 0; worker < crew->nworkers_launched; worker++)
-	{
-		(void) WaitForBackgroundWorkerShutdown(crew->worker[worker].bgwhandle);
-		all_reported &= vacuum->seats[1 + worker].has_reported;
-	}
-	if (all_reported)
-		WaitForParallelWorkersToFinish(crew);
-}
-
 /* Waits for the workers to exit, adds their usage to the leader's, and leaves parallel mode. */
 void
 crew_dismiss(Vacuum *vacuum)
@@ -331,7 +360,8 @@ crew_dismiss(Vacuum *vacuum)
 	vacuum->shared->dismissed = true;
 	SpinLockRelease(&vacuum->shared->mutex);
 	ConditionVariableBroadcast(&vacuum->shared->phase_changed);
-	wait_for_exits(vacuum);
+	forget_failed_starts(leader->crew);
+	WaitForParallelWorkersToFinish(leader->crew);
 
 	for (int worker = 0; worker < leader->crew->nworkers_launched; worker++)
 	{

@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import shutil
+import subprocess
 import zlib
 
 from tools.installation import CHECKOUT, exclusively, state_directory
@@ -47,6 +48,16 @@ def build(installation, source, name, *variables):
 
 def probe_library(installation):
     return build(installation, "test/probe", "upkeep_probe")
+
+
+def preload(cluster, name, **environment):
+    """Have the server run with one of the libraries in test/probe."""
+    library = cluster.directory / f"{name}.so"
+    source = CHECKOUT / f"test/probe/{name}.c"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True, umask=0o022
+    )
+    cluster.environment |= {"LD_PRELOAD": str(library), **environment}
 
 
 class Database:

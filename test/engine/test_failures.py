@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import struct
-import subprocess
 
 import psycopg
 import pytest
@@ -18,12 +17,12 @@ from engine.kit import (
     assert_scans_agree,
     assert_sound,
     line_pointers,
+    preload,
     statement,
     stock_vacuum,
     vacuum,
 )
 
-from tools.installation import CHECKOUT
 from tools.session import wait_for
 
 POINTS = [
@@ -216,20 +215,32 @@ def test_workers_cannot_be_forked(own_db):
     assert db.frozen_xid() > before
 
 
+@pytest.mark.parametrize(("workers", "threshold"), [(1, "8kB"), (2, "8kB"), (1, 0), (3, 0)])
+def test_every_second_worker_cannot_be_forked(new_cluster, workers, threshold):
+    cluster = new_cluster(ENGINE_SETTINGS, start=False)
+    switch = cluster.directory / "few_forks"
+    preload(cluster, "few_forks", FEW_FORKS_FILE=str(switch))
+    db = Database.prepared(cluster.start())
+    rows = bloat(db)
+    session = db.engine(min_parallel_size=threshold)
+    before = db.frozen_xid()
+
+    switch.touch()
+    report = vacuum(session, f"FREEZE, PARALLEL {workers}")
+    switch.unlink()
+    assert cluster.log().count("could not fork") == (workers + 1) // 2
+    assert (report["launched"], report["remain"]) == (workers, rows)
+    assert db.frozen_xid() > before
+
+
 @pytest.mark.parametrize(
     ("limit", "launched", "why"),
     [(400_000, 2, "get only"), (1000, 0, "without workers"), (0, 0, "without workers")],
 )
 def test_too_little_shared_memory(new_cluster, limit, launched, why):
     cluster = new_cluster(ENGINE_SETTINGS, start=False)
-    shim = cluster.directory / "small_shm.so"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", shim, CHECKOUT / "test/probe/small_shm.c", "-ldl"],
-        check=True,
-        umask=0o022,
-    )
     limit_file = cluster.directory / "limit"
-    cluster.environment |= {"LD_PRELOAD": str(shim), "SMALL_SHM_LIMIT_FILE": str(limit_file)}
+    preload(cluster, "small_shm", SMALL_SHM_LIMIT_FILE=str(limit_file))
     db = Database.prepared(cluster.start())
     db.run("CREATE UNLOGGED TABLE t (id int PRIMARY KEY, pad text) WITH (fillfactor = 10)")
     db.run(

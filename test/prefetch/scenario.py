@@ -11,7 +11,6 @@ import subprocess
 import pytest
 
 from bench.machine import make_cold
-from tools.installation import CHECKOUT
 from tools.session import wait_for
 
 PAGES = 1500
@@ -45,16 +44,6 @@ def evict(file):
 
 def wait_until_cached(file, blocks):
     wait_for(lambda: set(blocks) <= cached_blocks(file), "the blocks to be read ahead")
-
-
-def preload(cluster, name, **environment):
-    """Have the server run with one of the libraries in test/probe."""
-    library = cluster.directory / f"{name}.so"
-    source = CHECKOUT / f"test/probe/{name}.c"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True, umask=0o022
-    )
-    cluster.environment |= {"LD_PRELOAD": str(library), **environment}
 
 
 def status(session):

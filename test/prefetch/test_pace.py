@@ -1,11 +1,11 @@
 """How far ahead the worker goes, and when it backs off."""
 
 import pytest
+from engine.kit import preload
 from prefetch.scenario import (
     BLOCK,
     PAGES,
     cached_blocks,
-    preload,
     status,
     wait_for_state,
     wait_until_cached,

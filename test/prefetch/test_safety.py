@@ -7,11 +7,11 @@ import signal
 from pathlib import Path
 
 import pytest
+from engine.kit import preload
 from prefetch.scenario import (
     DIGEST,
     PAGES,
     evict,
-    preload,
     status,
     summary,
     wait_for_state,
