@@ -195,6 +195,10 @@ apply(Vacuum *vacuum, Buffer buffer, Inventory *inventory, bool frees, bool free
 	int unused_count = frees ? inventory->dead.count : 0;
 	int frozen_count = freezes ? inventory->freezable_count : 0;
 
+	/* Replay of such a record cancels a standby's query that has the page pinned. */
+	bool compacts =
+		inventory->dead_tuples.count > 0 || (unused_count > 0 && vacuum->shared->index_count == 0);
+
 	heap_pre_freeze_checks(buffer, inventory->freezable, frozen_count);
 
 	START_CRIT_SECTION();
@@ -202,7 +206,7 @@ apply(Vacuum *vacuum, Buffer buffer, Inventory *inventory, bool frees, bool free
 	PageClearFull(page);
 
 	if (dead_count + unused_count > 0)
-		heap_page_prune_execute(buffer, false, NULL, 0, now_dead, dead_count, now_unused,
+		heap_page_prune_execute(buffer, !compacts, NULL, 0, now_dead, dead_count, now_unused,
 								unused_count);
 	heap_freeze_prepared_tuples(buffer, inventory->freezable, frozen_count);
 	if (inventory->has_unhinted && (!freezes || inventory->has_recent))
@@ -213,8 +217,9 @@ apply(Vacuum *vacuum, Buffer buffer, Inventory *inventory, bool frees, bool free
 		MarkBufferDirty(buffer);
 		if (RelationNeedsWAL(vacuum->table))
 			log_heap_prune_and_freeze(vacuum->table, buffer, conflict_horizon(inventory, freezes),
-									  true, PRUNE_VACUUM_SCAN, inventory->freezable, frozen_count,
-									  NULL, 0, now_dead, dead_count, now_unused, unused_count);
+									  compacts, PRUNE_VACUUM_SCAN, inventory->freezable,
+									  frozen_count, NULL, 0, now_dead, dead_count, now_unused,
+									  unused_count);
 	}
 	END_CRIT_SECTION();
 }

@@ -231,6 +231,21 @@ def test_standby_reader_is_right_or_cancelled(pair, point):
     assert paused.report["deferred"] > 100
 
 
+@pytest.mark.parametrize("work", ["freeing", "freezing"])
+def test_standby_cursor_survives_work_that_moves_no_tuple(pair, work):
+    db, standby = pair
+    half_deleted(db)
+    stock_vacuum(db, "INDEX_CLEANUP OFF" if work == "freeing" else "")
+    standby.wait_for_replay(db.cluster)
+    reader = standby.connect()
+    reader.run("BEGIN", "DECLARE c CURSOR FOR SELECT pad FROM t", "MOVE 100 IN c")
+
+    report = vacuum(db.engine(0), "FREEZE" if work == "freezing" else "")
+    assert report["dead_items" if work == "freeing" else "frozen"] == 1000
+    standby.wait_for_replay(db.cluster)
+    assert len(reader.rows("FETCH ALL FROM c")) == 900
+
+
 def test_conflict_horizon_covers_the_workers_and_whole_chains(pair):
     db, standby = pair
     db.run("CREATE TABLE t (id int, v int) WITH (fillfactor = 10)", "CREATE INDEX ON t (id)")
