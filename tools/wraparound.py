@@ -38,6 +38,15 @@ def set_age(cluster: Cluster, age: int) -> None:
     set_next_xid(cluster, int(control_value(cluster, "oldestXID")) + age)
 
 
+def use_up_multixacts(cluster: Cluster, multixact: int) -> None:
+    """Jump forward to a multixact ID, as though all before it had been used."""
+    oldest = control_value(cluster, "oldestMultiXid")
+    cluster.run("pg_resetwal", "-m", f"{multixact},{oldest}", cluster.data)
+    segment = cluster.data / "pg_multixact/offsets" / f"{multixact // OFFSETS_PER_SEGMENT:04X}"
+    segment.write_bytes(bytes(SEGMENT_BYTES))
+    give_to_server(segment)
+
+
 def set_next_multixact(cluster: Cluster, multixact: int) -> None:
     """Jump to a multixact ID, and to the same member offset. No row may hold a multixact."""
     cluster.run("pg_resetwal", "-m", f"{multixact},{multixact}", "-O", multixact, cluster.data)

@@ -25,6 +25,7 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/multixact.h"
 #include "access/slru.h"
 #include "access/table.h"
 #include "access/transam.h"
@@ -49,6 +50,9 @@
 /* After this many scans in a run, an advance of datminmxid by a small part of its age can wait. */
 #define MIN_SCANS_FOR_POSTPONING 8
 #define SMALL_PART_DIVISOR 4
+
+/* Somewhat before the server's first warning of wraparound. */
+#define SCARCE_MULTIXACT_AGE 2000000000
 
 /* How long the server is left out of a run of statements.  Longer where its scan is. */
 #define SERVER_INTERVAL_MILLISECONDS 1000
@@ -100,6 +104,15 @@ census_is_recent(const Testimony *testimony)
 	return elapsed >= 0 && elapsed < allowed;
 }
 
+/* Might the server be refusing multixacts, for want of IDs or of member space, or soon be? */
+static bool
+multixacts_are_scarce(const Inquiry *inquiry)
+{
+	uint32 age = inquiry->next[COUNTER_MULTIXACT] - inquiry->database.horizon[COUNTER_MULTIXACT];
+
+	return age >= SCARCE_MULTIXACT_AGE || MultiXactMemberFreezeThreshold() == 0;
+}
+
 /* Can the horizon's move to this target do without the server, given a recent census? */
 static bool
 is_minor_advance(const Inquiry *inquiry, Counter counter, const Testimony *oldest, uint32 target)
@@ -110,7 +123,7 @@ is_minor_advance(const Inquiry *inquiry, Counter counter, const Testimony *oldes
 		return false;
 	if (counter == COUNTER_XID)
 		return target / XIDS_PER_SEGMENT == horizon / XIDS_PER_SEGMENT;
-	return oldest->scans_in_run >= MIN_SCANS_FOR_POSTPONING &&
+	return oldest->scans_in_run >= MIN_SCANS_FOR_POSTPONING && !multixacts_are_scarce(inquiry) &&
 		   target - horizon < (inquiry->oldest_running[counter] - horizon) / SMALL_PART_DIVISOR;
 }
 

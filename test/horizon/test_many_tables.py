@@ -9,7 +9,13 @@ import pytest
 from horizon.kit import Horizon, preloaded
 
 from tools.session import wait_for
-from tools.wraparound import AGE_AT_STOP_LIMIT, XIDS_PER_SEGMENT, set_age, set_next_xid
+from tools.wraparound import (
+    AGE_AT_STOP_LIMIT,
+    XIDS_PER_SEGMENT,
+    set_age,
+    set_next_xid,
+    use_up_multixacts,
+)
 
 
 def create_many(db, count, commit=True):
@@ -115,6 +121,24 @@ def test_a_step_does_not_pass_what_an_old_transaction_creates_or_rewrites(db):
     assert (db.counts() - before)["steps"] > 0
 
 
+def test_a_step_passes_no_xid_in_a_table_that_starts_older_than_its_creator(db):
+    """Between statements, a READ COMMITTED transaction holds back only its own XID."""
+    names = create_many(db, 250)
+    older = db.connect("BEGIN", "SELECT pg_current_xact_id()")
+    db.tables("t998")
+    creator = db.connect("BEGIN", "CREATE TABLE unseen AS SELECT 1 a")
+    older.run("COMMIT")
+    db.tables("t999")
+    db.leave_oldest(r"t\d+")
+    before = db.counts()
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:-1]))
+    creator.run("COMMIT")
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in [names[-1], "t998", "t999"]))
+
+    assert (db.counts() - before)["steps"] > 0
+    assert db.position()[0] <= db.value("SELECT xmin::text::bigint FROM unseen")
+
+
 def test_a_step_does_not_pass_a_witness_that_is_now_in_the_future(db):
     names = create_many(db, 250)
     db.leave_oldest(r"t\d+")
@@ -130,7 +154,7 @@ def test_a_step_does_not_pass_a_witness_that_is_now_in_the_future(db):
 def create_many_with_multixacts(db, count):
     """Each table is younger than the one before, on both counters."""
     db.run(
-        "CREATE TABLE locked AS SELECT 1",
+        "CREATE TABLE locked AS SELECT 1 a",
         f"""DO $$ BEGIN FOR i IN 1..{count} LOOP
                 EXECUTE format('CREATE TABLE t%s (a int, b text)', i);
                 PERFORM FROM locked FOR SHARE;
@@ -217,6 +241,20 @@ def test_writes_return_with_the_very_step_that_allows_them(own_db):
     with pytest.raises(psycopg.errors.ProgramLimitExceeded):
         db.run("SELECT pg_current_xact_id()")
     db.run("VACUUM (FREEZE) t100", "SELECT pg_current_xact_id()")
+
+
+def test_multixacts_return_with_the_very_statement_that_allows_them(own_db):
+    db = own_db()
+    names = create_many_with_multixacts(db, 250)
+    db.freeze_other_databases()
+    position = db.value("SELECT relminmxid::text::bigint FROM pg_class WHERE relname = 't100'")
+    db = aged(db, use_up_multixacts, position + 2**31 - 1 - 3_000_000)
+
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:99]))
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        db.make_multixact()
+    db.run("ROLLBACK", "VACUUM (FREEZE) t100")
+    db.make_multixact()
 
 
 def test_a_half_dropped_oldest_database_stops_counting_at_the_next_vacuum(own_db):

@@ -400,10 +400,7 @@ def test_multixact_ids_run_out(site):
     share_a_row(site, "t")
     site.set_age(100_000)
     site.cluster.stop()
-    next_id = wraparound.AGE_AT_STOP_LIMIT
-    site.cluster.run("pg_resetwal", "-m", f"{next_id},1", site.cluster.data)
-    offsets = site.cluster.data / "pg_multixact" / "offsets" / f"{next_id // (2048 * 32):04X}"
-    subprocess.run(["truncate", "-s", "256K", offsets], check=True, **as_server_user())
+    wraparound.use_up_multixacts(site.cluster, wraparound.AGE_AT_STOP_LIMIT)
     site.cluster.start()
     with pytest.raises(Exception, match="not accepting commands"):
         share_a_row(site, "t")
