@@ -57,14 +57,17 @@ pass_on(const UtilityCall *call)
 		 call->environment, call->destination, call->completion);
 }
 
-/* Other extensions look a table up by name, also where the server needs only the OID. */
+/*
+ * Other extensions look a table up by name, also where the server needs only the
+ * OID.  The price is a warning if that table is locked or dropped just then.
+ */
 static VacuumRelation *
 with_name(VacuumRelation *target)
 {
 	char *name;
 	char *schema;
 
-	if (target->relation != NULL)
+	if (target->relation != NULL || next_hook == NULL)
 		return target;
 
 	name = get_rel_name(target->oid);

@@ -318,3 +318,25 @@ def test_index_expression_cannot_analyze(db):
     with pytest.raises(psycopg.errors.FeatureNotSupported):
         session.run("VACUUM t")
     session.run("ANALYZE pg_am")
+
+
+def test_an_unnamed_table_that_is_locked_before_its_analyze_draws_no_warning(db):
+    db.run(
+        "CREATE TABLE whole (id int) PARTITION BY LIST (id)",
+        "CREATE TABLE t PARTITION OF whole DEFAULT",
+        "INSERT INTO t VALUES (1)",
+    )
+    pin = db.pin(0)
+    session = db.connect("LOAD 'pg_upkeep'")
+    running = session.start("VACUUM (VERBOSE, FREEZE, ANALYZE, SKIP_LOCKED) whole")
+    db.wait_for_event("BufferPin")
+    locker = db.connect("BEGIN")
+    locking = locker.start("LOCK t IN SHARE UPDATE EXCLUSIVE MODE")
+    db.wait_for_event("relation")
+    pin.close()
+
+    text = "\n".join(notice.text for notice in running.result())
+    locking.result()
+    assert "pg_upkeep: workers" in text
+    assert 'analyzing "public.t"' not in text
+    assert 'skipping analyze of "t"' not in text
