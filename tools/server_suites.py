@@ -73,6 +73,8 @@ def main() -> int:
 
     installation = Installation(arguments.pg_config)
     source, build = arguments.source.resolve(), (arguments.build or arguments.source).resolve()
+    if not (build / "src/Makefile.global").exists():
+        parser.error(f"PostgreSQL was not built in {build}: give that directory with --build")
     return 0 if all([run_suite(installation, source, build, s) for s in arguments.suites]) else 1
 
 
