@@ -28,8 +28,11 @@ def precedes(older: str, newer: str) -> str:
 # Each finds what is wrong with a table or a TOAST table.
 HEAP_CHECKS = {
     "amcheck, heap": "SELECT * FROM verify_heapam('{heap}', check_toast => true)",
+    # On a standby of 17, pg_check_visible() itself fails an assertion.
     "pg_visibility": """
         SELECT 'not visible', t_ctid::text FROM pg_check_visible('{heap}') t_ctid
+        WHERE NOT (SELECT pg_is_in_recovery() AND current_setting('debug_assertions')::bool
+                          AND current_setting('server_version_num')::int < 180000)
         UNION ALL SELECT 'not frozen', t_ctid::text FROM pg_check_frozen('{heap}') t_ctid
         UNION ALL SELECT 'only in the map', blkno::text FROM pg_visibility('{heap}')
                   WHERE all_visible AND NOT pd_all_visible""",
