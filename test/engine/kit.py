@@ -50,6 +50,10 @@ def probe_library(installation):
     return build(installation, "test/probe", "upkeep_probe")
 
 
+def no_autovacuum_library(installation):
+    return build(installation, "test/probe/no_autovacuum", "no_autovacuum")
+
+
 def preload(cluster, name, **environment):
     """Have the server run with one of the libraries in test/probe."""
     library = cluster.directory / f"{name}.so"

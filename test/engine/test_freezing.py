@@ -12,6 +12,7 @@ from engine.kit import (
     btree_entries,
     btrees,
     line_pointers,
+    no_autovacuum_library,
     proof,
     statement,
     stock_vacuum,
@@ -178,25 +179,16 @@ def test_vacuum_takes_no_transaction_id(db):
     assert xid(db.session) == before + 1
 
 
-def test_writes_return_at_the_wraparound_limit(own_db, new_cluster):
-    db = own_db({"autovacuum_max_workers": 1})
+def test_writes_return_at_the_wraparound_limit(own_db):
+    db = own_db()
     cluster = db.cluster
     db.run("UPDATE pg_database SET datallowconn = true")
     db.wide_table(4000, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id > 2000")
 
-    # A slot keeps autovacuum from mending the cluster until a lock on a shared catalog does.
-    db.run("SELECT pg_create_physical_replication_slot('holder', true)")
-    standby = new_cluster.standby(
-        cluster, {"primary_slot_name": "holder", "hot_standby_feedback": "on"}
-    )
-    db.session.wait_for("SELECT xmin::text FROM pg_replication_slots")
-    standby.stop("immediate")
     cluster.stop()
     wraparound.set_age(cluster, wraparound.AGE_AT_STOP_LIMIT)
+    cluster.configure({"shared_preload_libraries": no_autovacuum_library(cluster.installation)})
     db = Database(cluster.start())
-    locker = db.connect("BEGIN", "LOCK pg_shdescription IN SHARE MODE")
-    db.session.wait_for("SELECT count(*) FROM pg_locks WHERE NOT granted")
-    db.run("SELECT pg_drop_replication_slot('holder')")
 
     with pytest.raises(psycopg.errors.ProgramLimitExceeded):
         db.run("INSERT INTO t VALUES (0)")
@@ -209,7 +201,6 @@ def test_writes_return_at_the_wraparound_limit(own_db, new_cluster):
     report = vacuum(session)
     assert (report["rounds"], report["truncated"]) == (1, 0)
 
-    locker.close()
     for name in ("postgres", "template0", "template1"):
         Database(cluster, name).engine(2).run("VACUUM")
     assert vacuum(session)["truncated"] > 0

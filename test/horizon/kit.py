@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from engine.kit import Database, build, probe_library
+from engine.kit import Database, no_autovacuum_library, probe_library
 
 COUNTS = ("scans", "scans_avoided", "steps", "postponements", "lock_waits")
 
@@ -11,7 +11,7 @@ def preloaded(installation, autovacuum=True):
     """Without autovacuum, not even the threat of wraparound starts one."""
     libraries = [probe_library(installation), "pg_upkeep"]
     if not autovacuum:
-        libraries.append(build(installation, "test/horizon/no_autovacuum", "no_autovacuum"))
+        libraries.append(no_autovacuum_library(installation))
     return {"shared_preload_libraries": ",".join(map(str, libraries))}
 
 
