@@ -1,7 +1,6 @@
 """A stopped data directory from which every timed run starts afresh."""
 
 import contextlib
-import shutil
 import subprocess
 import uuid
 from collections.abc import Iterator, Sequence
@@ -24,6 +23,10 @@ def segment_name(number: int) -> str:
     return f"{1:08X}{number // SEGMENTS_PER_ID:08X}{number % SEGMENTS_PER_ID:08X}"
 
 
+def segments(cluster: Cluster) -> Iterator[Path]:
+    return (cluster.data / "pg_wal").glob("0" * 7 + "*")
+
+
 class Template:
     def __init__(self, installation: Installation, volume: Volume | None = None) -> None:
         self.source = Cluster(installation).initdb().configure({"autovacuum": "off"})
@@ -40,24 +43,24 @@ class Template:
         self.source.stop()
         configuration.write_text(original)
 
-        # Only the shutdown checkpoint is needed. The other segments can be recycled.
+        # Only the shutdown checkpoint is needed.
         first = self._number(control_value(self.source, "REDO WAL file"))
-        self._keep_as_spares(self.source, but=(segment_name(first), segment_name(first + 1)))
+        for segment in segments(self.source):
+            if self._number(segment.name) not in (first, first + 1):
+                segment.unlink()
 
     @staticmethod
     def _number(name: str) -> int:
         return int(name[8:16], 16) * SEGMENTS_PER_ID + int(name[16:], 16)
 
-    def _keep_as_spares(self, cluster: Cluster, but: Sequence[str] = ()) -> None:
-        for segment in (cluster.data / "pg_wal").glob("0" * 7 + "*"):
-            if segment.name not in but:
-                spare = self.spare_wal / uuid.uuid4().hex
-                give_to_server(Path(shutil.move(segment, spare)))
+    def _keep_spare_wal(self) -> None:
+        for segment in segments(self.work):
+            segment.rename(self.spare_wal / uuid.uuid4().hex)
 
     def _recycle_wal(self, wal_bytes: int) -> None:
         """Put written segments in place, as a server that has run for a while has them."""
         wal = self.work.data / "pg_wal"
-        last = max(self._number(segment.name) for segment in wal.glob("0" * 7 + "*"))
+        last = max(self._number(segment.name) for segment in segments(self.work))
         spares = list(self.spare_wal.iterdir())
         for number in range(last + 1, last + 2 + wal_bytes // SEGMENT_BYTES):
             segment = wal / segment_name(number)
@@ -74,11 +77,11 @@ class Template:
         self, settings: Settings, wal_bytes: int, flush_ms: float, cold: bool = False
     ) -> Iterator[Cluster]:
         """A server on a fresh copy, with nothing in its buffers and nothing left to write."""
-        self._keep_as_spares(self.work)
+        self._keep_spare_wal()
         self.work.copy_from(self.source.data).configure(settings)
         self._recycle_wal(wal_bytes)
         subprocess.run(["sync", "--file-system", self.work.data], check=True)
-        machine.make_warm((self.work.data / "pg_wal").glob("0*"))
+        machine.make_warm(segments(self.work))
         if cold:
             machine.make_cold(self._large_files())
         else:
