@@ -141,10 +141,17 @@ class Faults:
 
     def fill_data_disk(self) -> None:
         point, _ = self._reach(POINTS, BUFFER_USAGE_LIMIT="128kB")
-        self.tally[f"fault: full data disk: {point}"] += 1
         self.disk.fill("base")
         try:
-            error = self._release(WORKER_DID_NOT_START)
+            self.vacuums.open_gate()
+        except psycopg.errors.DiskFull:
+            # Our own statement had to evict a dirty buffer, so the vacuum is still at its gate.
+            self.disk.make_room()
+            self._release(WORKER_DID_NOT_START)
+            self.fill_data_disk()
+        else:
+            self.tally[f"fault: full data disk: {point}"] += 1
+            error = self.vacuums.finish(WORKER_DID_NOT_START)
             self.tally["disk: vacuums that failed for lack of space"] += error == DISK_FULL
         finally:
             self.disk.make_room()
