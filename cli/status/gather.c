@@ -14,11 +14,12 @@
 #include "common/units.h"
 #include "status/status.h"
 
+/* With no commit replayed since the server's start, the last one is at least that old. */
 static const char standby_query[] =
 	"SELECT EXISTS (SELECT FROM pg_stat_wal_receiver),"
 	" greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - pg_last_wal_replay_lsn(),"
-	" CASE WHEN pg_last_xact_replay_timestamp() IS NOT NULL"
-	" THEN greatest(extract(epoch FROM now() - pg_last_xact_replay_timestamp()), 0) END,"
+	" greatest(extract(epoch FROM now() -"
+	" coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())), 0),"
 	" current_setting('recovery_prefetch', true)";
 
 /* Anyone could make a view of this name, and have us run their functions. */

@@ -341,6 +341,19 @@ def test_standby(site, promtool):
     promtool("metrics", text=metrics)
 
 
+def test_standby_that_has_replayed_no_commit_since_its_start(site):
+    standby = site.standby()
+    standby.sql("SELECT pg_wal_replay_pause()")
+    standby.connect().wait_for("SELECT pg_get_wal_replay_pause_state() = 'paused'")
+    site.sql("CREATE TABLE t ()")
+    report = wait_for(
+        lambda: (each := standby.status("--max-replay-lag=0"))["standby"]["lag_bytes"] and each,
+        "WAL",
+    )
+    assert standby.connect().value("SELECT pg_last_xact_replay_timestamp()") is None
+    assert report["codes"] == ["replay_lag"]
+
+
 def json_keys(value):
     if isinstance(value, dict):
         return set(value).union(*map(json_keys, value.values()))
