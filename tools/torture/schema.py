@@ -14,10 +14,16 @@ CATEGORIES = 12
 FIRST_TRANSIENT = 100
 
 # The definition, and the condition that finds the rows whose {key} is {value}.
+#
+# "IS NOT NULL" keeps other queries from scanning the whole of an index that has their columns. In
+# stock, one that is built concurrently lacks rows that an older snapshot on a standby still sees.
 INDEX_KINDS = {
     "btree": ("btree ({key})", "{key} = {value}"),
-    "covering": ("btree ({key}) INCLUDE (id, k)", "{key} = {value}"),
-    "partial": ("btree ({key}, id) WHERE id % 2 = 0", "{key} = {value} AND id % 2 = 0"),
+    "covering": ("btree ({key}) INCLUDE (id, k) WHERE {key} IS NOT NULL", "{key} = {value}"),
+    "partial": (
+        "btree ({key}, id) WHERE id % 2 = 0 AND {key} IS NOT NULL",
+        "{key} = {value} AND id % 2 = 0",
+    ),
     "hash": ("hash ({key})", "{key} = {value}"),
     "brin": ("brin ({key}) WITH (pages_per_range = 2)", "{key} = {value}"),
     "gin": (
