@@ -94,7 +94,29 @@ printable(const char *text)
 const char *
 sql_identifier(const char *name)
 {
-	return format("%s", fmtIdEnc(name, PG_SQL_ASCII));
+	const char *quoted;
+
+	/* fmtId would use its own buffer without checking that it got one. */
+	getLocalPQExpBuffer = scratch_buffer;
+	quoted = fmtIdEnc(name, PG_SQL_ASCII);
+	if (quoted[0] == '\0')
+		out_of_memory();
+	return quoted;
+}
+
+const char *
+sql_bytes(const char *text)
+{
+	PQExpBuffer out = scratch_buffer();
+
+	for (; *text != '\0'; text++)
+	{
+		if (*text < ' ' || *text > '~' || *text == '\\')
+			appendPQExpBuffer(out, "\\x%02X", (unsigned char) *text);
+		else
+			appendPQExpBuffer(out, "%s%c", *text == '\'' ? "'" : "", *text);
+	}
+	return format("%s'%s'", strchr(out->data, '\\') != NULL ? "E" : "", out->data);
 }
 
 const char *
@@ -121,7 +143,7 @@ shell_word(const char *text)
 
 	if (!is_harmless(text))
 		return format("$'%s'", escape(text, (Dialect){"", "'\\", NULL, "\\x"}));
-	appendShellString(out, text);
+	checked_append(appendShellString, out, text);
 	return out->data;
 }
 
@@ -131,7 +153,7 @@ conninfo_value(const char *text)
 {
 	PQExpBuffer out = scratch_buffer();
 
-	appendConnStrVal(out, text);
+	checked_append(appendConnStrVal, out, text);
 	return out->data;
 }
 

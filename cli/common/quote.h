@@ -15,6 +15,7 @@ extern const char *printable(const char *text);
 
 /* For statements that we send. */
 extern const char *sql_identifier(const char *name);
+extern const char *sql_bytes(const char *text); /* a literal of these very bytes */
 
 /* For the screen, and valid if pasted. */
 extern const char *shown_identifier(const char *name);

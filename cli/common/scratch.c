@@ -18,6 +18,29 @@ static Allocation *stack;
 static size_t depth;
 static size_t capacity;
 
+/* The same words as pg_malloc's. */
+void
+out_of_memory(void)
+{
+	fputs("out of memory\n", stderr);
+	exit(EXIT_FAILURE);
+}
+
+void *
+must_have(void *pointer)
+{
+	if (pointer == NULL)
+		out_of_memory();
+	return pointer;
+}
+
+void
+check_buffer(const PQExpBufferData *buffer)
+{
+	if (PQExpBufferBroken(buffer))
+		out_of_memory();
+}
+
 static void *
 remember(void *pointer, void (*release)(void *pointer))
 {
@@ -73,7 +96,10 @@ scratch_result(PGresult *result)
 PQExpBuffer
 scratch_buffer(void)
 {
-	return remember(createPQExpBuffer(), release_buffer);
+	PQExpBuffer buffer = createPQExpBuffer();
+
+	check_buffer(buffer);
+	return remember(buffer, release_buffer);
 }
 
 const char *

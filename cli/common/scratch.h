@@ -18,6 +18,24 @@ extern PGresult *scratch_result(PGresult *result);
 extern PQExpBuffer scratch_buffer(void);
 extern const char *format(const char *template, ...) pg_attribute_printf(1, 2);
 
+/* Says so, and exits with EXIT_FAILED. */
+extern void out_of_memory(void) __attribute__((noreturn));
+
+/* For what libpq allocates.  Exits if the pointer is NULL. */
+extern void *must_have(void *pointer);
+
+/*
+ * A buffer that cannot grow becomes empty without a word, and an empty list of
+ * tables means all of them.  So each of these exits if that has happened.
+ */
+extern void check_buffer(const PQExpBufferData *buffer);
+#define checked_append(function, buffer, ...) (function(buffer, __VA_ARGS__), check_buffer(buffer))
+#define appendPQExpBuffer(...) checked_append(appendPQExpBuffer, __VA_ARGS__)
+#define appendPQExpBufferChar(...) checked_append(appendPQExpBufferChar, __VA_ARGS__)
+#define appendPQExpBufferStr(...) checked_append(appendPQExpBufferStr, __VA_ARGS__)
+#define appendBinaryPQExpBuffer(...) checked_append(appendBinaryPQExpBuffer, __VA_ARGS__)
+#define printfPQExpBuffer(...) checked_append(printfPQExpBuffer, __VA_ARGS__)
+
 /* Adds a zeroed element to an array, which may move, and gives its address. */
 #define append_item(array, count)                                                                  \
 	((array) = scratch_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
