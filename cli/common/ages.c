@@ -32,6 +32,7 @@ try_read_ages(const Server *server, Ages *ages, const char **error)
 	PGresult *result = run_query(server, server->connection, ages_query, error);
 
 	*ages = (Ages){.read_at = clock_seconds(), .members = UNKNOWN};
+	ages->member_limit = server->features.member_limit ? MEMBER_LIMIT : NO_LIMIT;
 	for_each_row(row, result)
 	{
 		Database *database = append_item(ages->databases, ages->database_count);
@@ -112,6 +113,20 @@ read_members(Server *server, Ages *ages)
 		note_gap(server, "Multixact member space is estimated from a sample.", grant);
 }
 
+bool
+is_member_space_unknown(const Ages *ages)
+{
+	return ages->members == UNKNOWN && ages->member_limit != NO_LIMIT;
+}
+
+const char *
+format_members(const Ages *ages, int64 members)
+{
+	if (members != UNKNOWN && ages->member_limit == NO_LIMIT)
+		return format_count(members);
+	return format_percent(members, ages->member_limit);
+}
+
 const char *
 exhausted_resource(const Ages *ages)
 {
@@ -119,7 +134,7 @@ exhausted_resource(const Ages *ages)
 		return "transaction IDs";
 	if (ages->mxid_age >= STOP_AGE)
 		return "multixact IDs";
-	if (ages->members >= MEMBER_LIMIT)
+	if (ages->members >= ages->member_limit)
 		return "multixact member space";
 	return NULL;
 }

@@ -10,9 +10,15 @@
 /* At this age the server stops assigning transaction IDs, or multixact IDs. */
 #define STOP_AGE (INT64CONST(0x7FFFFFFF) - 3000000)
 
-/* Members have 32-bit offsets.  The server keeps a file free, and we count whole files. */
+/* Where members have 32-bit offsets.  The server keeps a file free, and we count whole files. */
 #define MEMBER_SLACK 200000
 #define MEMBER_LIMIT (INT64CONST(0x100000000) - MEMBER_SLACK)
+
+/* Beyond about this many members the server forces autovacuums, even if it has no limit. */
+#define MEMBERS_DUE (MEMBER_LIMIT / 2)
+
+/* No count reaches this, so only what prints a limit has to tell it from others. */
+#define NO_LIMIT PG_INT64_MAX
 
 /* Where rescue stops on a server that lets autovacuum wait for longer than this. */
 #define OLDEST_DEFAULT_TARGET 500000000
@@ -42,11 +48,18 @@ typedef struct Ages
 
 	int64 members; /* UNKNOWN until read_members, and if that fails */
 	bool members_estimated;
+	int64 member_limit; /* MEMBER_LIMIT or NO_LIMIT */
 } Ages;
 
 extern bool try_read_ages(const Server *server, Ages *ages, const char **error);
 extern Ages read_ages(const Server *server);
 extern void read_members(Server *server, Ages *ages);
+
+/* Whether there is a limit on members, and no telling how near it is. */
+extern bool is_member_space_unknown(const Ages *ages);
+
+/* The share of the limit that so many members are, or just their number if there is none. */
+extern const char *format_members(const Ages *ages, int64 members);
 
 /* What the server has run out of, in words, or NULL. */
 extern const char *exhausted_resource(const Ages *ages);

@@ -4,6 +4,8 @@
  */
 #include "postgres_fe.h"
 
+#include "common/logging.h"
+
 #include "common/compat.h"
 
 Features
@@ -24,5 +26,21 @@ features_of_version(int version_number)
 		.transaction_timeout = major >= 17,
 		.frozen_page_count = major >= 18,
 		.true_backend_ids = major >= 16,
+		.member_limit = major < 19,
+		.conflict_detection_slot = major >= 19,
 	};
+}
+
+void
+warn_of_unknown_version(int version_number)
+{
+	int major = version_number / 10000;
+
+	if (major <= NEWEST_SERVER_MAJOR)
+		return;
+	pg_log_warning("the server is PostgreSQL %d, and this program only knows %d to %d", major,
+				   OLDEST_SERVER_MAJOR, NEWEST_SERVER_MAJOR);
+	pg_log_warning_detail("Its limits are taken to be those of %d, which may be wrong.",
+						  NEWEST_SERVER_MAJOR);
+	pg_log_warning_hint("Install a newer pg_upkeep.");
 }

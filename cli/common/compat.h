@@ -6,6 +6,7 @@
 #define UPKEEP_CLI_COMPAT_H
 
 #define OLDEST_SERVER_MAJOR 14
+#define NEWEST_SERVER_MAJOR 19
 
 /* Until 17.3, identifiers were always quoted byte by byte. */
 #if PG_VERSION_NUM < 170003
@@ -23,11 +24,16 @@ typedef struct Features
 	bool maintain_privilege;
 	bool signal_autovacuum_role;
 	bool transaction_timeout;
-	bool frozen_page_count;	   /* pg_class.relallfrozen */
-	bool inherited_statistics; /* pg_stats_ext.inherited */
-	bool true_backend_ids;	   /* pg_stat_get_backend_idset gives the N of pg_temp_N */
+	bool frozen_page_count;		  /* pg_class.relallfrozen */
+	bool inherited_statistics;	  /* pg_stats_ext.inherited */
+	bool true_backend_ids;		  /* pg_stat_get_backend_idset gives the N of pg_temp_N */
+	bool member_limit;			  /* the offsets of multixact members have only 32 bits */
+	bool conflict_detection_slot; /* the server keeps a slot for retain_dead_tuples */
 } Features;
 
 extern Features features_of_version(int version_number);
+
+/* A newer major is taken to be like the newest that we know, which may be wrong. */
+extern void warn_of_unknown_version(int version_number);
 
 #endif

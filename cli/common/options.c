@@ -7,14 +7,11 @@
  */
 #include "postgres_fe.h"
 
-#include <math.h>
-
 #include "common/logging.h"
 
 #include "common/options.h"
 #include "common/quote.h"
 #include "common/scratch.h"
-#include "common/units.h"
 
 enum
 {
@@ -63,54 +60,6 @@ void
 usage_error(const char *cause)
 {
 	fail(cause, format("Try \"pg_upkeep %s --help\" for more information.", command_name));
-}
-
-int64
-parse_number(const char *name, const char *value, int64 least, int64 most)
-{
-	char *end;
-	int64 number = strtoi64(value, &end, 10);
-
-	if (end == value || *end != '\0' || number < least || number > most)
-		usage_error(format("%s must be a whole number from %s to %s", name, format_count(least),
-						   format_count(most)));
-	return number;
-}
-
-double
-parse_duration(const char *name, const char *value)
-{
-	static const struct
-	{
-		const char *name;
-		double seconds;
-	} units[] = {{"", 1},	  {"ms", 0.001}, {"s", 1},	  {"m", 60},
-				 {"min", 60}, {"h", 3600},	 {"d", 86400}};
-	char *end;
-	double number = strtod(value, &end);
-
-	if (end != value && isfinite(number) && number >= 0)
-		for (int i = 0; i < lengthof(units); i++)
-			if (strcmp(end + strspn(end, " "), units[i].name) == 0)
-				return number * units[i].seconds;
-	usage_error(format("%s must be a duration, such as 90s, 30min, 2h or 1d", name));
-}
-
-/* The position of the value in a list such as "auto|on|off". */
-int
-parse_choice(const char *name, const char *value, const char *choices)
-{
-	const char *choice = choices;
-
-	for (int position = 0; *choice != '\0'; position++)
-	{
-		size_t length = strcspn(choice, "|");
-
-		if (strlen(value) == length && strncmp(value, choice, length) == 0)
-			return position;
-		choice += length + (choice[length] == '|');
-	}
-	usage_error(format("%s must be one of %s", name, choices));
 }
 
 static bool
@@ -173,6 +122,15 @@ option_name(const struct option *options, int option)
 	return NULL;
 }
 
+static bool
+has_optional_value(const struct option *options, int option)
+{
+	for (; options->name != NULL; options++)
+		if (options->val == option)
+			return options->has_arg == optional_argument;
+	return false;
+}
+
 static void
 reject_option(const struct option *options, const char *argument)
 {
@@ -224,6 +182,11 @@ parse_command_line(int argc, char **argv, const CommandLine *command, CommonOpti
 	{
 		const char *name = option_name(options, option);
 
+		/* A value that may be left out is a duration, and getopt only sees it after "=". */
+		if (optarg == NULL && has_optional_value(options, option) && optind < argc &&
+			looks_like_duration(argv[optind]))
+			optarg = argv[optind++];
+
 		if (option == OPTION_HELP || (option == '?' && optopt == '?'))
 		{
 			printf("%s%s", command->help, common_help);
@@ -240,6 +203,9 @@ parse_command_line(int argc, char **argv, const CommandLine *command, CommonOpti
 			reject_option(options, argv[optind - 1]);
 		else if (!accept_common_option(common, option, name))
 			command->accept(settings, option, name, optarg);
+
+		if (optarg != NULL && optind < argc)
+			warn_of_split_value(name, optarg, argv[optind]);
 	}
 
 	if (optind < argc && common->dbname == NULL)

@@ -7,6 +7,8 @@
 
 #include "getopt_long.h"
 
+#include "common/values.h"
+
 /* As in pg_amcheck. */
 #define EXIT_CLEAN 0
 #define EXIT_FAILED 1
@@ -47,9 +49,6 @@ typedef struct CommandLine
 /* All of these exit on bad input, with a cause and a hint. */
 extern void parse_command_line(int argc, char **argv, const CommandLine *command,
 							   CommonOptions *common, void *settings);
-extern int64 parse_number(const char *name, const char *value, int64 least, int64 most);
-extern double parse_duration(const char *name, const char *value);
-extern int parse_choice(const char *name, const char *value, const char *choices);
 extern void check_connection_string(const char *dbname);
 extern void usage_error(const char *cause) __attribute__((noreturn));
 extern void fail(const char *cause, const char *hint) __attribute__((noreturn));

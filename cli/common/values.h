@@ -1,0 +1,38 @@
+/*
+ * values.h
+ *	  The values of options, as people type them.
+ *
+ * The functions that take an option's name, as in "--jobs", exit on bad input
+ * with the cause and a hint.
+ */
+#ifndef UPKEEP_VALUES_H
+#define UPKEEP_VALUES_H
+
+typedef struct WordList
+{
+	const char **items;
+	int count;
+} WordList;
+
+extern int64 parse_number(const char *name, const char *value, int64 least, int64 most);
+extern double parse_percentage(const char *name, const char *value);
+extern double parse_duration(const char *name, const char *value);
+extern int64 parse_size(const char *name, const char *value, int64 bare_unit);
+
+/* The position of the value in a list such as "auto|on|off". */
+extern int parse_choice(const char *name, const char *value, const char *choices);
+
+/* One or more, separated by commas or spaces, each spelled as the server does. */
+extern WordList parse_process_ids(const char *name, const char *value);
+extern WordList parse_slot_names(const char *name, const char *value);
+
+/* Without the spaces around it, or a trailing comma. */
+extern const char *trim_value(const char *value);
+
+/* Whether a word of the command line is meant as a duration, even if it is a bad one. */
+extern bool looks_like_duration(const char *word);
+
+/* Warns if this value was just parsed, and the next word would have been a part of it. */
+extern void warn_of_split_value(const char *name, const char *value, const char *next_word);
+
+#endif
