@@ -61,7 +61,7 @@ main(int argc, char **argv)
 	else
 	{
 		for (size_t i = 0; i < lengthof(commands); i++)
-			if (strcmp(name, commands[i].name) == 0)
+			if (pg_strcasecmp(name, commands[i].name) == 0)
 				return commands[i].run(argc - 1, argv + 1);
 		pg_log_error("unknown command \"%s\"", name);
 	}

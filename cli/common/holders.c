@@ -81,6 +81,19 @@ describe_slot(Row *row, Holder *holder)
 			format("SELECT pg_terminate_backend(%d, 5000); %s", holder->pid, holder->command);
 }
 
+/* The server would only make this slot again, so it is the subscriptions' setting that holds. */
+static void
+describe_conflict_detection(Holder *holder)
+{
+	holder->kind = HOLDER_SETTING;
+	holder->description =
+		format("Slot %s, which serves subscriptions with retain_dead_tuples", holder->name);
+	holder->instruction = "Let them catch up, or disable each and set retain_dead_tuples = false. "
+						  "This lists them";
+	holder->command = "SELECT datname, subname, subenabled FROM pg_subscription"
+					  " JOIN pg_database d ON d.oid = subdbid WHERE subretaindeadtuples;";
+}
+
 static void
 append_detail(PQExpBuffer text, const char *label, const char *value)
 {
@@ -158,6 +171,9 @@ read_holders(Server *server)
 			holder->pid = next_number(&row);
 			holder->xid_age = next_number(&row);
 			sources[i].describe(&row, holder);
+			if (server->features.conflict_detection_slot && holder->kind == HOLDER_PHYSICAL_SLOT &&
+				strcmp(holder->name, "pg_conflict_detection") == 0)
+				describe_conflict_detection(holder);
 		}
 	}
 	return holders;

@@ -46,18 +46,40 @@ connection_error(const PGconn *connection)
 	return printable(format("%.*s", (int) length, message));
 }
 
+static void
+append_advice(PQExpBuffer text, const char *label, const char *advice)
+{
+	int length;
+
+	if (advice == NULL)
+		return;
+	length = (int) strlen(advice);
+
+	/* The caller ends the sentence. */
+	if (length > 0 && advice[length - 1] == '.')
+		length--;
+	appendPQExpBuffer(text, ". %s: ", label);
+	for (int i = 0; i < length; i++)
+		appendPQExpBufferChar(text, advice[i] == '\n' ? ' ' : advice[i]);
+}
+
 /* The context is where VACUUM names the block that it could not read. */
 const char *
 result_error(const PGresult *result, const PGconn *connection)
 {
 	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 	const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+	PQExpBuffer text;
 
 	if (message == NULL)
 		return connection_error(connection);
-	if (context == NULL)
-		return printable(format("%s", message));
-	return printable(format("%s (%.*s)", message, (int) strcspn(context, "\n"), context));
+	text = scratch_buffer();
+	appendPQExpBufferStr(text, message);
+	if (context != NULL)
+		appendPQExpBuffer(text, " (%.*s)", (int) strcspn(context, "\n"), context);
+	append_advice(text, "Detail", PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));
+	append_advice(text, "Hint", PQresultErrorField(result, PG_DIAG_MESSAGE_HINT));
+	return printable(text->data);
 }
 
 static PGresult *

@@ -59,8 +59,9 @@ create_runner(Server *server, SessionPlan *sessions, RunOptions options)
 	runner->job_limit = options.budget.jobs;
 	for (int i = 0; i < options.budget.jobs; i++)
 		runner->jobs[i].runner = runner;
-	add_session_setting(sessions, "max_parallel_maintenance_workers",
-						format("%d", options.budget.workers));
+	if (!options.keeps_worker_setting)
+		add_session_setting(sessions, "max_parallel_maintenance_workers",
+							format("%d", options.budget.workers));
 
 	sigemptyset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);

@@ -63,6 +63,7 @@ typedef struct RunOptions
 	bool quiet;
 	bool hide_plain_warnings;
 	bool cancel_autovacuum;
+	bool keeps_worker_setting; /* each database's max_parallel_maintenance_workers stands */
 	WaiterPolicy waiters;
 
 	/* Called now and then while statements run.  Its scratch memory does not last. */

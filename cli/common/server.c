@@ -131,6 +131,7 @@ connect_server(Server *server, const CommonOptions *options, bool any_database)
 	if (!server->features.supported)
 		fail(format("the server is older than PostgreSQL %d", OLDEST_SERVER_MAJOR),
 			 "Use that version's vacuumdb.");
+	warn_of_unknown_version(PQserverVersion(server->connection));
 	read_server_facts(server);
 }
 

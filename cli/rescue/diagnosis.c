@@ -31,7 +31,7 @@ describe_danger(const Rescue *rescue)
 			   format_count(ages->xid_age), format_percent(ages->xid_age, STOP_AGE),
 			   format_count(ages->mxid_age), format_percent(ages->mxid_age, STOP_AGE),
 			   ages->members_estimated && ages->members > 0 ? "about " : "",
-			   ages->members == UNKNOWN ? "unknown" : format_percent(ages->members, MEMBER_LIMIT)));
+			   ages->members == UNKNOWN ? "unknown" : format_members(ages, ages->members)));
 }
 
 void

@@ -21,7 +21,7 @@
 #define LAST_ROOM INT64CONST(1000000000)
 
 /* Somewhat under the half at which the server starts to force autovacuums. */
-#define TARGET_MEMBERS (MEMBER_LIMIT * 2 / 5)
+#define TARGET_MEMBERS(ages) ((ages).member_limit / 5 * 2)
 
 /* So that a table of a few pages can share a statement, whichever part of it is old. */
 #define PAGES_WORTH_SPARING 128
@@ -82,8 +82,9 @@ mxid_age_for_members(const Ages *ages, int64 mxid_age, int64 members)
 Line
 goal_line(const Rescue *rescue)
 {
-	return line_at(&rescue->ages, rescue->target_xid_age,
-				   mxid_age_for_members(&rescue->ages, rescue->target_mxid_age, TARGET_MEMBERS));
+	return line_at(
+		&rescue->ages, rescue->target_xid_age,
+		mxid_age_for_members(&rescue->ages, rescue->target_mxid_age, TARGET_MEMBERS(rescue->ages)));
 }
 
 static Line
@@ -92,7 +93,7 @@ milestone(const Rescue *rescue, int64 room)
 	return line_at(&rescue->ages, Max(STOP_AGE - room, rescue->target_xid_age),
 				   mxid_age_for_members(&rescue->ages,
 										Max(STOP_AGE - room, rescue->target_mxid_age),
-										MEMBER_LIMIT - room));
+										rescue->ages.member_limit - room));
 }
 
 Line
@@ -256,7 +257,8 @@ compare_by_mxid_age(const void *left, const void *right)
 static bool
 are_multixacts_scarcer(const Ages *ages)
 {
-	return Max(ages->mxid_age, (double) ages->members / MEMBER_LIMIT * STOP_AGE) > ages->xid_age;
+	return Max(ages->mxid_age, (double) ages->members / ages->member_limit * STOP_AGE) >
+		   ages->xid_age;
 }
 
 /* No database gets younger until the round ends, which a table with over a job's share decides. */
@@ -408,5 +410,5 @@ pass_milestones(Rescue *rescue)
 	{
 		rescue->goal = goal_line(rescue);
 		worked = run_round(rescue, LAST_ROOM * 10);
-	} while (worked && rescue->ages.members > TARGET_MEMBERS);
+	} while (worked && rescue->ages.members > TARGET_MEMBERS(rescue->ages));
 }

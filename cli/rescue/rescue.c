@@ -51,6 +51,14 @@ static const char help[] =
 	"  -v, --verbose                print the server's report on each table\n";
 
 static void
+add_removals(RescueSettings *settings, int option, WordList names)
+{
+	for (int i = 0; i < names.count; i++)
+		*append_item(settings->removals, settings->removal_count) =
+			(Removal){option, names.items[i]};
+}
+
+static void
 accept_option(void *argument, int option, const char *name, const char *value)
 {
 	RescueSettings *settings = argument;
@@ -69,12 +77,12 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		settings->dry_run = true;
 	else if (option == OPTION_TARGET_AGE)
 		settings->target_age = parse_number(name, value, 0, OLDEST_TARGET);
-	else
-	{
-		if (option == OPTION_TERMINATE)
-			value = format("%d", (int) parse_number(name, value, 1, PG_INT32_MAX));
-		*append_item(settings->removals, settings->removal_count) = (Removal){option, value};
-	}
+	else if (option == OPTION_TERMINATE)
+		add_removals(settings, option, parse_process_ids(name, value));
+	else if (option == OPTION_DROP_SLOT)
+		add_removals(settings, option, parse_slot_names(name, value));
+	else /* A transaction's identifier may be any text, so it is taken as it is. */
+		add_removals(settings, option, (WordList){&value, 1});
 }
 
 static void

@@ -58,7 +58,7 @@ watch_for_writes(void *argument)
 								  exhausted_resource(&ages))));
 		return;
 	}
-	if (rescue->ages.members >= MEMBER_LIMIT)
+	if (rescue->ages.members >= rescue->ages.member_limit)
 	{
 		if (ages.mxid_age >= rescue->ages.mxid_age && ages.mxid_age > 0)
 			return;
@@ -93,7 +93,7 @@ is_left_to_autovacuum(Rescue *rescue, const Database *database, Line line)
 	if (!is_database_behind(rescue, database, line) ||
 		(database->xid_age <= server->freeze_max_age &&
 		 database->mxid_age <= server->multixact_freeze_max_age &&
-		 rescue->ages.members <= MEMBER_LIMIT / 2))
+		 rescue->ages.members <= MEMBERS_DUE))
 		return false;
 	if (!read_tables_behind(rescue, database, line, &tables))
 		return true;
@@ -256,8 +256,8 @@ give_verdict(Rescue *rescue)
 
 	watch_for_writes(rescue);
 	refresh_ages(rescue);
-	is_safe = !is_any_database_behind(rescue, rescue->goal) && ages->members != UNKNOWN &&
-			  ages->members <= MEMBER_LIMIT / 2;
+	is_safe = !is_any_database_behind(rescue, rescue->goal) && !is_member_space_unknown(ages) &&
+			  ages->members <= ages->member_limit / 2;
 
 	if (!is_safe && !is_interrupted())
 	{

@@ -59,11 +59,12 @@ check_limits(Report *report)
 					format("The multixact age is %s, %s of the limit.",
 						   format_count(ages->mxid_age), format_percent(ages->mxid_age, STOP_AGE)),
 					rescue_command(report, ages->mxid_age, settings->max_mxid_age));
-	if (ages->members > MEMBER_LIMIT / 100 * settings->max_members_percent)
+	if (ages->member_limit != NO_LIMIT &&
+		ages->members > ages->member_limit * settings->max_members_percent / 100)
 		add_finding(report, "members",
 					format("Multixact member space is %s%s full.",
 						   ages->members_estimated ? "about " : "",
-						   format_percent(ages->members, MEMBER_LIMIT)),
+						   format_members(ages, ages->members)),
 					rescue);
 }
 
@@ -74,7 +75,7 @@ check_time_left(Report *report)
 	const int64 due_at[RESOURCE_COUNT] = {
 		[RESOURCE_XIDS] = report->server->freeze_max_age,
 		[RESOURCE_MULTIXACTS] = report->server->multixact_freeze_max_age,
-		[RESOURCE_MEMBERS] = MEMBER_LIMIT / 2,
+		[RESOURCE_MEMBERS] = MEMBERS_DUE,
 	};
 
 	for (int i = 0; i < RESOURCE_COUNT; i++)
@@ -211,7 +212,7 @@ add_findings(Report *report)
 	check_time_left(report);
 	check_holders(report);
 	check_for_damage(report);
-	if (report->ages.members == UNKNOWN)
+	if (is_member_space_unknown(&report->ages))
 		add_finding(report, "members_unknown", "It is unknown how full multixact member space is.",
 					NULL);
 

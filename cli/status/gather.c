@@ -127,7 +127,7 @@ add_to_totals(const Report *report, const Table *table, DatabaseTotals *totals)
 {
 	const Storage *parts[] = {&table->heap, &table->toast};
 	const Server *server = report->server;
-	bool members_are_short = report->ages.members > MEMBER_LIMIT / 2;
+	bool members_are_short = report->ages.members > MEMBERS_DUE;
 	bool is_overdue = false;
 
 	for (int i = 0; i < lengthof(parts); i++)
@@ -269,7 +269,7 @@ make_gauge(const char *key, const char *title, int64 used, int64 limit, double p
 
 	if (used >= limit)
 		gauge.seconds_left = 0;
-	else if (used != UNKNOWN && per_second > 0)
+	else if (used != UNKNOWN && limit != NO_LIMIT && per_second > 0)
 		gauge.seconds_left = (limit - used) / per_second;
 	return gauge;
 }
@@ -299,7 +299,7 @@ set_gauges(Report *report, Reading from, const Ages *to)
 	report->gauges[RESOURCE_MULTIXACTS] =
 		make_gauge("multixact", "Multixact IDs", ages->mxid_age, STOP_AGE, mxid_rate);
 	report->gauges[RESOURCE_MEMBERS] =
-		make_gauge("members", "Multixact members", ages->members, MEMBER_LIMIT, member_rate);
+		make_gauge("members", "Multixact members", ages->members, ages->member_limit, member_rate);
 	report->gauges[RESOURCE_MEMBERS].is_estimate = ages->members_estimated;
 }
 

@@ -92,7 +92,7 @@ put_limits(const Report *report)
 	{
 		begin(gauge->key, "{");
 		put_count("used", gauge->used);
-		put_count("limit", gauge->limit);
+		put_count("limit", gauge->limit == NO_LIMIT ? UNKNOWN : gauge->limit);
 		put_flag("estimated", gauge->is_estimate);
 		put_real("per_second", gauge->per_second);
 		put_real("seconds_left", gauge->seconds_left);

@@ -70,7 +70,7 @@ put_limits(const Report *report)
 	begin_gauge("limit_used_ratio",
 				"Share of the resource that is used. At 1, writes are refused.");
 	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
-		if (gauge->used != UNKNOWN)
+		if (gauge->used != UNKNOWN && gauge->limit != NO_LIMIT)
 			put_sample(label("resource", gauge->key), (double) gauge->used / gauge->limit);
 
 	begin_gauge("limit_estimated", "1 if the share that is used is an estimate.");

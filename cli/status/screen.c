@@ -67,7 +67,9 @@ format_time_left(const Gauge *gauge)
 {
 	if (gauge->seconds_left == 0)
 		return "none";
-	return gauge->per_second == 0 ? "-" : format_duration(gauge->seconds_left);
+	return gauge->per_second == 0 || gauge->limit == NO_LIMIT ?
+			   "-" :
+			   format_duration(gauge->seconds_left);
 }
 
 static void
@@ -77,12 +79,12 @@ print_limits(const Report *report)
 
 	add_grid_row(&grid, "Limits", "used", "of limit", "per second", "time left");
 	for (const Gauge *gauge = report->gauges; gauge < report->gauges + RESOURCE_COUNT; gauge++)
-		add_grid_row(&grid, format("%s%s", gauge->title, gauge->is_estimate ? " (estimate)" : ""),
-					 gauge->used == UNKNOWN ? "unknown" : format_count(gauge->used),
-					 format_percent(gauge->used, gauge->limit),
-					 gauge->per_second == UNKNOWN ? "unknown" :
-													format_count(ceil(gauge->per_second)),
-					 format_time_left(gauge));
+		add_grid_row(
+			&grid, format("%s%s", gauge->title, gauge->is_estimate ? " (estimate)" : ""),
+			gauge->used == UNKNOWN ? "unknown" : format_count(gauge->used),
+			gauge->limit == NO_LIMIT ? "no limit" : format_percent(gauge->used, gauge->limit),
+			gauge->per_second == UNKNOWN ? "unknown" : format_count(ceil(gauge->per_second)),
+			format_time_left(gauge));
 	print_section(&grid);
 	if (report->total.overdue_tables > 0)
 		print_paragraph("  ",
@@ -135,7 +137,7 @@ print_databases(const Report *report)
 		add_grid_row(&grid, shown_identifier(database->name), format_count(database->xid_age),
 					 format_percent(database->xid_age, STOP_AGE), format_count(database->mxid_age),
 					 format_percent(database->mxid_age, STOP_AGE),
-					 format_percent(database_members(report, database), MEMBER_LIMIT),
+					 format_members(&report->ages, database_members(report, database)),
 					 pages == UNKNOWN ? "?" :
 					 pages == 0		  ? "-" :
 										format_pages(report, pages));

@@ -90,11 +90,11 @@ accept_option(void *argument, int option, const char *name, const char *value)
 	if (option == OPTION_FORMAT)
 		settings->format = parse_choice(name, value, "text|json|prometheus");
 	else if (option == OPTION_MAX_DEAD)
-		settings->max_dead_percent = parse_number(name, value, 0, 100);
+		settings->max_dead_percent = parse_percentage(name, value);
 	else if (option == OPTION_MAX_HOLDER_AGE)
 		settings->max_holder_age = parse_number(name, value, 0, PG_INT32_MAX);
 	else if (option == OPTION_MAX_MEMBERS)
-		settings->max_members_percent = parse_number(name, value, 0, 100);
+		settings->max_members_percent = parse_percentage(name, value);
 	else if (option == OPTION_MAX_MXID_AGE)
 		settings->max_mxid_age = parse_number(name, value, 0, PG_INT32_MAX);
 	else if (option == OPTION_MAX_REPLAY_LAG)

@@ -29,9 +29,9 @@ typedef struct StatusSettings
 	/* Beyond these, there is a finding. */
 	int64 max_xid_age;
 	int64 max_mxid_age;
-	int max_members_percent;
+	double max_members_percent;
 	int64 max_holder_age;
-	int max_dead_percent;
+	double max_dead_percent;
 	double min_time_left;
 	double max_replay_lag;
 } StatusSettings;
@@ -58,7 +58,7 @@ typedef struct Gauge
 	const char *key;
 	const char *title;
 	int64 used;
-	int64 limit;
+	int64 limit; /* or NO_LIMIT */
 	bool is_estimate;
 	double per_second;
 	double seconds_left;
