@@ -10,6 +10,7 @@
 #include "storage/lwlock.h"
 #include "utils/guc.h"
 
+#include "command/chain.h"
 #include "command/statement.h"
 #include "compat.h"
 #include "horizon/cache.h"
@@ -46,6 +47,17 @@ attach_shared_memory(void)
 	LWLockRelease(AddinShmemInitLock);
 }
 
+static void
+register_with_postmaster(void)
+{
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_shared_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_shared_memory;
+	scheduler_register();
+	prefetch_register();
+}
+
 void
 _PG_init(void)
 {
@@ -61,13 +73,7 @@ _PG_init(void)
 		return;
 
 	statement_install_hook();
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_shared_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_shared_memory;
-	scheduler_register();
-	prefetch_register();
+	if (process_shared_preload_libraries_in_progress)
+		register_with_postmaster();
+	chain_joined();
 }

@@ -17,6 +17,7 @@ int upkeep_min_parallel_size = DEFAULT_MIN_PARALLEL_SIZE;
 bool upkeep_write_once = true;
 int upkeep_max_wal_rate = 0;
 int upkeep_max_replica_lag = 0;
+int upkeep_tables_vacuumed = 0;
 
 void
 settings_define(void)
@@ -46,4 +47,11 @@ settings_define(void)
 		"Sets how much WAL a standby may have left to replay before a vacuum pauses.",
 		"Zero sets no limit.", &upkeep_max_replica_lag, 0, 0, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
 		NULL, NULL, NULL);
+
+	/* A setting, unlike a function, can be read without CREATE EXTENSION. */
+	DefineCustomIntVariable("pg_upkeep.tables_vacuumed",
+							"Shows how many tables the engine has vacuumed in this session.",
+							"TOAST tables count too.", &upkeep_tables_vacuumed, 0, 0, INT_MAX,
+							PGC_INTERNAL, GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
+							NULL);
 }

@@ -1,31 +1,32 @@
 /*
  * statement.c
- *	  Takes over the VACUUM statement.
+ *	  Decides who runs a VACUUM statement, and runs it if that is us.
  *
  * The files of this directory:
  *
- *	statement.c		the hook, the statement's transactions, and what goes to stock
+ *	statement.c		the hook, and the statement's transactions
+ *	chain.c			which other extensions have hooks
+ *	handover.c		takes tables from a statement that the server runs
  *	options.c		the option list
  *	targets.c		the list of tables
  *	table.c			one table: lock, privileges, owner switch, TOAST
  *
- * A statement that the engine cannot take goes down the hook chain whole, so
- * that an invalid one gets the server's own error.  Otherwise each table
- * that the engine does not take, and each ANALYZE, goes down the chain as a
- * statement of its own.
+ * We run a statement only if the next to get it would be the server.  Then each
+ * table that the engine does not take, and each ANALYZE, goes to the server as
+ * a statement of its own.  Otherwise the statement goes down the chain once and
+ * whole, as does an invalid one, which so gets the server's own error.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
-#include "tcop/utility.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "command/chain.h"
+#include "command/handover.h"
 #include "command/options.h"
 #include "command/statement.h"
 #include "command/table.h"
@@ -33,80 +34,31 @@
 #include "horizon/horizon.h"
 #include "settings.h"
 
-/* The arguments of the hook. */
-typedef struct UtilityCall
-{
-	PlannedStmt *planned;
-	const char *text;
-	bool read_only_tree;
-	ProcessUtilityContext context;
-	ParamListInfo parameters;
-	QueryEnvironment *environment;
-	DestReceiver *destination;
-	QueryCompletion *completion;
-} UtilityCall;
-
-static ProcessUtility_hook_type next_hook;
-
-static void
-pass_on(const UtilityCall *call)
-{
-	ProcessUtility_hook_type next = next_hook != NULL ? next_hook : standard_ProcessUtility;
-
-	next(call->planned, call->text, call->read_only_tree, call->context, call->parameters,
-		 call->environment, call->destination, call->completion);
-}
-
-/*
- * Other extensions look a table up by name, also where the server needs only the
- * OID.  The price is a warning if that table is locked or dropped just then.
- */
-static VacuumRelation *
-with_name(VacuumRelation *target)
-{
-	char *name;
-	char *schema;
-
-	if (target->relation != NULL || next_hook == NULL)
-		return target;
-
-	name = get_rel_name(target->oid);
-	schema = get_namespace_name(get_rel_namespace(target->oid));
-	if (name == NULL || schema == NULL)
-		return NULL;
-	return makeVacuumRelation(makeRangeVar(schema, name, -1), target->oid, target->va_cols);
-}
-
-/* Sends a VACUUM or ANALYZE of one table down the chain, in a transaction of its own. */
+/* Has the server VACUUM or ANALYZE one table, in a transaction of its own. */
 static void
 pass_on_table(const UtilityCall *original, VacuumRelation *target, bool is_vacuum, List *options)
 {
 	PlannedStmt planned = *original->planned;
 	UtilityCall call = *original;
 	MemoryContext memory;
+	VacuumStmt *statement;
 
+	Assert(chain_below() == BELOW_NOTHING);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	/* The statement must outlive the transactions that the server ends while it runs. */
 	memory = AllocSetContextCreate(PortalContext, "pg_upkeep table", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(memory);
-	target = with_name(target);
-	if (target != NULL)
-	{
-		VacuumStmt *statement = makeNode(VacuumStmt);
+	statement = makeNode(VacuumStmt);
+	statement->is_vacuumcmd = is_vacuum;
+	statement->options = options;
+	statement->rels = list_make1(target);
 
-		statement->is_vacuumcmd = is_vacuum;
-		statement->options = options;
-		statement->rels = list_make1(target);
-
-		/* A part of the statement must not be counted as one more call of it. */
-		planned.queryId = 0;
-		planned.utilityStmt = (Node *) statement;
-		call.planned = &planned;
-		call.read_only_tree = true;
-		pass_on(&call);
-	}
+	planned.utilityStmt = (Node *) statement;
+	call.planned = &planned;
+	call.read_only_tree = true;
+	chain_pass_on(&call);
 
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
@@ -122,6 +74,7 @@ run_statement(const UtilityCall *call, const VacuumStmt *statement, const Statem
 	List *targets;
 
 	PreventInTransactionBlock(true, "VACUUM");
+	handover_decline();
 	targets = targets_list(statement->rels, flags);
 
 	if (ActiveSnapshotSet())
@@ -158,9 +111,9 @@ has_option(const VacuumStmt *statement, const char *name)
 	return value;
 }
 
-/* VACUUM FULL goes down the chain in one piece, except for the update of the horizon. */
+/* The statement goes down the chain in one piece, except for the update of the horizon. */
 static void
-run_full_statement(const UtilityCall *original)
+pass_on_but_for_horizon(const UtilityCall *original)
 {
 	UtilityCall call = *original;
 	VacuumStmt *statement;
@@ -168,39 +121,40 @@ run_full_statement(const UtilityCall *original)
 	call.planned = copyObject(original->planned);
 	statement = (VacuumStmt *) call.planned->utilityStmt;
 	statement->options = lappend(statement->options, makeDefElem("skip_database_stats", NULL, -1));
-	pass_on(&call);
+	chain_pass_on(&call);
 
 	horizon_update();
 	CommandCounterIncrement();
 }
 
-/* Returns false if the whole statement is left to the server. */
+/* Returns false if the statement is to go down the chain unchanged. */
 static bool
 take_statement(const UtilityCall *call, const VacuumStmt *statement)
 {
 	MemoryContext memory;
 	MemoryContext caller_memory;
 	StatementOptions options;
-	bool taken;
+	bool for_engine;
+	bool taken = true;
 
+	/* An unknown hook may send the statement to other servers, or have options of its own. */
 	if (!upkeep_enabled || !statement->is_vacuumcmd || call->context != PROCESS_UTILITY_TOPLEVEL ||
-		RecoveryInProgress())
+		RecoveryInProgress() || chain_below() == BELOW_UNKNOWN)
 		return false;
 
 	/* The portal outlives our transactions, and cleans up after an error. */
 	memory = AllocSetContextCreate(PortalContext, "pg_upkeep statement", ALLOCSET_DEFAULT_SIZES);
 	caller_memory = MemoryContextSwitchTo(memory);
 
-	taken = options_parse(statement, &options);
-	if (taken)
+	for_engine = options_parse(statement, &options);
+	if (for_engine && chain_below() == BELOW_NOTHING)
 		run_statement(call, statement, &options);
-	else if ((options.engine.params.options & VACOPT_FULL) &&
+	else if ((for_engine || (options.engine.params.options & VACOPT_FULL)) &&
 			 !has_option(statement, "skip_database_stats") &&
 			 !has_option(statement, "only_database_stats"))
-	{
-		run_full_statement(call);
-		taken = true;
-	}
+		pass_on_but_for_horizon(call);
+	else
+		taken = false;
 
 	MemoryContextSwitchTo(taken ? CurTransactionContext : caller_memory);
 	MemoryContextDelete(memory);
@@ -228,12 +182,12 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		if (take_statement(&call, statement))
 			return;
 	}
-	pass_on(&call);
+	chain_pass_on(&call);
 }
 
 void
 statement_install_hook(void)
 {
-	next_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
+	chain_join(process_utility);
+	handover_install_hook();
 }

@@ -4,16 +4,17 @@
  *
  * The engine may assume what is arranged here: a transaction of its own that is
  * flagged PROC_IN_VACUUM, ShareUpdateExclusiveLock, checked privileges, and the
- * owner's identity with a restricted search path.
+ * owner's identity with a restricted search path.  When the server runs the
+ * statement, it has arranged the same before it hands a table over.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -22,6 +23,7 @@
 
 #include "command/table.h"
 #include "compat.h"
+#include "settings.h"
 
 #define TABLE_LOCK ShareUpdateExclusiveLock
 
@@ -86,13 +88,41 @@ reason_for_stock(Relation table)
 		return "it is a system catalog";
 	if (RelationUsesLocalBuffers(table))
 		return "it is temporary";
-	if (table->rd_rel->relam != HEAP_TABLE_AM_OID)
+	if (table->rd_rel->relam != HEAP_TABLE_AM_OID || table->rd_tableam != GetHeapamTableAmRoutine())
 		return "its access method is not heap";
-
-	/* The parent of a sharded table is empty, and its extension must see the statement. */
-	if (RelationGetNumberOfBlocks(table) == 0)
-		return "it has no pages";
 	return NULL;
+}
+
+bool
+table_is_for_stock(Relation table, bits32 options)
+{
+	const char *reason = reason_for_stock(table);
+
+	if (reason != NULL && (options & VACOPT_VERBOSE))
+		ereport(INFO, errmsg("pg_upkeep: \"%s.%s\" is left to stock VACUUM, because %s",
+							 get_namespace_name(RelationGetNamespace(table)),
+							 RelationGetRelationName(table), reason));
+	return reason != NULL;
+}
+
+void
+table_run_engine(Relation table, const EngineOptions *options, EngineTotals *totals)
+{
+	Assert(MyProc->statusFlags & PROC_IN_VACUUM);
+	Assert(CheckRelationLockedByMe(table, TABLE_LOCK, false));
+	Assert(InSecurityRestrictedOperation() && GetUserId() == table->rd_rel->relowner);
+
+	running = true;
+	PG_TRY();
+	{
+		engine_vacuum(table, options, totals);
+	}
+	PG_FINALLY();
+	{
+		running = false;
+	}
+	PG_END_TRY();
+	upkeep_tables_vacuumed++;
 }
 
 static void
@@ -130,16 +160,7 @@ run_engine_as_owner(Relation table, const EngineOptions *common, EngineTotals *t
 	settings_level = NewGUCNestLevel();
 	RestrictSearchPath();
 
-	running = true;
-	PG_TRY();
-	{
-		engine_vacuum(table, &options, totals);
-	}
-	PG_FINALLY();
-	{
-		running = false;
-	}
-	PG_END_TRY();
+	table_run_engine(table, &options, totals);
 
 	AtEOXact_GUC(false, settings_level);
 	SetUserIdAndSecContext(user, security);
@@ -168,7 +189,6 @@ table_vacuum(Oid table_id, RangeVar *name, const EngineOptions *options, EngineT
 {
 	bits32 flags = options->params.options;
 	Relation table;
-	const char *reason;
 	LockRelId session_lock;
 	Oid toast_id;
 
@@ -180,13 +200,8 @@ table_vacuum(Oid table_id, RangeVar *name, const EngineOptions *options, EngineT
 		return TABLE_SKIPPED;
 	}
 
-	reason = reason_for_stock(table);
-	if (reason != NULL)
+	if (table_is_for_stock(table, flags))
 	{
-		if (flags & VACOPT_VERBOSE)
-			ereport(INFO, errmsg("pg_upkeep: \"%s.%s\" is left to stock VACUUM, because %s",
-								 get_namespace_name(RelationGetNamespace(table)),
-								 RelationGetRelationName(table), reason));
 		end_vacuum_transaction(table);
 		return TABLE_FOR_STOCK;
 	}

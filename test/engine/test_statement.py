@@ -1,10 +1,11 @@
-"""The statement means what it means in stock, and what we do not take goes down the hook chain."""
+"""The statement means what it means in stock, whether we run it or the server does."""
 
 import re
 
 import psycopg
 import pytest
 from engine.kit import Database, Paused, line_pointers, vacuum
+from neighbours.kit import neighbour
 
 SCHEMA = """
     CREATE TABLE t (id int PRIMARY KEY, body text);
@@ -24,6 +25,15 @@ SCHEMA = """
     INSERT INTO parted VALUES (1), (11);
     CREATE MATERIALIZED VIEW summary AS TABLE t;
 """
+
+
+@pytest.fixture(params=["alone", "above_a_hook"])
+def db(request, db):
+    """With another extension's hook below ours, the server runs the statement."""
+    if request.param == "above_a_hook":
+        library = neighbour(db.cluster.installation, "one")
+        db.run(f"ALTER DATABASE {db.name} SET session_preload_libraries = '{library}'")
+    return db
 
 
 def outcome(database, session, statement):
@@ -163,42 +173,33 @@ def test_table_dropped_before_its_turn(db):
     ]
 
 
-def chain(session, statement):
-    return [n.text.removeprefix("chain: ") for n in session.run(statement) if "chain:" in n.text]
-
-
-def test_what_goes_down_the_hook_chain(db):
-    db.run(SCHEMA)
-    session = db.engine()
-    session.run("SET upkeep_probe.report_statements = on", "CREATE TEMP TABLE own AS SELECT 1")
-
-    assert chain(session, "VACUUM t, summary") == []
-    assert chain(session, "VACUUM (FULL, FREEZE) t") == [
-        "vacuum +full +freeze +skip_database_stats t"
-    ]
-    assert chain(session, "VACUUM (FREEZE, ANALYZE, SKIP_LOCKED) t") == ["analyze +skip_locked t"]
-    assert chain(session, "VACUUM (FREEZE) empty, own, foreign_method, pg_am, parted") == [
-        f"vacuum +freeze +skip_database_stats {table}"
-        for table in ("empty", "own", "foreign_method", "pg_am", "parted", "high")
-    ]
-
-    session.run("SET pg_upkeep.enabled = off")
-    assert chain(session, "VACUUM t") == ["vacuum t"]
-
-
 @pytest.mark.parametrize(
     ("statement", "reason"),
     [
-        ("VACUUM (VERBOSE) empty", "it has no pages"),
+        ("VACUUM (VERBOSE) own", "it is temporary"),
         ("VACUUM (VERBOSE) pg_am", "it is a system catalog"),
         ("VACUUM (VERBOSE) foreign_method", "its access method is not heap"),
-        ("VACUUM (VERBOSE, FULL) t", "FULL rewrites tables"),
     ],
 )
 def test_verbose_says_why_a_table_went_to_stock(db, statement, reason):
     db.run(SCHEMA)
-    first = db.engine().run(statement)[0].text
+    first = db.engine().run("CREATE TEMP TABLE own ()", statement)[0].text
     assert re.fullmatch(f"pg_upkeep: .*left to stock VACUUM, because {reason}", first)
+
+
+@pytest.mark.parametrize("db", ["alone"], indirect=True)
+def test_verbose_says_that_full_is_left_to_stock(db):
+    db.run(SCHEMA)
+    first = db.engine().run("VACUUM (VERBOSE, FULL) t")[0].text
+    assert first == "pg_upkeep: left to stock VACUUM, because FULL rewrites tables"
+
+
+def test_a_table_without_pages_is_the_engines_too(db):
+    db.run("CREATE TABLE t (id int PRIMARY KEY)")
+    db.burn_xids(50)
+    before = db.frozen_xid()
+    assert vacuum(db.engine())["pages"] == 0
+    assert db.frozen_xid() > before + 50
 
 
 @pytest.mark.parametrize("setting", ["shared_preload_libraries", "session_preload_libraries"])

@@ -1,0 +1,290 @@
+/*
+ * handover.c
+ *	  Takes tables from a VACUUM statement that the server itself is running.
+ *
+ * Beside other extensions' hooks we cannot run the statement.  A hook below us
+ * must get it unchanged, and one above us may never pass it on.  So the server
+ * runs it, and chooses, locks and checks each table.  Only the last step is
+ * ours: the call of the table's access method that does the vacuuming.
+ *
+ * The server has no hook there.  But just before that call it restricts the
+ * search path, which runs that setting's check function.  From there we point
+ * the table's entry in this process's relation cache at a copy of its access
+ * method, whose vacuum function is ours.  That function begins by putting the
+ * original back, so no other code ever meets the copy.  If any of this does not
+ * happen, stock vacuums the table.  README.md has the whole argument.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "storage/bufmgr.h"
+#include "storage/proc.h"
+#include "tcop/pquery.h"
+#include "utils/guc_tables.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "command/chain.h"
+#include "command/handover.h"
+#include "command/table.h"
+#include "settings.h"
+
+/* The server holds the lock of the table that it is at, and of that table's owner. */
+#define MOST_LOCKED_TABLES 8
+
+/* What lasts from table to table.  It goes with the statement's portal. */
+typedef struct Statement
+{
+	MemoryContextCallback at_end;
+	bool declined;
+	bool has_explained_horizon;
+	bool has_options;
+	EngineOptions options;
+} Statement;
+
+static Statement *statement;
+
+/* The table that points at our copy.  We hold a reference, so that its entry stays. */
+static Relation diverted;
+static const TableAmRoutine *original_method;
+static TableAmRoutine diverting_method;
+
+/* Each table has a transaction, in which only the first change of the path is the server's. */
+static bool transaction_is_seen;
+
+static GucStringCheckHook next_path_check;
+static post_parse_analyze_hook_type next_analyze_hook;
+
+static const VacuumStmt *
+running_vacuum(void)
+{
+	const Node *node;
+
+	if (ActivePortal == NULL || list_length(ActivePortal->stmts) != 1)
+		return NULL;
+	node = linitial_node(PlannedStmt, ActivePortal->stmts)->utilityStmt;
+	return node != NULL && IsA(node, VacuumStmt) ? (const VacuumStmt *) node : NULL;
+}
+
+static void
+forget_statement(void *argument)
+{
+	statement = NULL;
+}
+
+static Statement *
+running_statement(void)
+{
+	if (statement == NULL)
+	{
+		statement = MemoryContextAllocZero(PortalContext, sizeof(Statement));
+		statement->at_end.func = forget_statement;
+		MemoryContextRegisterResetCallback(PortalContext, &statement->at_end);
+	}
+	return statement;
+}
+
+void
+handover_decline(void)
+{
+	running_statement()->declined = true;
+}
+
+/* The server's ring does not show whether the user chose its size, but the statement does. */
+static EngineOptions
+engine_options(const VacuumParams *params, BufferAccessStrategy server_ring)
+{
+	EngineOptions *options = &running_statement()->options;
+
+	if (!statement->has_options)
+	{
+		MemoryContext memory = MemoryContextSwitchTo(PortalContext);
+
+		engine_default_options(options);
+		MemoryContextSwitchTo(memory);
+		foreach_node(DefElem, option, running_vacuum()->options)
+		{
+			if (strcmp(option->defname, "buffer_usage_limit") == 0)
+				options->ring_kilobytes =
+					GetAccessStrategyBufferCount(server_ring) * (BLCKSZ / 1024);
+		}
+		statement->has_options = true;
+	}
+	options->params = *params;
+	return *options;
+}
+
+static void
+explain_horizon(bits32 flags)
+{
+	if (running_statement()->has_explained_horizon || !(flags & VACOPT_VERBOSE) ||
+		(flags & VACOPT_SKIP_DATABASE_STATS))
+		return;
+	statement->has_explained_horizon = true;
+	ereport(INFO, errmsg("pg_upkeep: the update of datfrozenxid is left to stock VACUUM, because "
+						 "another extension must get the statement unchanged"));
+}
+
+static void
+end_diversion(bool release)
+{
+	Relation table = diverted;
+
+	if (table == NULL)
+		return;
+	diverted = NULL;
+	table->rd_tableam = original_method;
+	if (release)
+		RelationClose(table);
+}
+
+static void
+vacuum_diverted_table(Relation table, VacuumParams *params, BufferAccessStrategy server_ring)
+{
+	EngineOptions options;
+
+	Assert(table == diverted);
+	end_diversion(true);
+
+	if (table_is_for_stock(table, params->options))
+	{
+		table_relation_vacuum(table, params, server_ring);
+		return;
+	}
+
+	explain_horizon(params->options);
+	options = engine_options(params, server_ring);
+	table_run_engine(table, &options, NULL);
+
+	/* The engine has switched the cost delay off, and the rest of the statement needs it. */
+	VacuumUpdateCosts();
+}
+
+/* VACUUM's lock mode has no fast path, so each such lock is in our lists in shared memory. */
+static int
+list_locked_tables(Oid *tables)
+{
+	int count = 0;
+
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+	{
+		dlist_iter each;
+
+		/* Others add only weaker locks to our lists, so an empty one can be passed over. */
+		if (dlist_is_empty(&MyProc->myProcLocks[i]))
+			continue;
+
+		LWLockAcquire(LockHashPartitionLockByIndex(i), LW_SHARED);
+		dlist_foreach(each, &MyProc->myProcLocks[i])
+		{
+			const PROCLOCK *held = dlist_container(PROCLOCK, procLink, each.cur);
+			const LOCKTAG *tag = &held->tag.myLock->tag;
+
+			if (tag->locktag_type == LOCKTAG_RELATION &&
+				(held->holdMask & LOCKBIT_ON(ShareUpdateExclusiveLock)) &&
+				count < MOST_LOCKED_TABLES)
+				tables[count++] = tag->locktag_field2;
+		}
+		LWLockRelease(LockHashPartitionLockByIndex(i));
+	}
+	return count;
+}
+
+/* Of the tables that it has locked, the server has open only the one that it is about to vacuum. */
+static void
+begin_diversion(void)
+{
+	Oid tables[MOST_LOCKED_TABLES];
+	int count = list_locked_tables(tables);
+
+	for (int i = 0; i < count; i++)
+	{
+		Relation table = RelationIdGetRelation(tables[i]);
+
+		if (table == NULL)
+			continue;
+
+		/* The entry of a catalog that is nailed into the cache has one more reference. */
+		if (table->rd_tableam != NULL && table->rd_refcnt > (table->rd_isnailed ? 2 : 1))
+		{
+			original_method = table->rd_tableam;
+			diverting_method = *original_method;
+			diverting_method.relation_vacuum = vacuum_diverted_table;
+			table->rd_tableam = &diverting_method;
+			diverted = table;
+			return;
+		}
+		RelationClose(table);
+	}
+}
+
+static bool
+server_is_about_to_vacuum(void)
+{
+	return MyProc != NULL && (MyProc->statusFlags & PROC_IN_VACUUM) && !transaction_is_seen &&
+		   InSecurityRestrictedOperation();
+}
+
+static bool
+check_search_path_and_divert(char **value, void **extra, GucSource source)
+{
+	if (next_path_check != NULL && !next_path_check(value, extra, source))
+		return false;
+
+	if (server_is_about_to_vacuum())
+	{
+		transaction_is_seen = true;
+		if (upkeep_enabled && running_vacuum() != NULL && !running_statement()->declined)
+			begin_diversion();
+	}
+	return true;
+}
+
+/* A diversion is left over with PROCESS_MAIN false, or after an error.  Aborting releases it. */
+static void
+at_transaction_end(XactEvent event, void *argument)
+{
+	end_diversion(event == XACT_EVENT_PRE_COMMIT);
+	transaction_is_seen = false;
+}
+
+static void
+watch_search_path(void)
+{
+	static bool watching = false;
+	struct config_string *setting = (struct config_string *) get_config_handle("search_path");
+
+	if (watching)
+		return;
+	RegisterXactCallback(at_transaction_end, NULL);
+	next_path_check = setting->check_hook;
+	setting->check_hook = check_search_path_and_divert;
+	watching = true;
+}
+
+/*
+ * A session that has no other extension's hook never needs any of the above.  The
+ * next hook goes first, since this is where TimescaleDB loads itself.
+ */
+static void
+after_parse_analysis(ParseState *state, Query *query, JumbleState *jumble)
+{
+	if (next_analyze_hook != NULL)
+		next_analyze_hook(state, query, jumble);
+	if (query->utilityStmt != NULL && IsA(query->utilityStmt, VacuumStmt) && chain_is_shared())
+		watch_search_path();
+}
+
+void
+handover_install_hook(void)
+{
+	next_analyze_hook = post_parse_analyze_hook;
+	post_parse_analyze_hook = after_parse_analysis;
+
+	/* A statement may have been prepared before we were loaded. */
+	if (chain_below() != BELOW_NOTHING)
+		watch_search_path();
+}

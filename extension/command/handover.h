@@ -1,0 +1,13 @@
+/*
+ * handover.h
+ *	  Takes tables from a VACUUM statement that the server itself is running.
+ */
+#ifndef UPKEEP_HANDOVER_H
+#define UPKEEP_HANDOVER_H
+
+extern void handover_install_hook(void);
+
+/* The running statement is ours, so the tables that it gives to the server are to stay there. */
+extern void handover_decline(void);
+
+#endif
