@@ -35,10 +35,13 @@ rejected_warnings := $(shell for flag in $(filter -W%,$(CFLAGS)); do \
 	$(CC) -Werror -Wall $$flag -E -x c /dev/null >/dev/null 2>&1 || echo $$flag; done)
 server_cflags := $(filter-out $(rejected_warnings),$(CFLAGS))
 
-# The server's headers are exempt from our warnings.
 override CFLAGS = $(server_cflags) -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-declaration-after-statement -MMD -MP
-override CPPFLAGS += -isystem $(includedir_server)
+
+# PostgreSQL's headers are exempt from our warnings.  Such directories are searched after all
+# others, so the client library's must be among them: Debian's has a c.h and a pg_config.h of
+# the newest major version, which must not be found before the server's own.
+override CPPFLAGS += $(addprefix -isystem ,$(includedir_server) $(includedir_internal) $(includedir))
 
 # Some servers record -O2 and -D_FORTIFY_SOURCE in CPPFLAGS, which would overrule COPT.
 override CPPFLAGS += $(filter -O% -U%,$(COPT))
