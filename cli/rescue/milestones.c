@@ -178,10 +178,12 @@ compare_attempts(const void *left, const void *right)
 const Attempt *
 find_attempt(const Rescue *rescue, const Database *database, Oid relation)
 {
+	Attempt key = {.database = database->oid, .relation = relation};
+
 	if (rescue->attempt_count == 0)
 		return NULL;
-	return bsearch(&(Attempt){.database = database->oid, .relation = relation}, rescue->attempts,
-				   rescue->attempt_count, sizeof(Attempt), compare_attempts);
+	return bsearch(&key, rescue->attempts, rescue->attempt_count, sizeof(Attempt),
+				   compare_attempts);
 }
 
 /* One attempt is enough: a second would fail, or fall short, in the same way. */
