@@ -89,10 +89,13 @@ void
 check_connection_string(const char *dbname)
 {
 	PQconninfoOption *parsed;
+	char *complaint = NULL;
 
 	if (!is_connection_string(dbname))
 		return;
-	parsed = PQconninfoParse(dbname, NULL);
+	parsed = PQconninfoParse(dbname, &complaint);
+	if (parsed == NULL && complaint == NULL)
+		out_of_memory();
 	if (parsed == NULL || has_stray_password(dbname))
 		fail("the connection string is not valid",
 			 "Write \"host=... dbname='...'\", or a percent-encoded postgresql:// URI.");
@@ -222,7 +225,7 @@ public_dbname(const char *dbname, const char *database)
 
 	if (is_connection_string(dbname))
 	{
-		PQconninfoOption *parsed = PQconninfoParse(dbname, NULL);
+		PQconninfoOption *parsed = must_have(PQconninfoParse(dbname, NULL));
 
 		/* libpq marks the options that are secret. */
 		for (PQconninfoOption *each = parsed; each != NULL && each->keyword != NULL; each++)

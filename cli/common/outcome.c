@@ -12,6 +12,7 @@
 #include "fe_utils/simple_list.h"
 
 #include "common/display.h"
+#include "common/encoding.h"
 #include "common/query.h"
 #include "common/quote.h"
 #include "common/runner.h"
@@ -50,6 +51,16 @@ is_refusal(const PGresult *notice)
 		   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "vacuum_is_relation_owner");
 }
 
+/* Nor has this one.  A parent's statement gets it for a partition, and has still done its work. */
+static bool
+is_unsupported(const Job *job, const PGresult *notice)
+{
+	const Table *table = job->batch.tasks[0]->table;
+
+	return table != NULL && table->is_foreign &&
+		   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "analyze_rel");
+}
+
 /* A warning about the horizon comes once for every table. */
 static bool
 is_repeated(const char *message)
@@ -65,8 +76,11 @@ is_repeated(const char *message)
 }
 
 static void
-print_lines(const char *lead, const char *text)
+print_field(const Job *job, const char *lead, const PGresult *notice, int field)
 {
+	const char *text =
+		decode_text(job->runner->server, job->connection, PQresultErrorField(notice, field));
+
 	while (text != NULL && *text != '\0')
 	{
 		int length = strcspn(text, "\n");
@@ -96,16 +110,18 @@ receive_notice(void *argument, const PGresult *notice)
 		job->skipped_as = TASK_VANISHED;
 	else if (is_refusal(notice))
 		job->skipped_as = TASK_FORBIDDEN;
+	else if (is_unsupported(job, notice))
+		job->skipped_as = TASK_UNSUPPORTED;
 	else if (!(job->runner->options.hide_plain_warnings &&
 			   has_sqlstate(notice, SQLSTATE_PLAIN_WARNING)) &&
 			 !(is_warning && is_repeated(message)))
 	{
 		clear_display();
 		fflush(stdout);
-		print_lines(format("%s:  ", printable(PQresultErrorField(notice, PG_DIAG_SEVERITY))),
-					message);
-		print_lines("  ", PQresultErrorField(notice, PG_DIAG_MESSAGE_DETAIL));
-		print_lines("  ", PQresultErrorField(notice, PG_DIAG_MESSAGE_HINT));
+		print_field(job, format("%s:  ", printable(PQresultErrorField(notice, PG_DIAG_SEVERITY))),
+					notice, PG_DIAG_MESSAGE_PRIMARY);
+		print_field(job, "  ", notice, PG_DIAG_MESSAGE_DETAIL);
+		print_field(job, "  ", notice, PG_DIAG_MESSAGE_HINT);
 	}
 	scratch_release(mark);
 }
@@ -158,6 +174,9 @@ settle_task(Job *job, Task *task, TaskState state)
 		pg_log_warning("skipped %s: %s", name, task->problem = "it is locked");
 	else if (state == TASK_FORBIDDEN)
 		pg_log_warning("skipped %s: %s", name, task->problem = "this role may not vacuum it");
+	else if (state == TASK_UNSUPPORTED)
+		pg_log_warning("skipped %s: %s", name,
+					   task->problem = "its foreign-data wrapper cannot analyze");
 	else if (might_do_without_workers(job))
 	{
 		pg_log_warning("trying %s again without workers: %s", name,

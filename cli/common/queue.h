@@ -18,8 +18,9 @@ typedef enum TaskState
 	TASK_RUNNING,
 	TASK_DONE,
 	TASK_VANISHED,
-	TASK_LOCKED,	/* SKIP_LOCKED passed it over, or it gave way too often */
-	TASK_FORBIDDEN, /* the server skipped it for want of a privilege */
+	TASK_LOCKED,	  /* SKIP_LOCKED passed it over, or it gave way too often */
+	TASK_FORBIDDEN,	  /* the server skipped it for want of a privilege */
+	TASK_UNSUPPORTED, /* a foreign table whose wrapper takes no samples */
 	TASK_FAILED,
 	TASK_CANCELED
 } TaskState;

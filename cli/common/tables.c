@@ -10,6 +10,7 @@
 
 #include "access/transam.h"
 
+#include "common/encoding.h"
 #include "common/query.h"
 #include "common/quote.h"
 #include "common/scratch.h"
@@ -56,12 +57,15 @@ may_vacuum_column(const Server *server)
 static const char *
 tables_query(const Server *server, const char *condition)
 {
-	return format("SELECT n.nspname, c.relname, c.relkind = 'p', c.relispartition,"
+	return format("SELECT n.nspname, c.relname, CASE WHEN c.relpages NOT BETWEEN 0 AND %d"
+				  " THEN (SELECT count(*) FROM pg_index WHERE indrelid = c.oid) ELSE 0 END,"
+				  " coalesce(h.inhparent, 0), c.relkind = 'f', c.relkind = 'p', c.relispartition,"
 				  " c.relhassubclass, %s, has_schema_privilege(n.oid, 'USAGE'), %s, %s"
 				  " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
 				  " LEFT JOIN pg_class t ON t.oid = c.reltoastrelid AND t.relkind = 't'"
-				  " WHERE c.relkind IN ('r', 'm', 'p') AND c.relpersistence <> 't' AND (%s)",
-				  may_vacuum_column(server), storage_columns(server, "c"),
+				  " LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND h.inhseqno = 1"
+				  " AND NOT h.inhdetachpending WHERE c.relpersistence <> 't' AND (%s)",
+				  FEWEST_PAGES_MEASURED, may_vacuum_column(server), storage_columns(server, "c"),
 				  storage_columns(server, "t"), condition);
 }
 
@@ -110,8 +114,11 @@ read_storage(Row *row, Storage *storage, int rows_per_page)
 static void
 read_table(Row *row, Table *table)
 {
-	table->schema = next_text(row);
-	table->name = next_text(row);
+	table->shown_schema = table->schema = next_text(row);
+	table->shown_name = table->name = next_text(row);
+	table->index_count = next_number(row);
+	table->parent = next_number(row);
+	table->is_foreign = next_flag(row);
 	table->is_partitioned = next_flag(row);
 	table->is_partition = next_flag(row);
 	table->has_children = next_flag(row);
@@ -125,7 +132,7 @@ read_table(Row *row, Table *table)
 static bool
 is_worth_measuring(const Table *table)
 {
-	if (table->is_partitioned)
+	if (table->is_partitioned || table->is_foreign)
 		return false;
 
 	/* A row may fill a page. */
@@ -199,9 +206,31 @@ measure_largest(const Server *server, PGconn *connection, Table *tables, int cou
 	measure_tables(server, connection, candidates, Min(candidate_count, MOST_MEASURED));
 }
 
+static void
+decode_table_names(const Server *server, PGconn *connection, Table *tables, int count)
+{
+	const char ***names = NULL;
+	int name_count = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		*append_item(names, name_count) = &tables[i].shown_schema;
+		*append_item(names, name_count) = &tables[i].shown_name;
+	}
+	decode_names(server, connection, names, name_count);
+}
+
 bool
 read_tables(Server *server, PGconn *connection, const Database *database, const char *condition,
 			TableList *tables)
+{
+	return read_relations(server, connection, database,
+						  format("c.relkind IN ('r', 'm', 'p') AND (%s)", condition), tables);
+}
+
+bool
+read_relations(Server *server, PGconn *connection, const Database *database, const char *condition,
+			   TableList *tables)
 {
 	const char *error;
 	PGresult *result = run_query(server, connection, tables_query(server, condition), &error);
@@ -225,7 +254,10 @@ read_tables(Server *server, PGconn *connection, const Database *database, const 
 			table->heap = (Storage){.oid = table->heap.oid};
 	}
 	if (tables->count > first)
+	{
+		decode_table_names(server, connection, tables->items + first, tables->count - first);
 		measure_largest(server, connection, tables->items + first, tables->count - first);
+	}
 	return true;
 }
 
@@ -283,13 +315,14 @@ const char *
 shown_table_name(const Table *table)
 {
 	return format("%s.%s.%s", shown_identifier(table->database->name),
-				  shown_identifier(table->schema), shown_identifier(table->name));
+				  shown_identifier(table->shown_schema), shown_identifier(table->shown_name));
 }
 
 const char *
 grant_for_table(const Server *server, const Table *table)
 {
 	if (table->may_vacuum)
-		return grant_to_role(server, format("USAGE ON SCHEMA %s", shown_identifier(table->schema)));
+		return grant_to_role(server,
+							 format("USAGE ON SCHEMA %s", shown_identifier(table->shown_schema)));
 	return server->features.maintain_privilege ? grant_to_role(server, "pg_maintain") : NULL;
 }

@@ -26,9 +26,13 @@ typedef struct Table
 	const Database *database;
 	const char *schema;
 	const char *name;
+	const char *shown_schema; /* in UTF-8 where that is possible; never for a statement */
+	const char *shown_name;
 	Storage heap;
 	Storage toast;
 	int index_count; /* only counted for tables that might be large */
+	Oid parent;		 /* the first, if it inherits from several */
+	bool is_foreign;
 	bool is_partitioned;
 	bool is_partition;
 	bool has_children;
@@ -50,6 +54,10 @@ typedef struct TableList
  */
 extern bool read_tables(Server *server, PGconn *connection, const Database *database,
 						const char *condition, TableList *tables);
+
+/* The same, but the condition must itself say which kinds of relation it wants. */
+extern bool read_relations(Server *server, PGconn *connection, const Database *database,
+						   const char *condition, TableList *tables);
 
 /* Each of these covers the TOAST table too. */
 extern int64 table_xid_age(const Table *table);

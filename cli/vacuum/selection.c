@@ -1,152 +1,45 @@
 /*
  * selection.c
  *	  Finds the tables that the user means, each once, and puts them in order.
- *
- * No table is locked for this.  Partitions come from pg_inherits, because
- * pg_partition_tree would lock them all.
  */
 #include "postgres_fe.h"
 
-#include "common/logging.h"
-
 #include "common/query.h"
 #include "common/queue.h"
-#include "common/quote.h"
 #include "common/scratch.h"
 #include "common/units.h"
 #include "vacuum/vacuum.h"
 
-/* A table that --table leads to. */
-typedef struct Named
+/* Unless it is named, a foreign table is only taken where a statement on its parent would. */
+static const char *
+kind_condition(const Lookup *lookup)
 {
-	Oid oid;
-	const char *columns;
-} Named;
-
-typedef struct NamedList
-{
-	Named *items;
-	int count;
-} NamedList;
-
-/* Uses the user's own search_path, so all else is qualified.  Gives 0 if there is none. */
-static Oid
-resolve_name(const Server *server, PGconn *connection, const char *function, const GivenName *name)
-{
-	const char *error;
-	Row row = first_row(run_statement(
-		server, connection,
-		format("SELECT pg_catalog.%s(%s)::pg_catalog.oid", function, sql_literal(name->text)),
-		&error));
-	int64 oid;
-
-	if (row.result == NULL)
-	{
-		pg_log_error("could not look up %s: %s", printable(name->text), error);
-		return InvalidOid;
-	}
-	oid = next_number(&row);
-	return oid != UNKNOWN ? oid : InvalidOid;
+	if (!wants_analysis(lookup->settings))
+		return "c.relkind IN ('r', 'm')";
+	if (!lookup->settings->analyze_only)
+		return "c.relkind IN ('r', 'm', 'p')";
+	return format("(c.relkind IN ('r', 'm', 'p') OR c.relkind = 'f' AND %s)",
+				  lookup->server->features.only ? "c.oid IN (SELECT inhrelid FROM pg_inherits)" :
+												  "c.relispartition");
 }
 
 static const char *
-schema_oids(const Server *server, PGconn *connection, GivenNames *schemas)
+table_condition(Lookup *lookup)
 {
-	PQExpBuffer oids = scratch_buffer();
-
-	for (int i = 0; i < schemas->count; i++)
-	{
-		Oid oid = resolve_name(server, connection, "to_regnamespace", &schemas->items[i]);
-
-		schemas->items[i].was_found |= OidIsValid(oid);
-		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "", oid);
-	}
-	return format("'{%s}'::oid[]", oids->data);
-}
-
-/*
- * A TOAST table stands for its owner.  Children by inheritance are included
- * where that server's VACUUM would include them.
- */
-static const char *
-family_query(const Server *server, Oid root)
-{
-	return format("WITH RECURSIVE family (oid) AS (SELECT oid FROM pg_class"
-				  " WHERE %u IN (oid, nullif(reltoastrelid, 0))"
-				  " AND relkind IN ('r', 'm', 'p') AND relpersistence <> 't'"
-				  " UNION SELECT c.oid FROM family JOIN pg_inherits ON inhparent = family.oid"
-				  " JOIN pg_class c ON c.oid = inhrelid%s) TABLE family",
-				  root, server->features.only ? "" : " AND c.relispartition");
-}
-
-static int
-compare_named(const void *left, const void *right)
-{
-	Oid a = ((const Named *) left)->oid;
-	Oid b = ((const Named *) right)->oid;
-
-	return (a > b) - (a < b);
-}
-
-static const char *
-table_oids(const Server *server, PGconn *connection, GivenNames *tables, NamedList *named)
-{
-	PQExpBuffer oids = scratch_buffer();
-
-	for (GivenName *name = tables->items; name < tables->items + tables->count; name++)
-	{
-		Oid root = resolve_name(server, connection, "to_regclass", name);
-		const char *error;
-
-		for_each_row(row, run_query(server, connection, family_query(server, root), &error))
-		{
-			Oid oid = next_number(&row);
-
-			*append_item(named->items, named->count) = (Named){oid, name->columns};
-			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", oid);
-			name->was_found = true;
-		}
-	}
-	if (named->count > 0)
-		qsort(named->items, named->count, sizeof(Named), compare_named);
-	return format("'{%s}'::oid[]", oids->data);
-}
-
-/* A table that is named twice with different columns gets all of them analyzed. */
-static const char *
-find_columns(const NamedList *named, Oid oid)
-{
-	const Named *end = named->items + named->count;
-	const Named *found = NULL;
-
-	if (named->count > 0)
-		found =
-			bsearch(&(Named){.oid = oid}, named->items, named->count, sizeof(Named), compare_named);
-	if (found == NULL)
-		return "";
-	while (found > named->items && found[-1].oid == oid)
-		found--;
-	for (const Named *other = found; other < end && other->oid == oid; other++)
-		if (strcmp(other->columns, found->columns) != 0)
-			return "";
-	return found->columns;
-}
-
-static const char *
-table_condition(const Server *server, PGconn *connection, VacuumSettings *settings,
-				NamedList *named)
-{
-	const char *condition = "true";
+	VacuumSettings *settings = lookup->settings;
+	const char *condition = kind_condition(lookup);
 
 	if (settings->tables.count > 0)
-		condition =
-			format("c.oid = ANY (%s)", table_oids(server, connection, &settings->tables, named));
+		condition = format("c.oid = ANY (%s)", look_up_tables(lookup, &settings->tables));
 	if (settings->schemas.count > 0)
-		condition = format("c.relnamespace = ANY (%s)",
-						   schema_oids(server, connection, &settings->schemas));
+		condition = format("%s AND c.relnamespace = ANY (%s)", condition,
+						   look_up_schemas(lookup, &settings->schemas));
 	if (settings->excluded_schemas.count > 0)
-		condition = format("%s AND c.relnamespace <> ALL (%s)", condition,
-						   schema_oids(server, connection, &settings->excluded_schemas));
+	{
+		lookup->excluded_schemas = look_up_schemas(lookup, &settings->excluded_schemas);
+		condition =
+			format("%s AND c.relnamespace <> ALL (%s)", condition, lookup->excluded_schemas);
+	}
 	if (settings->missing_stats_only)
 		condition = format("%s AND %s", condition, missing_statistics_condition);
 	return condition;
@@ -159,30 +52,65 @@ is_old_enough(const VacuumSettings *settings, const Table *table)
 		   (settings->min_mxid_age == 0 || table_mxid_age(table) >= settings->min_mxid_age);
 }
 
+static void
+add_tables(const Lookup *lookup, const TableList *tables, Selection *selection)
+{
+	const Server *server = lookup->server;
+	Selected *all = scratch_zeroed(Max(tables->count, 1) * sizeof(Selected));
+
+	for (int i = 0; i < tables->count; i++)
+	{
+		const Table *table = &tables->items[i];
+
+		if (!is_old_enough(lookup->settings, table))
+			continue;
+		all[i] = (Selected){
+			.table = table,
+			.columns = named_columns(lookup, table->heap.oid),
+			.is_overdue = table_xid_age(table) > server->freeze_max_age ||
+						  table_mxid_age(table) > server->multixact_freeze_max_age,
+		};
+		*append_item(selection->items, selection->count) = &all[i];
+	}
+}
+
+/* A database may have a limit of its own. */
+static int
+read_worker_limit(const Lookup *lookup)
+{
+	const char *error;
+	Row row = first_row(run_query(lookup->server, lookup->connection,
+								  "SHOW max_parallel_maintenance_workers", &error));
+
+	return row.result != NULL ? (int) next_number(&row) : 0;
+}
+
 static bool
 select_in_database(Server *server, VacuumSettings *settings, const Database *database,
 				   Selection *selection)
 {
-	PGconn *connection = visit_database(server, database);
+	Lookup lookup = {
+		.server = server,
+		.settings = settings,
+		.database = database,
+		.connection = visit_database(server, database),
+	};
 	TableList tables = {0};
-	NamedList named = {0};
-	bool was_read = connection != NULL &&
-					read_tables(server, connection, database,
-								table_condition(server, connection, settings, &named), &tables);
+	int first = selection->count;
+	bool was_read = lookup.connection != NULL && read_relations(server, lookup.connection, database,
+																table_condition(&lookup), &tables);
 
-	PQfinish(connection);
-	for (int i = 0; i < tables.count; i++)
+	if (was_read)
 	{
-		const Table *table = &tables.items[i];
+		int workers = read_worker_limit(&lookup);
 
-		if (is_old_enough(settings, table))
-			*append_item(selection->items, selection->count) = (Selected){
-				.table = table,
-				.columns = find_columns(&named, table->heap.oid),
-				.is_overdue = table_xid_age(table) > server->freeze_max_age ||
-							  table_mxid_age(table) > server->multixact_freeze_max_age,
-			};
+		selection->most_workers = Max(selection->most_workers, workers);
+		add_tables(&lookup, &tables, selection);
+		was_read = relate_tables(&lookup, selection->items + first, selection->count - first);
 	}
+	if (!was_read)
+		selection->count = first;
+	PQfinish(lookup.connection);
 	return was_read;
 }
 
@@ -196,8 +124,8 @@ larger_first(int64 a, int64 b)
 static int
 compare_by_size(const void *left, const void *right)
 {
-	const Table *a = ((const Selected *) left)->table;
-	const Table *b = ((const Selected *) right)->table;
+	const Table *a = (*(Selected *const *) left)->table;
+	const Table *b = (*(Selected *const *) right)->table;
 	int order = larger_first(Max(table_pages(a), SMALL_TABLE_PAGES - 1),
 							 Max(table_pages(b), SMALL_TABLE_PAGES - 1));
 
@@ -230,8 +158,8 @@ overdue_age(const Selected *selected)
 static int
 compare_by_urgency(const void *left, const void *right)
 {
-	const Selected *a = left;
-	const Selected *b = right;
+	const Selected *a = *(Selected *const *) left;
+	const Selected *b = *(Selected *const *) right;
 	int order = larger_first(overdue_age(a), overdue_age(b));
 
 	if (order == 0)
@@ -259,41 +187,7 @@ select_tables(Server *server, VacuumSettings *settings, const Ages *ages)
 			selection.databases_missed++;
 	}
 	if (selection.count > 0)
-		qsort(selection.items, selection.count, sizeof(Selected),
+		qsort(selection.items, selection.count, sizeof(Selected *),
 			  settings->order == ORDER_SIZE ? compare_by_size : compare_by_urgency);
 	return selection;
-}
-
-static int
-report_missing(const GivenNames *names, const char *kind)
-{
-	int missing = 0;
-
-	for (int i = 0; i < names->count; i++)
-	{
-		if (names->items[i].was_found)
-			continue;
-		pg_log_error("there is no %s %s", kind, printable(names->items[i].text));
-		missing++;
-	}
-	return missing;
-}
-
-/* A mistyped exclusion would let through just what the user meant to spare. */
-int
-report_missing_names(const VacuumSettings *settings)
-{
-	const char *hint = "Names are read as in SQL, so capitals and spaces need double quotes.";
-	int missing =
-		report_missing(&settings->tables, "table") + report_missing(&settings->schemas, "schema");
-
-	if (report_missing(&settings->excluded_schemas, "schema") > 0 ||
-		(missing > 0 && missing == settings->tables.count + settings->schemas.count))
-	{
-		pg_log_error_hint("%s", hint);
-		exit(EXIT_FAILED);
-	}
-	if (missing > 0)
-		pg_log_error_hint("%s", hint);
-	return missing;
 }

@@ -10,6 +10,9 @@
 #include "common/units.h"
 #include "vacuum/vacuum.h"
 
+#define SMALLEST_RING_KILOBYTES 128
+#define LARGEST_RING_KILOBYTES (INT64CONST(16) * 1024 * 1024)
+
 enum
 {
 	OPTION_ANALYZE_IN_STAGES = FIRST_LONG_OPTION,
@@ -104,22 +107,17 @@ static const char help[] =
 	"  -q, --quiet                  print only warnings and errors\n"
 	"  -v, --verbose                print the server's report on each table\n";
 
-/* The column list starts at the first parenthesis outside quotes. */
-static void
-add_name(GivenNames *names, const char *value, bool may_have_columns)
+/* A bare number counts kilobytes, as it does for the server. */
+static const char *
+parse_ring_size(const char *name, const char *value)
 {
-	GivenName *name = append_item(names->items, names->count);
-	bool is_quoted = false;
-	int length = 0;
+	int64 kilobytes = (parse_size(name, value, 1024) + 512) / 1024;
 
-	for (; value[length] != '\0'; length++)
-	{
-		if (value[length] == '(' && may_have_columns && !is_quoted)
-			break;
-		is_quoted ^= value[length] == '"';
-	}
-	name->text = format("%.*s", length, value);
-	name->columns = value + length;
+	if (kilobytes != 0 &&
+		(kilobytes < SMALLEST_RING_KILOBYTES || kilobytes > LARGEST_RING_KILOBYTES))
+		usage_error(format("%s must be 0, or a size from 128kB to 16GB", name));
+	return kilobytes % 1024 == 0 ? format("%dMB", (int) kilobytes / 1024) :
+								   format("%dkB", (int) kilobytes);
 }
 
 /* Returns false if the option is not a switch. */
@@ -172,9 +170,10 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		return;
 
 	if (option == 't')
-		add_name(&settings->tables, value, true);
+		add_names(&settings->tables, name, value, true);
 	else if (option == 'n' || option == 'N')
-		add_name(option == 'n' ? &settings->schemas : &settings->excluded_schemas, value, false);
+		add_names(option == 'n' ? &settings->schemas : &settings->excluded_schemas, name, value,
+				  false);
 	else if (option == 'j')
 		settings->jobs = parse_number(name, value, 1, MAX_JOBS);
 	else if (option == 'P')
@@ -186,7 +185,7 @@ accept_option(void *argument, int option, const char *name, const char *value)
 	else if (option == OPTION_ORDER)
 		settings->order = parse_choice(name, value, "urgent|size");
 	else if (option == OPTION_BUFFER_USAGE_LIMIT)
-		settings->buffer_usage_limit = value;
+		settings->buffer_usage_limit = parse_ring_size(name, value);
 	else if (option == OPTION_MAINTENANCE_DB)
 		settings->maintenance_database = value;
 	else if ((settings->time_limit = parse_duration(name, value)) == 0)
@@ -227,7 +226,7 @@ check_combinations(const VacuumSettings *s)
 	if (s->missing_stats_only && !s->analyze_only)
 		usage_error("--missing-stats-only needs --analyze-only or --analyze-in-stages");
 	for (int i = 0; i < s->tables.count; i++)
-		if (s->tables.items[i].columns[0] != '\0' && !s->analyze && !s->analyze_only)
+		if (s->tables.items[i].columns.count > 0 && !wants_analysis(s))
 			usage_error("a list of columns needs --analyze or --analyze-only");
 }
 
@@ -243,6 +242,12 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 	check_connection_string(settings->maintenance_database);
 	if (settings->all_databases)
 		settings->common.dbname = settings->maintenance_database;
+}
+
+bool
+wants_analysis(const VacuumSettings *settings)
+{
+	return settings->analyze || settings->analyze_only;
 }
 
 const char *

@@ -1,6 +1,6 @@
 /*
  * vacuum.c
- *	  pg_upkeep vacuum: turns the selected tables into tasks, runs them, and sums up.
+ *	  pg_upkeep vacuum: the steps of a run in order, and its summary.
  */
 #include "postgres_fe.h"
 
@@ -9,126 +9,38 @@
 #include "commands.h"
 #include "common/display.h"
 #include "common/holders.h"
-#include "common/layout.h"
-#include "common/query.h"
-#include "common/quote.h"
 #include "common/runner.h"
 #include "common/scratch.h"
 #include "common/units.h"
-#include "vacuum/vacuum.h"
-
-#define MOST_LISTED 10
+#include "common/wait.h"
+#include "vacuum/planner.h"
 
 /* What the engine gives a process, and the share of shared_buffers that all may take. */
 #define RING_KILOBYTES (16 * 1024)
 #define RING_SHARE_DIVISOR 8
 
-typedef struct Plan
-{
-	TaskList tables;
-	TaskList parents; /* partitioned tables, analyzed once their partitions are done */
-	int64 pages;
-	int forbidden;
-	int forbidden_catalogs; /* what only a superuser expects to vacuum */
-} Plan;
-
 static void
 check_server(const Server *server, const VacuumSettings *settings)
 {
-	const char *limit = settings->buffer_usage_limit;
-	const char *error;
-
 	if (settings->no_process_main && !server->features.process_main)
 		usage_error("--no-process-main needs PostgreSQL 16 or later");
 	if (settings->missing_stats_only && !server->features.inherited_statistics)
 		usage_error("--missing-stats-only needs PostgreSQL 15 or later");
-	if (limit != NULL && !server->features.buffer_usage_limit)
+	if (settings->buffer_usage_limit != NULL && !server->features.buffer_usage_limit)
 		usage_error("--buffer-usage-limit needs PostgreSQL 16 or later");
-
-	/* The setting takes the same values as the option. */
-	if (limit != NULL &&
-		!run_query(server, server->connection,
-				   format("SET LOCAL vacuum_buffer_usage_limit = %s", sql_literal(limit)), &error))
-		usage_error("--buffer-usage-limit must be 0, or a size from 128kB to 16GB");
 }
 
+/* The workers that build VACUUM FULL's indexes are the server's affair, and outside the budget. */
 static Budget
-choose_budget(const Server *server, const VacuumSettings *settings)
+choose_budget(const VacuumSettings *settings, const Selection *selection)
 {
 	Budget budget = {settings->jobs, settings->workers};
 
 	if (settings->full || settings->analyze_only)
 		budget.workers = 0;
 	else if (budget.workers == UNKNOWN)
-	{
-		Row row = first_row(require_query(server, "SHOW max_parallel_maintenance_workers"));
-
-		budget.workers = next_number(&row);
-	}
+		budget.workers = selection->most_workers;
 	return budget;
-}
-
-static void
-note_forbidden(Server *server, const Table *table, bool was_named, Plan *plan)
-{
-	if (table->is_catalog && !was_named)
-	{
-		if (plan->forbidden_catalogs++ == 0)
-			note_gap(server,
-					 "System catalogs that this role may not vacuum are left to autovacuum.",
-					 grant_for_table(server, table));
-	}
-	else if (plan->forbidden++ < MOST_LISTED)
-		note_gap(server, format("This role may not vacuum %s.", shown_table_name(table)),
-				 grant_for_table(server, table));
-}
-
-/* Where ANALYZE cannot be kept to one level, the root covers the others if it is sure to be in. */
-static bool
-needs_analysis_as_parent(const Server *server, const VacuumSettings *settings, const Table *table)
-{
-	bool is_filtered =
-		settings->missing_stats_only ||
-		settings->tables.count + settings->schemas.count + settings->excluded_schemas.count > 0;
-
-	return (settings->analyze || settings->analyze_only) &&
-		   (server->features.only || !table->is_partition || is_filtered);
-}
-
-static Plan
-make_plan(Server *server, const VacuumSettings *settings, const Selection *selection,
-		  bool uses_engine)
-{
-	const char *vacuum_options = statement_options(settings, server, false);
-	const char *analyze_options = statement_options(settings, server, true);
-	Plan plan = {0};
-
-	for (int i = 0; i < selection->count; i++)
-	{
-		const Table *table = selection->items[i].table;
-		bool analyze_only = settings->analyze_only || table->is_partitioned;
-		Task *task;
-
-		if (table->is_partitioned && !needs_analysis_as_parent(server, settings, table))
-			continue;
-		if (!table->may_vacuum || !table->may_use_schema)
-		{
-			note_forbidden(server, table, settings->tables.count > 0, &plan);
-			continue;
-		}
-
-		task = add_table_task(table->is_partitioned ? &plan.parents : &plan.tables, server, table,
-							  analyze_only ? analyze_options : vacuum_options, table_pages(table),
-							  uses_engine);
-		task->target = format("%s%s", task->target, selection->items[i].columns);
-		task->verb = analyze_only ? "ANALYZE" : "VACUUM";
-		if (analyze_only || settings->full)
-			task->useful_workers = UNKNOWN;
-		task->runs_alone |= settings->full || table->is_partitioned;
-		task->keeps_its_turn = settings->full;
-		plan.pages += task->pages;
-	}
-	return plan;
 }
 
 static void
@@ -147,29 +59,20 @@ warn_of_old_holder(Server *server, const Ages *ages)
 }
 
 static void
-print_plan(const Server *server, const VacuumSettings *settings, const Plan *plan)
+announce_plan(const Server *server, const VacuumSettings *settings, const SessionPlan *sessions,
+			  const Selection *selection, const Plan *plan)
 {
-	const char *options = statement_options(settings, server, settings->analyze_only);
-	Grid grid = {0};
+	TaskList tasks = list_outcomes(plan);
+	int64 pages = 0;
 
-	add_grid_row(&grid, "Table", "size", "dead rows", "XID age");
-	for (int i = 0; i < plan->tables.count; i++)
-	{
-		const Table *table = plan->tables.items[i].table;
-		int64 dead = table_dead_pages(table);
-
-		add_grid_row(&grid, shown_table_name(table),
-					 format_bytes((double) table_pages(table) * server->block_size),
-					 dead == UNKNOWN ? "unknown" : format_count(table->heap.dead_rows),
-					 format_count(table_xid_age(table)));
-	}
-	for (int i = 0; i < plan->parents.count; i++)
-		add_grid_row(&grid, shown_table_name(plan->parents.items[i].table), "-", "-", "-");
-	print_grid(&grid);
-	say(format("Nothing was done. Each table would get %s%s%s.",
-			   settings->analyze_only ? "ANALYZE" : "VACUUM",
-			   options[0] != '\0' ? format(" (%s)", options) : "",
-			   settings->analyze_in_stages ? " three times" : ""));
+	for (int i = 0; i < tasks.count; i++)
+		pages += tasks.items[i].pages;
+	say(format("%s (%s) in %s, with %s.", format_counted(tasks.count, "table"),
+			   format_bytes((double) pages * server->block_size),
+			   format_counted(selection->databases_read, "database"),
+			   settings->analyze_only ? "stock ANALYZE" :
+			   settings->full		  ? "stock VACUUM FULL" :
+										sessions->engine_note));
 }
 
 /* Even after the time limit, for it is quick, and without it no database gets younger. */
@@ -226,12 +129,12 @@ static bool
 sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double seconds)
 {
 	PQExpBuffer text = scratch_buffer();
+	TaskList outcomes = list_outcomes(plan);
 	Tally tally = {0};
 	const int *counts = tally.of_state;
 	int unfinished;
 
-	add_to_tally(server, &tally, &plan->tables);
-	add_to_tally(server, &tally, &plan->parents);
+	add_to_tally(server, &tally, &outcomes);
 	unfinished = counts[TASK_WAITING] + counts[TASK_DEFERRED] + counts[TASK_CANCELED];
 
 	appendPQExpBuffer(text, "Done: %s (%s) in %s", format_counted(counts[TASK_DONE], "table"),
@@ -240,6 +143,7 @@ sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double 
 	append_tally(text, counts[TASK_FAILED], "failed");
 	append_tally(text, counts[TASK_LOCKED], "locked");
 	append_tally(text, counts[TASK_VANISHED], "vanished");
+	append_tally(text, counts[TASK_UNSUPPORTED], "not supported");
 	append_tally(text, plan->forbidden + counts[TASK_FORBIDDEN], "not permitted");
 	append_tally(text, unfinished,
 				 is_interrupted() ? "left when interrupted" : "left at the time limit");
@@ -278,43 +182,29 @@ tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan 
 		add_session_setting(sessions, "pg_upkeep.write_once", "off");
 }
 
-static void
-run_plan(Runner *runner, const Plan *plan)
-{
-	run_tasks(runner, plan->tables);
-	run_tasks(runner, plan->parents);
-}
-
-static void
-queue_again(const TaskList *tasks)
-{
-	for (int i = 0; i < tasks->count; i++)
-		if (tasks->items[i].state == TASK_DONE)
-			tasks->items[i].state = TASK_WAITING;
-}
-
 /* Every database has rough statistics before any gets better ones. */
 static void
-run_in_stages(Runner *runner, const Plan *plan)
+run_in_stages(Runner *runner, const VacuumSettings *settings, const Selection *selection,
+			  const Plan *last)
 {
 	static const char *const targets[] = {"1", "10", NULL};
 	const SessionPlan usual = *runner->sessions;
 
-	for (int stage = 0; stage < lengthof(targets); stage++)
+	for (int stage = 0; stage < lengthof(targets) && !should_stop(runner); stage++)
 	{
-		queue_again(&plan->tables);
-		queue_again(&plan->parents);
-		if (should_stop(runner))
-			break;
+		Plan plan = *last;
 
 		if (targets[stage] != NULL)
+		{
+			plan = make_plan(runner->server, settings, selection, usual.uses_engine, true);
 			add_session_setting(runner->sessions, "default_statistics_target", targets[stage]);
+		}
 		if (stage == 0)
 			add_session_setting(runner->sessions, "vacuum_cost_delay", "0");
 		if (!runner->options.quiet)
 			say(format("Stage %d of %d, with statistics target %s.", stage + 1,
 					   (int) lengthof(targets), targets[stage] ? targets[stage] : "as configured"));
-		run_plan(runner, plan);
+		run_plan(runner, &plan);
 
 		close_runner(runner);
 		*runner->sessions = usual;
@@ -323,10 +213,11 @@ run_in_stages(Runner *runner, const Plan *plan)
 
 static bool
 carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions, const Ages *ages,
-		  const Plan *plan, double started_at)
+		  const Selection *selection, const Plan *plan, double started_at)
 {
 	RunOptions options = {
-		.budget = choose_budget(server, settings),
+		.budget = choose_budget(settings, selection),
+		.keeps_worker_setting = settings->workers == UNKNOWN,
 		.deadline = settings->time_limit > 0 ? started_at + settings->time_limit : 0,
 		.quiet = settings->quiet,
 		.cancel_autovacuum = settings->cancel_autovacuum,
@@ -340,7 +231,7 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 	tune_sessions(sessions, settings, plan);
 	runner = create_runner(server, sessions, options);
 	if (settings->analyze_in_stages)
-		run_in_stages(runner, plan);
+		run_in_stages(runner, settings, selection, plan);
 	else
 		run_plan(runner, plan);
 	if (!settings->analyze_only && server->features.skip_database_stats)
@@ -362,6 +253,8 @@ vacuum_main(int argc, char **argv)
 	bool is_complete;
 
 	read_vacuum_settings(argc, argv, &settings);
+	if (settings.time_limit > 0)
+		set_time_limit(started_at + settings.time_limit);
 	connect_server(&server, &settings.common, settings.all_databases);
 	check_server(&server, &settings);
 	sessions = plan_sessions(&server);
@@ -377,8 +270,8 @@ vacuum_main(int argc, char **argv)
 		fail(server.gap_count > 0 ? server.gaps[0].what : "no database could be read",
 			 "\"pg_upkeep status\" shows what this role can reach.");
 
-	is_complete = report_missing_names(&settings) == 0 && selection.databases_missed == 0;
-	plan = make_plan(&server, &settings, &selection, sessions.uses_engine);
+	is_complete = check_names(&settings) && selection.databases_missed == 0;
+	plan = make_plan(&server, &settings, &selection, sessions.uses_engine, false);
 	is_complete &= plan.forbidden == 0;
 	if (settings.quiet && !is_complete)
 		for (int i = 0; i < server.gap_count; i++)
@@ -386,13 +279,7 @@ vacuum_main(int argc, char **argv)
 	if (!settings.analyze_only)
 		warn_of_old_holder(&server, &ages);
 	if (!settings.quiet)
-		say(format("%s (%s) in %s, with %s.",
-				   format_counted(plan.tables.count + plan.parents.count, "table"),
-				   format_bytes((double) plan.pages * server.block_size),
-				   format_counted(selection.databases_read, "database"),
-				   settings.analyze_only ? "stock ANALYZE" :
-				   settings.full		 ? "stock VACUUM FULL" :
-										   sessions.engine_note));
+		announce_plan(&server, &settings, &sessions, &selection, &plan);
 
 	if (settings.dry_run)
 	{
@@ -400,7 +287,8 @@ vacuum_main(int argc, char **argv)
 		print_gaps(&server, "Would not be done");
 	}
 	else
-		is_complete &= carry_out(&server, &settings, &sessions, &ages, &plan, started_at);
+		is_complete &=
+			carry_out(&server, &settings, &sessions, &ages, &selection, &plan, started_at);
 
 	PQfinish(server.connection);
 	return is_interrupted() ? EXIT_FAILED : is_complete ? EXIT_CLEAN : EXIT_FINDINGS;

@@ -1,8 +1,9 @@
 /*
  * vacuum.h
- *	  pg_upkeep vacuum: settings.c reads the command line, selection.c finds the
- *	  tables, with statistics.c for those that were never analyzed, and vacuum.c
- *	  turns them into tasks, runs those and sums up.
+ *	  pg_upkeep vacuum: settings.c and names.c read the command line.  selection.c
+ *	  finds the tables, with lookup.c for those that are named, statistics.c for
+ *	  those that were never analyzed, and families.c for how they are related.
+ *	  planner.c turns them into tasks, and vacuum.c runs those and sums up.
  */
 #ifndef UPKEEP_VACUUM_H
 #define UPKEEP_VACUUM_H
@@ -17,9 +18,11 @@ typedef enum VacuumOrder
 
 typedef struct GivenName
 {
-	const char *text;	 /* as in SQL */
-	const char *columns; /* of a table, with the parentheses, or "" */
-	bool was_found;
+	const char *text;		/* as in SQL */
+	const char *whole_list; /* if commas set it apart from others */
+	WordList columns;		/* of a table, as in SQL */
+	bool was_found;			/* in some database */
+	bool has_failed;		/* in some database, and that has been reported */
 } GivenName;
 
 typedef struct GivenNames
@@ -69,33 +72,77 @@ typedef struct VacuumSettings
 	bool verbose;
 } VacuumSettings;
 
+/* A table that --table leads to. */
+typedef struct Named
+{
+	Oid oid;
+	WordList columns; /* in the database's encoding */
+} Named;
+
+/* A visit to one database, to find its tables. */
+typedef struct Lookup
+{
+	Server *server;
+	VacuumSettings *settings;
+	const Database *database;
+	PGconn *connection;
+	Named *named; /* in the order of their OIDs */
+	int named_count;
+	const char *excluded_schemas; /* an SQL array, or NULL */
+} Lookup;
+
 /* A table, and the columns that the user named with it or with its parent. */
 typedef struct Selected
 {
 	const Table *table;
-	const char *columns;
-	bool is_overdue; /* old enough for an anti-wraparound autovacuum */
+	const char *columns;	 /* with the parentheses, or "" */
+	bool is_overdue;		 /* old enough for an anti-wraparound autovacuum */
+	struct Selected *parent; /* if that is selected too, and its statement could reach this table */
+
+	/* If some of a family can only be reached through a parent: that parent, in all of them. */
+	struct Selected *head;
+	int64 family_pages; /* of a head */
+
+	/* Of a partitioned table whose ANALYZE cannot be kept from its partitions. */
+	bool is_above_unselected;
+	bool is_above_excluded;
+	int parent_task; /* for planner.c */
 } Selected;
 
 typedef struct Selection
 {
-	Selected *items;
+	Selected **items;
 	int count;
 	int databases_read;
 	int databases_missed;
+	int most_workers; /* the highest max_parallel_maintenance_workers of those databases */
 } Selection;
 
+/* settings.c */
 extern void read_vacuum_settings(int argc, char **argv, VacuumSettings *settings);
+extern bool wants_analysis(const VacuumSettings *settings);
 extern const char *statement_options(const VacuumSettings *settings, const Server *server,
 									 bool analyze_only);
 
-/* For read_tables. */
+/* names.c.  The value may be a list.  Exits on bad input. */
+extern void add_names(GivenNames *names, const char *option, const char *value,
+					  bool may_have_columns);
+
+/* lookup.c.  The first two give SQL arrays of OIDs. */
+extern const char *look_up_schemas(const Lookup *lookup, GivenNames *schemas);
+extern const char *look_up_tables(Lookup *lookup, GivenNames *tables);
+extern const char *named_columns(const Lookup *lookup, Oid table);
+
+/* Reports the names that no database had.  Exits if nothing should be done because of them. */
+extern bool check_names(const VacuumSettings *settings);
+
+/* statistics.c.  For read_relations. */
 extern const char missing_statistics_condition[];
 
-/* In the order in which they should run. */
-extern Selection select_tables(Server *server, VacuumSettings *settings, const Ages *ages);
+/* families.c.  Takes one database's tables, and reorders them.  On failure it notes a gap. */
+extern bool relate_tables(const Lookup *lookup, Selected **tables, int count);
 
-/* Prints an error for each name that no database had, and returns their number. */
-extern int report_missing_names(const VacuumSettings *settings);
+/* selection.c.  In the order in which they should run. */
+extern Selection select_tables(Server *server, VacuumSettings *settings, const Ages *ages);
 
 #endif

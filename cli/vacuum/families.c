@@ -1,0 +1,126 @@
+/*
+ * families.c
+ *	  How the selected tables of one database are related, by partitioning or by
+ *	  inheritance, where that changes which statements they need.
+ */
+#include "postgres_fe.h"
+
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "vacuum/vacuum.h"
+
+static int
+compare_oids(const void *left, const void *right)
+{
+	Oid a = (*(Selected *const *) left)->table->heap.oid;
+	Oid b = (*(Selected *const *) right)->table->heap.oid;
+
+	return (a > b) - (a < b);
+}
+
+static Selected *
+find_selected(Selected **tables, int count, Oid oid)
+{
+	Selected *key = &(Selected){.table = &(Table){.heap.oid = oid}};
+	Selected *const *found = bsearch(&key, tables, count, sizeof(Selected *), compare_oids);
+
+	return found != NULL ? *found : NULL;
+}
+
+/*
+ * A statement cannot name a table in a schema that the role may not use, but the
+ * server still reaches it through its parent.
+ */
+static void
+find_heads(Selected **tables, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (!tables[i]->table->may_vacuum || tables[i]->table->may_use_schema)
+			continue;
+		for (Selected *above = tables[i]->parent; above != NULL; above = above->parent)
+			if (above->table->may_vacuum && above->table->may_use_schema)
+				above->head = above;
+	}
+
+	/* The highest head wins, which leaves that one its own. */
+	for (int i = 0; i < count; i++)
+	{
+		for (const Selected *above = tables[i]->parent; above != NULL; above = above->parent)
+			if (above->head != NULL)
+				tables[i]->head = above->head;
+		if (tables[i]->head != NULL)
+			tables[i]->head->family_pages += table_pages(tables[i]->table);
+	}
+}
+
+/* Each table above a partition that is not selected, and whether one such is excluded. */
+static const char *
+unselected_query(const Lookup *lookup, Selected **tables, int count)
+{
+	PQExpBuffer oids = scratch_buffer();
+
+	for (int i = 0; i < count; i++)
+		if (tables[i]->table->is_partition)
+			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", tables[i]->table->heap.oid);
+	return format(
+		"WITH RECURSIVE above (oid, is_excluded) AS ("
+		"SELECT inhparent, relnamespace = ANY (%s) FROM pg_inherits"
+		" JOIN pg_class c ON c.oid = inhrelid WHERE relispartition"
+		" AND c.oid IN (SELECT inhrelid FROM pg_inherits EXCEPT SELECT unnest('{%s}'::oid[]))"
+		" UNION SELECT inhparent, is_excluded FROM above JOIN pg_inherits ON inhrelid = oid)"
+		" TABLE above",
+		lookup->excluded_schemas != NULL ? lookup->excluded_schemas : "'{}'", oids->data);
+}
+
+static bool
+find_unselected(const Lookup *lookup, Selected **tables, int count)
+{
+	const char *error;
+	PGresult *result = run_query(lookup->server, lookup->connection,
+								 unselected_query(lookup, tables, count), &error);
+
+	if (result == NULL)
+		note_gap(lookup->server,
+				 format("The partitions of database %s could not be read: %s.",
+						shown_identifier(lookup->database->name), error),
+				 NULL);
+	for_each_row(row, result)
+	{
+		Selected *parent = find_selected(tables, count, next_number(&row));
+
+		if (parent == NULL)
+			continue;
+		parent->is_above_unselected = true;
+		parent->is_above_excluded |= next_flag(&row);
+	}
+	return result != NULL;
+}
+
+bool
+relate_tables(const Lookup *lookup, Selected **tables, int count)
+{
+	const VacuumSettings *settings = lookup->settings;
+	bool has_only = lookup->server->features.only;
+	bool is_filtered =
+		settings->missing_stats_only || settings->min_xid_age > 0 || settings->min_mxid_age > 0;
+	bool has_parents = false;
+
+	if (count == 0)
+		return true;
+	qsort(tables, count, sizeof(Selected *), compare_oids);
+	for (int i = 0; i < count; i++)
+	{
+		if (has_only || tables[i]->table->is_partition)
+			tables[i]->parent = find_selected(tables, count, tables[i]->table->parent);
+		has_parents |= tables[i]->table->is_partitioned;
+	}
+
+	/* A head brings all of its family along, so all of it must be wanted. */
+	if (settings->tables.count > 0 && !is_filtered)
+		find_heads(tables, count);
+	if (has_only || !has_parents || !wants_analysis(settings))
+		return true;
+	return find_unselected(lookup, tables, count);
+}

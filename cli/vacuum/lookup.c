@@ -1,0 +1,293 @@
+/*
+ * lookup.c
+ *	  What the names that the user gave mean in one database.
+ *
+ * No table is locked for this.  Partitions come from pg_inherits, because
+ * pg_partition_tree would lock them all.
+ */
+#include "postgres_fe.h"
+
+#include "catalog/pg_class_d.h"
+#include "common/logging.h"
+#include "mb/pg_wchar.h"
+
+#include "common/encoding.h"
+#include "common/query.h"
+#include "common/quote.h"
+#include "common/scratch.h"
+#include "common/units.h"
+#include "vacuum/vacuum.h"
+
+/* Uses the user's own search_path, so all else is qualified.  Gives 0 if there is none. */
+static Oid
+look_up_bytes(const Lookup *lookup, const char *function, const char *bytes, const char **error)
+{
+	const char *encoding = PQparameterStatus(lookup->connection, "server_encoding");
+	int length = (int) strlen(bytes);
+	int64 oid;
+	Row row;
+
+	if (encoding != NULL &&
+		pg_encoding_verifymbstr(pg_char_to_encoding(encoding), bytes, length) != length)
+		return InvalidOid;
+	row = first_row(run_statement(
+		lookup->server, lookup->connection,
+		format("SELECT pg_catalog.%s(%s)::pg_catalog.oid", function, sql_bytes(bytes)), error));
+	oid = row.result != NULL ? next_number(&row) : UNKNOWN;
+	return oid != UNKNOWN ? oid : InvalidOid;
+}
+
+/* Applications often store UTF-8 in a database of another encoding. */
+static Oid
+look_up_text(const Lookup *lookup, const char *function, const char *text, const char **error)
+{
+	const char *encoded = encode_typed(lookup->server, lookup->connection, text);
+	Oid oid = look_up_bytes(lookup, function, encoded, error);
+
+	return OidIsValid(oid) || encoded == text ? oid : look_up_bytes(lookup, function, text, error);
+}
+
+static void
+fail_name(const Lookup *lookup, GivenName *name, const char *cause)
+{
+	pg_log_error("could not look up %s in database %s: %s", printable(name->text),
+				 shown_identifier(lookup->database->name), cause);
+	name->has_failed = true;
+}
+
+/* A name needs no quotes for a comma, so what looks like a list may be one name. */
+static Oid
+resolve_name(const Lookup *lookup, const char *function, GivenName *name)
+{
+	const char *error = NULL;
+	Oid oid = InvalidOid;
+
+	if (name->whole_list != NULL)
+		oid = look_up_text(lookup, function, name->whole_list, &error);
+	error = NULL;
+	if (!OidIsValid(oid))
+		oid = look_up_text(lookup, function, name->text, &error);
+	if (!OidIsValid(oid) && error != NULL)
+		fail_name(lookup, name, error);
+	name->was_found |= OidIsValid(oid);
+	return oid;
+}
+
+const char *
+look_up_schemas(const Lookup *lookup, GivenNames *schemas)
+{
+	PQExpBuffer oids = scratch_buffer();
+
+	for (int i = 0; i < schemas->count; i++)
+		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "",
+						  resolve_name(lookup, "to_regnamespace", &schemas->items[i]));
+	return format("'{%s}'::oid[]", oids->data);
+}
+
+/* Why there is nothing to do for a relation of this kind, or NULL. */
+static const char *
+describe_unfit_kind(const VacuumSettings *settings, int kind)
+{
+	switch (kind)
+	{
+		case RELKIND_RELATION:
+		case RELKIND_MATVIEW:
+		case RELKIND_PARTITIONED_TABLE:
+		case RELKIND_TOASTVALUE:
+			return NULL;
+		case RELKIND_FOREIGN_TABLE:
+			return wants_analysis(settings) ? NULL : "a foreign table can only be analyzed";
+		case RELKIND_VIEW:
+			return "it is a view";
+		case RELKIND_SEQUENCE:
+			return "it is a sequence";
+		case RELKIND_INDEX:
+		case RELKIND_PARTITIONED_INDEX:
+			return "it is an index, which is vacuumed with its table";
+		default:
+			return "it is not a table";
+	}
+}
+
+/*
+ * A TOAST table stands for its owner, unless that would rewrite a table which
+ * was not named, or leave out the one which was.  Children by inheritance are
+ * included where that server's VACUUM would include them.
+ */
+static const char *
+family_query(const Lookup *lookup, Oid root)
+{
+	const VacuumSettings *settings = lookup->settings;
+
+	return format("WITH RECURSIVE family (oid) AS (SELECT %1$u::oid"
+				  " UNION SELECT c.oid FROM family JOIN pg_inherits ON inhparent = family.oid"
+				  " JOIN pg_class c ON c.oid = inhrelid%2$s)"
+				  " SELECT oid, relkind, relpersistence = 't', CASE WHEN relkind = 't' AND %3$s"
+				  " THEN (SELECT o.oid FROM pg_class o WHERE o.reltoastrelid = c.oid) END"
+				  " FROM family JOIN pg_class c USING (oid)",
+				  root, lookup->server->features.only ? "" : " AND c.relispartition",
+				  settings->full || settings->no_process_toast ? "false" : "true");
+}
+
+static WordList
+encode_columns(const Lookup *lookup, Oid table, WordList typed)
+{
+	WordList columns = {0};
+
+	for (int i = 0; i < typed.count; i++)
+	{
+		const char *column = encode_typed(lookup->server, lookup->connection, typed.items[i]);
+		const char *error;
+
+		if (column != typed.items[i] &&
+			PQntuples(run_query(lookup->server, lookup->connection,
+								format("SELECT FROM pg_attribute WHERE attrelid = %u"
+									   " AND attname = (parse_ident(%s))[1]",
+									   table, sql_bytes(column)),
+								&error)) == 0)
+			column = typed.items[i];
+		*append_item(columns.items, columns.count) = column;
+	}
+	return columns;
+}
+
+static void
+add_family(Lookup *lookup, GivenName *name, Oid root)
+{
+	WordList columns = encode_columns(lookup, root, name->columns);
+	const char *error;
+	PGresult *family =
+		run_query(lookup->server, lookup->connection, family_query(lookup, root), &error);
+
+	if (family == NULL)
+		fail_name(lookup, name, error);
+	for_each_row(row, family)
+	{
+		Oid oid = next_number(&row);
+		const char *unfit = describe_unfit_kind(lookup->settings, next_text(&row)[0]);
+		bool is_temporary = next_flag(&row);
+		int64 owner = next_number(&row);
+
+		if (unfit == NULL && is_temporary)
+		{
+			unfit = "only its own session can reach a temporary table";
+			name->has_failed |= oid == root;
+		}
+		if (unfit == NULL)
+			*append_item(lookup->named, lookup->named_count) =
+				(Named){owner != UNKNOWN ? owner : oid, columns};
+		else if (oid == root)
+			pg_log_warning("skipped %s in database %s: %s", printable(name->text),
+						   shown_identifier(lookup->database->name), unfit);
+	}
+}
+
+static int
+compare_named(const void *left, const void *right)
+{
+	Oid a = ((const Named *) left)->oid;
+	Oid b = ((const Named *) right)->oid;
+
+	return (a > b) - (a < b);
+}
+
+const char *
+look_up_tables(Lookup *lookup, GivenNames *tables)
+{
+	PQExpBuffer oids = scratch_buffer();
+
+	for (GivenName *name = tables->items; name < tables->items + tables->count; name++)
+	{
+		Oid root = resolve_name(lookup, "to_regclass", name);
+
+		if (OidIsValid(root))
+			add_family(lookup, name, root);
+	}
+	if (lookup->named_count > 0)
+		qsort(lookup->named, lookup->named_count, sizeof(Named), compare_named);
+	for (int i = 0; i < lookup->named_count; i++)
+		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "", lookup->named[i].oid);
+	return format("'{%s}'::oid[]", oids->data);
+}
+
+static int
+compare_words(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *) left, *(const char *const *) right);
+}
+
+/* The server refuses a column that is there twice. */
+static const char *
+column_list(WordList columns)
+{
+	PQExpBuffer list = scratch_buffer();
+
+	qsort(columns.items, columns.count, sizeof(char *), compare_words);
+	for (int i = 0; i < columns.count; i++)
+		if (i == 0 || strcmp(columns.items[i], columns.items[i - 1]) != 0)
+			appendPQExpBuffer(list, "%s%s", i > 0 ? ", " : "", columns.items[i]);
+	return format("(%s)", list->data);
+}
+
+const char *
+named_columns(const Lookup *lookup, Oid table)
+{
+	const Named *end = lookup->named + lookup->named_count;
+	const Named key = {.oid = table};
+	const Named *found = NULL;
+	WordList columns = {0};
+
+	if (lookup->named_count > 0)
+		found = bsearch(&key, lookup->named, lookup->named_count, sizeof(Named), compare_named);
+	if (found == NULL)
+		return "";
+	while (found > lookup->named && found[-1].oid == table)
+		found--;
+	for (; found < end && found->oid == table; found++)
+	{
+		if (found->columns.count == 0)
+			return "";
+		for (int i = 0; i < found->columns.count; i++)
+			*append_item(columns.items, columns.count) = found->columns.items[i];
+	}
+	return columns.count > 0 ? column_list(columns) : "";
+}
+
+typedef struct NameCounts
+{
+	int found;
+	int missing;
+	int failed; /* and reported already */
+} NameCounts;
+
+static void
+report_names(const GivenNames *names, const char *kind, NameCounts *counts)
+{
+	for (const GivenName *name = names->items; name < names->items + names->count; name++)
+	{
+		counts->found += name->was_found;
+		counts->failed += name->has_failed;
+		if (name->was_found || name->has_failed)
+			continue;
+		pg_log_error("there is no %s %s", kind, printable(name->text));
+		counts->missing++;
+	}
+}
+
+/* An exclusion that did not take would let through just what the user meant to spare. */
+bool
+check_names(const VacuumSettings *settings)
+{
+	NameCounts wanted = {0};
+	NameCounts excluded = {0};
+
+	report_names(&settings->tables, "table", &wanted);
+	report_names(&settings->schemas, "schema", &wanted);
+	report_names(&settings->excluded_schemas, "schema", &excluded);
+	if (wanted.missing + excluded.missing > 0)
+		pg_log_error_hint("Names are read as in SQL, so capitals and spaces need double quotes.");
+	if (excluded.missing + excluded.failed > 0 ||
+		(wanted.found == 0 && wanted.missing + wanted.failed > 0))
+		exit(EXIT_FAILED);
+	return wanted.missing + wanted.failed == 0;
+}
