@@ -29,6 +29,7 @@
 
 #include "command/chain.h"
 #include "command/handover.h"
+#include "command/repeats.h"
 #include "command/table.h"
 #include "settings.h"
 
@@ -40,9 +41,8 @@ typedef struct Statement
 {
 	MemoryContextCallback at_end;
 	bool declined;
-	bool has_explained_horizon;
-	bool has_options;
 	EngineOptions options;
+	Repeats *repeats; /* NULL until the engine's first table */
 } Statement;
 
 static Statement *statement;
@@ -94,38 +94,28 @@ handover_decline(void)
 }
 
 /* The server's ring does not show whether the user chose its size, but the statement does. */
-static EngineOptions
-engine_options(const VacuumParams *params, BufferAccessStrategy server_ring)
+static void
+prepare_for_first_table(BufferAccessStrategy server_ring)
 {
-	EngineOptions *options = &running_statement()->options;
+	MemoryContext memory = MemoryContextSwitchTo(PortalContext);
 
-	if (!statement->has_options)
+	engine_default_options(&statement->options);
+	foreach_node(DefElem, option, running_vacuum()->options)
 	{
-		MemoryContext memory = MemoryContextSwitchTo(PortalContext);
-
-		engine_default_options(options);
-		MemoryContextSwitchTo(memory);
-		foreach_node(DefElem, option, running_vacuum()->options)
-		{
-			if (strcmp(option->defname, "buffer_usage_limit") == 0)
-				options->ring_kilobytes =
-					GetAccessStrategyBufferCount(server_ring) * (BLCKSZ / 1024);
-		}
-		statement->has_options = true;
+		if (strcmp(option->defname, "buffer_usage_limit") == 0)
+			statement->options.ring_kilobytes =
+				GetAccessStrategyBufferCount(server_ring) * (BLCKSZ / 1024);
 	}
-	options->params = *params;
-	return *options;
+	statement->repeats = repeats_create(running_vacuum());
+	MemoryContextSwitchTo(memory);
 }
 
 static void
 explain_horizon(bits32 flags)
 {
-	if (running_statement()->has_explained_horizon || !(flags & VACOPT_VERBOSE) ||
-		(flags & VACOPT_SKIP_DATABASE_STATS))
-		return;
-	statement->has_explained_horizon = true;
-	ereport(INFO, errmsg("pg_upkeep: the update of datfrozenxid is left to stock VACUUM, because "
-						 "another extension must get the statement unchanged"));
+	if ((flags & VACOPT_VERBOSE) && !(flags & VACOPT_SKIP_DATABASE_STATS))
+		ereport(INFO, errmsg("pg_upkeep: the update of datfrozenxid is left to stock VACUUM, "
+							 "because another extension must get the statement unchanged"));
 }
 
 static void
@@ -144,8 +134,6 @@ end_diversion(bool release)
 static void
 vacuum_diverted_table(Relation table, VacuumParams *params, BufferAccessStrategy server_ring)
 {
-	EngineOptions options;
-
 	Assert(table == diverted);
 	end_diversion(true);
 
@@ -155,9 +143,16 @@ vacuum_diverted_table(Relation table, VacuumParams *params, BufferAccessStrategy
 		return;
 	}
 
-	explain_horizon(params->options);
-	options = engine_options(params, server_ring);
-	table_run_engine(table, &options, NULL);
+	if (statement->repeats == NULL)
+	{
+		prepare_for_first_table(server_ring);
+		explain_horizon(params->options);
+	}
+	if (repeats_is_needless(statement->repeats, table, params->toast_parent))
+		return;
+
+	statement->options.params = *params;
+	table_run_engine(table, &statement->options, NULL);
 
 	/* The engine has switched the cost delay off, and the rest of the statement needs it. */
 	VacuumUpdateCosts();

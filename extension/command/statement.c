@@ -7,6 +7,7 @@
  *	statement.c		the hook, and the statement's transactions
  *	chain.c			which other extensions have hooks
  *	handover.c		takes tables from a statement that the server runs
+ *	repeats.c		spares such a statement's child tables a second vacuum
  *	options.c		the option list
  *	targets.c		the list of tables
  *	table.c			one table: lock, privileges, owner switch, TOAST

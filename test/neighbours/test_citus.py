@@ -26,6 +26,7 @@ def citus_cluster(new_cluster, settings):
     settings |= {
         "citus.enable_statistics_collection": "off",
         "citus.show_shards_for_app_name_prefixes": "*",
+        "pg_upkeep.min_parallel_size": 0,
         "log_min_messages": "debug1",
     }
     nodes = [new_cluster(settings, start=False) for _ in range(3)]
@@ -83,3 +84,12 @@ def test_every_shard_is_vacuumed_as_without_us(new_cluster, installation, loaded
         oldest = "SELECT max(age(relfrozenxid)) FROM pg_class WHERE relkind = 'r'"
         horizon = "SELECT age(datfrozenxid) FROM pg_database WHERE datname = 'postgres'"
         assert node.connect().value(f"SELECT ({oldest}) = ({horizon})")
+
+
+def test_a_columnar_table_stays_with_its_own_method(new_cluster, installation):
+    require(installation, "citus_columnar")
+    session = new_cluster(arrangement("citus", "pg_upkeep")[0]).connect()
+    session.run("CREATE EXTENSION citus_columnar", "CREATE TABLE t USING columnar AS SELECT 1")
+    texts = [notice.text for notice in session.run("VACUUM (VERBOSE) t")]
+    assert texts[0].endswith("because its access method is not heap")
+    assert "total row count: 1" in texts[1]

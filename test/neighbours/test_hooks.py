@@ -111,6 +111,19 @@ def test_the_session_counts_the_tables_that_the_engine_took(db, order):
         session.run("SET pg_upkeep.tables_vacuumed = 9")
 
 
+def test_a_child_table_that_a_hook_adds_again_is_vacuumed_once(db):
+    db.run("CREATE TABLE parent (body text)", "CREATE TABLE child () INHERITS (parent)")
+    session = session_with(db, ["pg_upkeep", "one"], "SET one.companion = child")
+    done, engine = observed(session, "VACUUM (VERBOSE) parent")
+    assert done == engine
+    assert sorted(done.values()) == [1, 1, 1, 1]
+
+    session.run("SET one.companion = parent")
+    done, engine = observed(session, "VACUUM (VERBOSE) child, child")
+    assert done == engine
+    assert sorted(done.values()) == [1, 1, 2, 2]
+
+
 def test_a_hook_that_arrives_later_is_noticed(db):
     db.run(SCHEMA)
     session = session_with(db, ["pg_upkeep"], "VACUUM t")

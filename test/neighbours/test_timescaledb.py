@@ -23,22 +23,34 @@ def session(request, new_cluster, installation):
     libraries, loaded = ORDERS[request.param]
     settings, setup = arrangement(*libraries, loaded=loaded)
     quiet = {"timescaledb.telemetry_level": "off", "timescaledb.max_background_workers": 0}
-    cluster = new_cluster(settings | quiet)
+    cluster = new_cluster(settings | quiet | {"pg_upkeep.min_parallel_size": 0})
     cluster.connect().run(*SCHEMA)
     session = cluster.connect()
-    session.cluster = cluster
     session.run(*setup)
     return session
 
 
-@pytest.mark.parametrize("tables", ["plain", "readings", ""])
+@pytest.mark.parametrize("tables", ["plain", "readings", "plain, readings", ""])
 def test_the_engine_takes_each_heap_table_once(session, tables):
-    done, by_engine = observed(session, f"VACUUM (VERBOSE) {tables}")
+    done, by_engine = observed(session, f"VACUUM (VERBOSE, PARALLEL 2) {tables}")
     chunks = [
         name
         for (name,) in session.rows("SELECT chunk_name::text FROM timescaledb_information.chunks")
     ]
-    wanted = {"plain": ["plain"], "readings": chunks, "": ["plain", *chunks]}[tables]
-    print(done, by_engine)
+    wanted = {"plain": ["plain"], "readings": chunks}.get(tables, ["plain", *chunks])
     assert len(chunks) == 3
+    assert any("2 launched" in notice.text for notice in session.notices)
     assert [(done[name], by_engine[name]) for name in wanted] == [(1, 1)] * len(wanted)
+
+
+def test_compressed_chunks_are_vacuumed_too(session):
+    """Their tables are known to TimescaleDB alone."""
+    if session.value("SHOW timescaledb.license") == "apache":
+        pytest.skip("this edition of TimescaleDB does not compress")
+    session.run("ALTER TABLE readings SET (timescaledb.compress)")
+    session.rows("SELECT compress_chunk(chunk) FROM show_chunks('readings') chunk")
+    query = """SELECT relname::text FROM pg_class
+               WHERE relkind = 'r' AND relname ~ '^(compress)?_hyper_'"""
+    tables = [name for (name,) in session.rows(query)]
+    done, by_engine = observed(session, "VACUUM (VERBOSE) readings")
+    assert [(done[name], by_engine[name]) for name in tables] == [(1, 1)] * 6

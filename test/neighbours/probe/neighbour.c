@@ -20,6 +20,10 @@
 
 PG_MODULE_MAGIC;
 
+#ifndef NEIGHBOUR
+#define NEIGHBOUR "neighbour"
+#endif
+
 static bool reports = false;
 static char *companion;
 static ProcessUtility_hook_type next_hook;

@@ -1,0 +1,19 @@
+/*
+ * repeats.h
+ *	  Notices a child table that one statement reaches twice.
+ */
+#ifndef UPKEEP_REPEATS_H
+#define UPKEEP_REPEATS_H
+
+#include "nodes/parsenodes.h"
+#include "utils/relcache.h"
+
+typedef struct Repeats Repeats;
+
+/* It lasts as long as the current memory context, and so must the statement. */
+extern Repeats *repeats_create(const VacuumStmt *statement);
+
+/* Call this once for each visit.  toast_owner is valid if the table is a TOAST table. */
+extern bool repeats_is_needless(Repeats *repeats, Relation table, Oid toast_owner);
+
+#endif
