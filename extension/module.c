@@ -14,6 +14,7 @@
 #include "command/statement.h"
 #include "compat.h"
 #include "horizon/cache.h"
+#include "library.h"
 #include "observer.h"
 #include "prefetch/prefetch.h"
 #include "scheduler/scheduler.h"
@@ -58,9 +59,24 @@ register_with_postmaster(void)
 	prefetch_register();
 }
 
+/* The extension's functions name the installed file, which may not be the one that is loaded. */
+static void
+refuse_second_copy(void)
+{
+	void **loaded = find_rendezvous_variable("pg_upkeep library");
+
+	if (*loaded != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pg_upkeep is already loaded from \"%s\"", (const char *) *loaded),
+				errdetail("\"%s\" is another copy of the library.", library_path()),
+				errhint("Preload the installed library, or make it a link to the preloaded one."));
+	*loaded = unconstify(char *, library_path());
+}
+
 void
 _PG_init(void)
 {
+	refuse_second_copy();
 	upkeep_observer = find_rendezvous_variable(UPKEEP_OBSERVER_VARIABLE);
 
 	settings_define();
