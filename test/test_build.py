@@ -1,5 +1,7 @@
 """Building, installing and removing."""
 
+from pathlib import Path
+
 import pytest
 
 from tools import installation as installations
@@ -32,3 +34,16 @@ def test_first_release_of_17_gets_a_clear_error():
 def test_missing_pg_config_gets_a_clear_error(tmp_path):
     with pytest.raises(RuntimeError, match="was not found: set PG_CONFIG"):
         installations.Installation(tmp_path / "pg_config").make("all")
+
+
+def test_newer_client_library_and_c_library():
+    """Debian's libpq-dev belongs to the newest major version, whichever server is installed."""
+    server, newer = installations.stock(17), installations.stock(18)
+    headers = Path(newer.config("--includedir"))
+    with installations.exclusively("build"):
+        server.make(
+            "all",
+            f"includedir={headers}",
+            f"includedir_internal={Path(newer.config('--pkgincludedir'), 'internal')}",
+            f"COPT=-Werror -O0 -include {installations.CHECKOUT}/test/probe/c23_library.h",
+        )
