@@ -10,7 +10,6 @@ from tools.cluster import Cluster, as_server_user, give_to_server
 from tools.installation import Installation
 
 SETTINGS = {
-    "shared_preload_libraries": "pg_upkeep",
     "pg_upkeep.min_parallel_size": 0,
     "max_prepared_transactions": 4,
     "max_worker_processes": 32,
@@ -29,13 +28,15 @@ TROUBLE = re.compile(
 VACUUMED = re.compile(r"pg_upkeep: vacuumed .* with (\d+) workers")
 
 
-def run_suite(installation: Installation, source: Path, build: Path, suite: str) -> bool:
+def run_suite(
+    installation: Installation, source: Path, build: Path, suite: str, libraries: str
+) -> bool:
     driver, schedule = SUITES[suite]
     inputs, programs = source / "src/test" / suite, build / "src/test" / suite
     subprocess.run(["make", "-s", "-C", programs], check=True, stdout=subprocess.DEVNULL)
 
     with Cluster(installation) as cluster:
-        cluster.initdb().configure(SETTINGS).start()
+        cluster.initdb().configure(SETTINGS | {"shared_preload_libraries": libraries}).start()
         output = cluster.directory / "output"
         output.mkdir()
         options = {
@@ -68,6 +69,7 @@ def main() -> int:
     parser.add_argument("--source", type=Path, required=True, help="PostgreSQL's source tree")
     parser.add_argument("--build", type=Path, help="where it was built, if not in that tree")
     parser.add_argument("--pg-config", type=Path, required=True, help="of that build, installed")
+    parser.add_argument("--preload", default="pg_upkeep", help="shared_preload_libraries")
     parser.add_argument("suites", nargs="*", default=list(SUITES), help=" or ".join(SUITES))
     arguments = parser.parse_args()
 
@@ -75,7 +77,10 @@ def main() -> int:
     source, build = arguments.source.resolve(), (arguments.build or arguments.source).resolve()
     if not (build / "src/Makefile.global").exists():
         parser.error(f"PostgreSQL was not built in {build}: give that directory with --build")
-    return 0 if all([run_suite(installation, source, build, s) for s in arguments.suites]) else 1
+    passed = [
+        run_suite(installation, source, build, s, arguments.preload) for s in arguments.suites
+    ]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":
