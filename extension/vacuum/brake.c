@@ -13,6 +13,9 @@
  *
  * The clock and those verdicts pass from one table to the next.  Otherwise many
  * small tables would escape the rate, and each would wait for a stuck standby.
+ *
+ * Within an index the question comes from a signal handler, so the path that
+ * answers it takes no lock, allocates nothing and logs nothing.
  */
 #include "postgres.h"
 
@@ -42,6 +45,7 @@ typedef struct Standby
 {
 	pid_t sender;
 	bool disregarded;
+	bool unreported;	   /* that it is disregarded */
 	TimestampTz last_gain; /* 0 while it is within the limit */
 	uint64 least_lag;
 } Standby;
@@ -66,21 +70,6 @@ brake_recall(BrakeShared *shared)
 {
 	pg_atomic_init_u64(&shared->paid_until, last_paid_until);
 	memcpy(shared->disregarded, last_disregarded, sizeof(last_disregarded));
-}
-
-void
-brake_remember(const Brake *brake)
-{
-	int count = 0;
-
-	last_paid_until = Min(pg_atomic_read_u64(&brake->shared->paid_until), GetCurrentTimestamp());
-	if (!brake->has_seen_standbys)
-		return;
-
-	memset(last_disregarded, 0, sizeof(last_disregarded));
-	for (int i = 0; i < max_wal_senders && count < MAX_DISREGARDED_STANDBYS; i++)
-		if (brake->standbys[i].disregarded)
-			last_disregarded[count++] = brake->standbys[i].sender;
 }
 
 static bool
@@ -135,12 +124,15 @@ charge_rate(Brake *brake, uint64 bytes, TimestampTz now)
 }
 
 /* A standby that gets no new WAL may report nothing until it is asked, at half the timeout. */
+static int
+patience(void)
+{
+	return wal_sender_timeout > 0 ? wal_sender_timeout / 4 * 3 : DEFAULT_PATIENCE_MILLISECONDS;
+}
+
 static bool
 must_wait_for(Standby *standby, uint64 lag, TimestampTz now)
 {
-	int patience =
-		wal_sender_timeout > 0 ? wal_sender_timeout / 4 * 3 : DEFAULT_PATIENCE_MILLISECONDS;
-
 	if (lag <= (uint64) upkeep_max_replica_lag * 1024)
 	{
 		*standby = (Standby){.sender = standby->sender};
@@ -152,37 +144,59 @@ must_wait_for(Standby *standby, uint64 lag, TimestampTz now)
 		standby->last_gain = now;
 		standby->least_lag = lag;
 	}
-	else if (!standby->disregarded && TimestampDifferenceExceeds(standby->last_gain, now, patience))
-	{
-		standby->disregarded = true;
-		ereport(LOG_SERVER_ONLY,
-				errmsg("pg_upkeep: vacuum no longer waits for the standby of WAL sender %d",
-					   (int) standby->sender),
-				errdetail("It is " UINT64_FORMAT " bytes behind, and gained nothing in %d ms.", lag,
-						  patience));
-	}
+	else if (!standby->disregarded &&
+			 TimestampDifferenceExceeds(standby->last_gain, now, patience()))
+		standby->disregarded = standby->unreported = true;
 	return !standby->disregarded;
 }
 
-static bool
-some_standby_lags(Brake *brake, TimestampTz now)
+static void
+report_disregarded(Brake *brake)
 {
-	XLogRecPtr inserted = GetXLogInsertRecPtr();
+	for (int i = 0; i < max_wal_senders; i++)
+	{
+		Standby *standby = &brake->standbys[i];
+
+		if (standby->unreported)
+			ereport(LOG_SERVER_ONLY,
+					errmsg("pg_upkeep: vacuum no longer waits for the standby of WAL sender %d",
+						   (int) standby->sender),
+					errdetail("It is at least " UINT64_FORMAT
+							  " bytes behind, and gained nothing in %d ms.",
+							  standby->least_lag, patience()));
+		standby->unreported = false;
+	}
+}
+
+void
+brake_remember(Brake *brake)
+{
+	int count = 0;
+
+	report_disregarded(brake);
+	last_paid_until = Min(pg_atomic_read_u64(&brake->shared->paid_until), GetCurrentTimestamp());
+	if (!brake->has_seen_standbys)
+		return;
+
+	memset(last_disregarded, 0, sizeof(last_disregarded));
+	for (int i = 0; i < max_wal_senders && count < MAX_DISREGARDED_STANDBYS; i++)
+		if (brake->standbys[i].disregarded)
+			last_disregarded[count++] = brake->standbys[i].sender;
+}
+
+/* The senders are read without their locks.  A stale or torn value decides only one nap. */
+static bool
+some_standby_lags(Brake *brake, XLogRecPtr inserted, TimestampTz now)
+{
 	bool lags = false;
 
 	for (int i = 0; i < max_wal_senders; i++)
 	{
-		WalSnd *sender = &WalSndCtl->walsnds[i];
+		const volatile WalSnd *sender = &WalSndCtl->walsnds[i];
 		Standby *standby = &brake->standbys[i];
-		pid_t pid;
-		XLogRecPtr replayed;
-		bool physical;
-
-		SpinLockAcquire(&sender->mutex);
-		pid = sender->pid;
-		replayed = sender->apply;
-		physical = sender->kind == REPLICATION_KIND_PHYSICAL;
-		SpinLockRelease(&sender->mutex);
+		pid_t pid = sender->pid;
+		XLogRecPtr replayed = sender->apply;
+		bool physical = sender->kind == REPLICATION_KIND_PHYSICAL;
 
 		/* Backups and pg_receivewal replay nothing. */
 		if (pid == 0 || !physical || XLogRecPtrIsInvalid(replayed))
@@ -195,18 +209,19 @@ some_standby_lags(Brake *brake, TimestampTz now)
 	return lags;
 }
 
-/* Returns the milliseconds to sleep before asking again, or 0 to go on. */
-long
-brake_pause(Brake *brake, bool holds_buffer_lock, uint32 *wait_event)
+static bool
+is_worth_asking(const Brake *brake)
+{
+	return brake->pausing || pgWalUsage.wal_bytes - brake->charged_bytes >= BYTES_BETWEEN_CHECKS;
+}
+
+static long
+judge(Brake *brake, XLogRecPtr inserted, long lag_nap, uint32 *wait_event)
 {
 	uint64 bytes = pgWalUsage.wal_bytes - brake->charged_bytes;
-	TimestampTz now;
+	TimestampTz now = GetCurrentTimestamp();
 	long milliseconds = 0;
 
-	if (bytes < BYTES_BETWEEN_CHECKS && !brake->pausing)
-		return 0;
-
-	now = GetCurrentTimestamp();
 	brake->charged_bytes += bytes;
 	if (upkeep_max_wal_rate > 0 && bytes > 0)
 		charge_rate(brake, bytes, now);
@@ -216,18 +231,45 @@ brake_pause(Brake *brake, bool holds_buffer_lock, uint32 *wait_event)
 		milliseconds = TimestampDifferenceMilliseconds(now, brake->resume_at);
 		*wait_event = brake->rate_event;
 	}
-	else if (upkeep_max_replica_lag > 0 && some_standby_lags(brake, now))
+	else if (upkeep_max_replica_lag > 0 && some_standby_lags(brake, inserted, now))
 	{
-		/* Only flushed WAL is sent.  Under a lock, waiting for the disk is left to the WAL writer.
-		 */
-		if (holds_buffer_lock)
-			XLogSetAsyncXactLSN(XactLastRecEnd);
-		else
-			XLogFlush(XactLastRecEnd);
-		milliseconds = LAG_NAP_MILLISECONDS;
+		milliseconds = lag_nap;
 		*wait_event = brake->lag_event;
 	}
 
 	brake->pausing = milliseconds > 0;
 	return Min(milliseconds, MAX_NAP_MILLISECONDS);
+}
+
+/* Returns the milliseconds to sleep before asking again, or 0 to go on. */
+long
+brake_pause(Brake *brake, uint32 *wait_event)
+{
+	long milliseconds;
+
+	if (!is_worth_asking(brake))
+		return 0;
+
+	milliseconds = judge(brake, GetXLogInsertRecPtr(), LAG_NAP_MILLISECONDS, wait_event);
+	report_disregarded(brake);
+
+	/* Only flushed WAL is sent. */
+	if (milliseconds > 0 && *wait_event == brake->lag_event)
+		XLogFlush(XactLastRecEnd);
+	return milliseconds;
+}
+
+/*
+ * The same for a signal handler.  The end of the WAL cannot be read without a lock,
+ * so our own last record stands for it, and flushing is left to the WAL writer.  An
+ * index takes a step after each nap, so those for a standby are as long as may be.
+ */
+long
+brake_pause_within_index(Brake *brake)
+{
+	uint32 wait_event;
+
+	if (!is_worth_asking(brake))
+		return 0;
+	return judge(brake, XactLastRecEnd, MAX_NAP_MILLISECONDS, &wait_event);
 }

@@ -20,10 +20,11 @@ typedef struct Brake Brake;
 
 /* For the leader, before each table, and after each that it completes. */
 extern void brake_recall(BrakeShared *shared);
-extern void brake_remember(const Brake *brake);
+extern void brake_remember(Brake *brake);
 
 extern Brake *brake_create(BrakeShared *shared);
-extern long brake_pause(Brake *brake, bool holds_buffer_lock, uint32 *wait_event);
+extern long brake_pause(Brake *brake, uint32 *wait_event);
+extern long brake_pause_within_index(Brake *brake);
 extern void brake_settle(Brake *brake);
 extern void brake_exempt(Brake *brake, uint64 bytes);
 

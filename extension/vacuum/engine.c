@@ -8,13 +8,16 @@
  *	setup.c			the facts about the table; memory, workers and ring
  *	plan.c			decisions, without side effects
  *	state.c			what the processes share
- *	crew.c			workers, and running a phase in all processes
+ *	attempt.c		steps that may fail without failing the vacuum
+ *	launch.c		starting workers, and doing without those that cannot start
+ *	crew.c			running a phase in all processes
  *	ranges.c		which process gets which pages
  *	scan.c			first phase: which pages to read, and what to do with each
  *	indexes.c		second phase, and the final cleanup
  *	assist.c		idle processes help with another's B-tree
  *	finish.c		third phase: back to the noted pages
  *	truncate.c		the empty tail
+ *	estimate.c		the number of rows, although pages are skipped
  *	reader.c		reading pages for a phase
  *	read_ahead.c	large reads for a cold table
  *	dead_items.c	the store of noted line pointers
@@ -24,15 +27,15 @@
  *	hints.c			hint bits without a page image
  *	xid_status.c	transaction outcomes without hint bits
  *	visibility.c	the visibility map
+ *	free_space.c	the free space map
  *	pace.c			cost delay and failsafe
  *	brake.c			limits on the WAL rate and on standbys' lag
+ *	index_brake.c	making an index obey those limits
  *	write_behind.c	getting WAL to the disk early
  *	progress.c		the progress view, and error context
  *	report.c		VERBOSE
  */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "access/multixact.h"
 #include "access/visibilitymap.h"
@@ -41,6 +44,7 @@
 
 #include "compat.h"
 #include "vacuum/crew.h"
+#include "vacuum/estimate.h"
 #include "vacuum/finish.h"
 #include "vacuum/indexes.h"
 #include "vacuum/pace.h"
@@ -65,8 +69,6 @@ run_heap_phase(Vacuum *vacuum, Phase phase)
 static void
 scan_heap(Vacuum *vacuum)
 {
-	progress_enter(vacuum, PHASE_SCAN);
-
 	/* A process also stops when the room that is left is promised to others. */
 	do
 		run_heap_phase(vacuum, PHASE_SCAN);
@@ -127,8 +129,7 @@ run_round(Vacuum *vacuum)
 	finish_noted_pages(vacuum, vacuum_indexes(vacuum));
 
 	if (ranges_remain(vacuum))
-		FreeSpaceMapVacuumRange(vacuum->table, dead_items_block(items, 0),
-								dead_items_block(items, dead_items_pages(items) - 1) + 1);
+		FreeSpaceMapVacuumRange(vacuum->table, 0, vacuum->shared->table_pages);
 
 	dead_items_reset(items);
 	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
@@ -144,44 +145,37 @@ vacuum_heap(Vacuum *vacuum)
 	if (pages == 0)
 		return;
 
+	progress_enter(vacuum, PHASE_SCAN);
+	estimate_count_clean_pages(vacuum);
 	ranges_start(vacuum, pages);
-	do
+	for (;;)
 	{
 		scan_heap(vacuum);
 		if (dead_items_pages(vacuum->dead_items) > 0)
 			run_round(vacuum);
-	} while (ranges_remain(vacuum));
+		if (!ranges_remain(vacuum))
+			break;
+		progress_enter(vacuum, PHASE_SCAN);
+	}
 
 	FreeSpaceMapVacuumRange(vacuum->table, 0, pages);
 }
 
-static double
-estimate_live_tuples(const Vacuum *vacuum, const Tally *total)
-{
-	Form_pg_class before = vacuum->table->rd_rel;
-	BlockNumber pages = vacuum->shared->table_pages;
-	double seen = (double) total->live_tuples;
-	double guess = vac_estimate_reltuples(vacuum->table, pages, total->scanned_pages, seen);
-
-	if (total->sample.pages == 0)
-		return guess;
-
-	/* The server's guess drifts towards the density of the pages that change most often. */
-	if (before->relpages == pages && before->reltuples >= 0)
-		guess = before->reltuples;
-	return seen +
-		   Max(rint(plan_skipped_rows(guess - seen, total->skipped_pages, &total->sample)), 0);
-}
-
 static void
-clean_up_indexes(Vacuum *vacuum, const Tally *total)
+clean_up_indexes(Vacuum *vacuum)
 {
+	const CleanPages *clean = &vacuum->leader->clean;
+
 	if (vacuum->shared->index_count == 0 || !vacuum->leader->cleans_indexes)
 		return;
 
 	progress_enter(vacuum, PHASE_CLEANUP);
 	vacuum->shared->heap_tuples = vacuum->leader->remaining_tuples;
-	vacuum->shared->heap_tuples_estimated = total->skipped_pages > 0;
+
+	/* This decides whether a GIN index gets new statistics, so it is what stock would say. */
+	vacuum->shared->heap_tuples_estimated = clean->in_long_runs > 0;
+	vacuum->shared->heap_tuples_sampled =
+		clean->in_gaps > 0 && !clean->plan.counts_gaps && state_total(vacuum).skipped_pages > 0;
 	(void) indexes_run(vacuum, PHASE_CLEANUP);
 }
 
@@ -234,10 +228,10 @@ run_phases(Vacuum *vacuum, EngineTotals *totals)
 	vacuum_heap(vacuum);
 
 	total = state_total(vacuum);
-	leader->live_tuples = estimate_live_tuples(vacuum, &total);
+	leader->live_tuples = estimate_live_rows(vacuum, &total);
 	leader->remaining_tuples =
 		Max(leader->live_tuples, 0) + (double) (total.recently_dead_tuples + total.missed_tuples);
-	clean_up_indexes(vacuum, &total);
+	clean_up_indexes(vacuum);
 
 	/* Catalogs cannot be updated in parallel mode. */
 	crew_dismiss(vacuum);

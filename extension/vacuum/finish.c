@@ -12,13 +12,21 @@
 #include "access/visibilitymap.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/latch.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "observer.h"
 #include "vacuum/finish.h"
+#include "vacuum/pace.h"
 #include "vacuum/page.h"
 #include "vacuum/ranges.h"
 #include "vacuum/reader.h"
+
+#define PIN_POLL_MILLISECONDS 5
 
 typedef struct Finish
 {
@@ -61,7 +69,7 @@ finish_log_conflict_horizon(Vacuum *vacuum)
 	if (is_deferred(vacuum, 0) && ConditionalLockBufferForCleanup(buffer))
 	{
 		page_check(buffer);
-		page_prune(vacuum, buffer, NULL, &dead);
+		(void) page_prune(vacuum, buffer, NULL, &dead);
 		dead_items_mark_pruned(vacuum->dead_items, 0);
 	}
 	else
@@ -95,17 +103,81 @@ next_block(PageSource *source, uint32 *position)
 	return InvalidBlockNumber;
 }
 
+/* Our lock on the relation, or NoLock. */
+static LOCKMODE
+own_lock_mode(const Vacuum *vacuum, const LOCKTAG *tag)
+{
+	if (tag->locktag_type != LOCKTAG_RELATION || tag->locktag_field1 != MyDatabaseId)
+		return NoLock;
+	for (int i = 0; i < vacuum->shared->index_count; i++)
+		if (tag->locktag_field2 == vacuum->jobs[i].index)
+			return RowExclusiveLock;
+	return tag->locktag_field2 == vacuum->shared->table ? ShareUpdateExclusiveLock : NoLock;
+}
+
+/* LockHasWaiters() would be cheaper, but it cannot be asked about the indexes' fast-path locks. */
+static bool
+blocks_another_session(const Vacuum *vacuum)
+{
+	LockData *all = GetLockStatusData();
+	bool blocks = false;
+
+	for (int i = 0; i < all->nelements && !blocks; i++)
+		blocks = all->locks[i].waitLockMode != NoLock &&
+				 DoLockModesConflict(all->locks[i].waitLockMode,
+									 own_lock_mode(vacuum, &all->locks[i].locktag));
+	pfree(all->locks);
+	pfree(all);
+	return blocks;
+}
+
+/*
+ * Returns true with the cleanup lock, or false with no lock.  The pin came after
+ * the scan, where stock would have frozen the page.  Its holder may now be waiting
+ * for our locks, and the server detects no deadlock that involves a pin.  Nobody
+ * can tell who holds a pin, so after deadlock_timeout we give way to any session.
+ */
+static bool
+wait_for_cleanup_lock(Vacuum *vacuum, Buffer buffer)
+{
+	TimestampTz checked = GetCurrentTimestamp();
+
+	while (!ConditionalLockBufferForCleanup(buffer))
+	{
+		if (TimestampDifferenceExceeds(checked, GetCurrentTimestamp(), DeadlockTimeout))
+		{
+			if (blocks_another_session(vacuum))
+				return false;
+			checked = GetCurrentTimestamp();
+		}
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 PIN_POLL_MILLISECONDS, WAIT_EVENT_BUFFER_PIN);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		pace_check(vacuum);
+	}
+	return true;
+}
+
 /* Returns with the buffer locked exclusively, and whether that is a cleanup lock. */
 static bool
-lock_deferred_page(const Vacuum *vacuum, Buffer buffer)
+lock_deferred_page(Vacuum *vacuum, Buffer buffer)
 {
-	if (vacuum->shared->aggressive)
-	{
-		LockBufferForCleanup(buffer);
-		return true;
-	}
 	if (ConditionalLockBufferForCleanup(buffer))
 		return true;
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page_check(buffer);
+	if (!vacuum->shared->aggressive || !page_must_be_frozen(vacuum, buffer))
+		return false;
+
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (wait_for_cleanup_lock(vacuum, buffer))
+		return true;
+	ereport(WARNING, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("could not freeze block %u of table \"%s\"", vacuum->block, vacuum->table_name),
+			errdetail("The block is pinned, and another session is waiting for this vacuum."),
+			errhint("Vacuum the table again to advance its relfrozenxid."));
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	return false;
 }
@@ -118,7 +190,7 @@ give_up_pruning(Vacuum *vacuum, Buffer buffer, Offsets *freeable)
 	Offsets dead;
 	int kept = 0;
 
-	page_pass_over(vacuum, buffer, &dead);
+	(void) page_pass_over(vacuum, buffer, &dead);
 	for (int i = 0; i < freeable->count; i++)
 		if (page_item_is_dead(page, freeable->items[i]))
 			freeable->items[kept++] = freeable->items[i];
@@ -144,7 +216,7 @@ visit(PageSource *source, Buffer buffer, uint32 position)
 	page_check(buffer);
 
 	if (may_prune)
-		page_prune(vacuum, buffer, may_free ? &noted.offsets : NULL, &still_dead);
+		(void) page_prune(vacuum, buffer, may_free ? &noted.offsets : NULL, &still_dead);
 	else
 	{
 		if (noted.deferred)

@@ -13,14 +13,18 @@
 #include "access/multixact.h"
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "storage/bufmgr.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "observer.h"
 #include "vacuum/assist.h"
 #include "vacuum/crew.h"
+#include "vacuum/index_brake.h"
 #include "vacuum/indexes.h"
 #include "vacuum/pace.h"
 #include "vacuum/write_behind.h"
@@ -33,9 +37,17 @@ typedef struct PacedLookup
 	DeadItemsLookup lookup;
 	Vacuum *vacuum;
 	IndexJob *job;
-	bool may_brake;
 	int until_check;
 } PacedLookup;
+
+/* One call of the access method. */
+typedef struct IndexCall
+{
+	Vacuum *vacuum;
+	IndexJob *job;
+	IndexVacuumInfo info;
+	IndexBulkDeleteResult *result; /* the earlier one, and then the new one */
+} IndexCall;
 
 static bool
 allows(Relation index, uint8 option)
@@ -43,10 +55,38 @@ allows(Relation index, uint8 option)
 	return (index->rd_indam->amparallelvacuumoptions & option) != 0;
 }
 
-/* An access method that does not allow this may also keep private data in its result. */
+/* Extensions' C functions often lack the label, and stock runs them in workers regardless. */
+static bool
+may_fail_in_parallel_mode(Oid function)
+{
+	HeapTuple row;
+	Form_pg_proc fields;
+	bool may_fail;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(row))
+		return true;
+	fields = (Form_pg_proc) GETSTRUCT(row);
+	may_fail = fields->proparallel != PROPARALLEL_SAFE && fields->prolang != ClanguageId &&
+			   fields->prolang != INTERNALlanguageId;
+	ReleaseSysCache(row);
+	return may_fail;
+}
+
+/*
+ * An access method that does not allow this may also keep private data in its result.
+ * Deletion compares keys, which in a user's operator class may do anything.
+ */
 static bool
 can_share_deletion(Relation index)
 {
+	int functions = IndexRelationGetNumberOfKeyAttributes(index) * index->rd_indam->amsupport;
+
+	for (int i = 0; i < functions; i++)
+		if (may_fail_in_parallel_mode(index->rd_support[i]))
+			return false;
 	return allows(index, VACUUM_OPTION_PARALLEL_BULKDEL);
 }
 
@@ -54,8 +94,7 @@ can_share_deletion(Relation index)
 static bool
 can_share_cleanup(Relation index, int rounds)
 {
-	if (!can_share_deletion(index) ||
-		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+	if (!heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
 		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return false;
 	return allows(index, VACUUM_OPTION_PARALLEL_CLEANUP) ||
@@ -83,6 +122,7 @@ indexes_publish(Vacuum *vacuum)
 	for (int i = 0; i < shared->index_count; i++)
 	{
 		vacuum->jobs[i].index = RelationGetRelid(vacuum->indexes[i]);
+		vacuum->jobs[i].is_private = !can_share_deletion(vacuum->indexes[i]);
 		if (shared->seat_count > 1)
 			vacuum->jobs[i].pages = RelationGetNumberOfBlocks(vacuum->indexes[i]);
 	}
@@ -120,28 +160,17 @@ paced_contain(ItemPointer tid, void *state)
 			write_behind_poll();
 
 		/* While the brake is on, every page pays a pause, however few keys it has. */
-		paced->until_check =
-			pace_within_index(paced->vacuum, paced->may_brake) ? 1 : LOOKUPS_BETWEEN_CHECKS;
+		paced->until_check = pace_within_index(paced->vacuum) ? 1 : LOOKUPS_BETWEEN_CHECKS;
 	}
 
 	/* The scan cannot be stopped, but it can be spared its writes: nothing will be freed. */
 	return !VacuumFailsafeActive && dead_items_contain(tid, &paced->lookup);
 }
 
-/* These hold no buffer lock at their delay points.  Hash does, and of others we cannot know. */
-static bool
-sleeps_unlocked(Relation index)
-{
-	Oid method = index->rd_rel->relam;
-
-	return method == BTREE_AM_OID || method == GIN_AM_OID || method == GIST_AM_OID ||
-		   method == SPGIST_AM_OID;
-}
-
 static IndexBulkDeleteResult *
 delete_entries(Vacuum *vacuum, IndexJob *job, IndexVacuumInfo *info, IndexBulkDeleteResult *earlier)
 {
-	PacedLookup paced = {.vacuum = vacuum, .job = job, .may_brake = sleeps_unlocked(info->index)};
+	PacedLookup paced = {.vacuum = vacuum, .job = job};
 	IndexBulkDeleteResult *result;
 
 	/*
@@ -167,33 +196,55 @@ delete_entries(Vacuum *vacuum, IndexJob *job, IndexVacuumInfo *info, IndexBulkDe
 }
 
 static void
+call_index(void *argument)
+{
+	IndexCall *call = argument;
+
+	if (call->vacuum->phase == PHASE_CLEANUP)
+		call->result = vac_cleanup_one_index(&call->info, call->result);
+	else
+		call->result = delete_entries(call->vacuum, call->job, &call->info, call->result);
+}
+
+/* These cut their own count down to the table's if that is said to be exact, as no sample is. */
+static bool
+is_told_of_sampling(Relation index)
+{
+	Oid method = index->rd_rel->relam;
+
+	return method == BTREE_AM_OID || method == GIST_AM_OID || method == SPGIST_AM_OID;
+}
+
+static void
 process_index(Vacuum *vacuum, int position)
 {
 	IndexJob *job = &vacuum->jobs[position];
 	Relation index = vacuum->indexes[position];
-	bool is_private = !can_share_deletion(index);
-	IndexBulkDeleteResult *result = job->has_result ? &job->result : NULL;
-	IndexVacuumInfo info = {
-		.index = index,
-		.heaprel = vacuum->table,
-		.estimated_count = vacuum->shared->heap_tuples_estimated,
-		.message_level = DEBUG2,
-		.num_heap_tuples = vacuum->shared->heap_tuples,
-		.strategy = vacuum->ring,
+	const VacuumShared *shared = vacuum->shared;
+	IndexBulkDeleteResult *result;
+	IndexCall call = {
+		.vacuum = vacuum,
+		.job = job,
+		.info.index = index,
+		.info.heaprel = vacuum->table,
+		.info.estimated_count = shared->heap_tuples_estimated ||
+								(shared->heap_tuples_sampled && is_told_of_sampling(index)),
+		.info.message_level = DEBUG2,
+		.info.num_heap_tuples = shared->heap_tuples,
+		.info.strategy = vacuum->ring,
+		.result = job->has_result ? &job->result : NULL,
 	};
 
-	if (is_private)
-		result = vacuum->private_results[position];
+	if (job->is_private)
+		call.result = vacuum->private_results[position];
 
 	vacuum->index_name = pstrdup(RelationGetRelationName(index));
 	observe("index", position);
-	if (vacuum->phase == PHASE_CLEANUP)
-		result = vac_cleanup_one_index(&info, result);
-	else
-		result = delete_entries(vacuum, job, &info, result);
+	index_brake_run(vacuum, call_index, &call);
 	vacuum->index_name = NULL;
 
-	if (is_private)
+	result = call.result;
+	if (job->is_private)
 		vacuum->private_results[position] = result;
 	job->has_result = result != NULL;
 	if (result != NULL && result != &job->result)
@@ -252,9 +303,9 @@ offer_indexes(Vacuum *vacuum, Phase phase)
 		IndexJob *job = &vacuum->jobs[i];
 
 		job->done = false;
-		job->on_offer = phase == PHASE_CLEANUP ?
-							can_share_cleanup(index, vacuum->leader->index_rounds) :
-							can_share_deletion(index);
+		job->on_offer =
+			!job->is_private &&
+			(phase != PHASE_CLEANUP || can_share_cleanup(index, vacuum->leader->index_rounds));
 		offered += job->on_offer;
 	}
 	return offered;
@@ -275,7 +326,7 @@ count_scanning_cleanups(const Vacuum *vacuum)
 static void
 report_workers(const Vacuum *vacuum, Phase phase)
 {
-	const ParallelContext *crew = vacuum->leader->crew;
+	const ParallelContext *crew = vacuum->leader->crew->context;
 
 	ereport(vacuum->leader->options->params.options & VACOPT_VERBOSE ? INFO : DEBUG2,
 			errmsg("launched %d parallel vacuum worker%s for index %s (planned: %d)",

@@ -19,24 +19,19 @@
 
 #include "compat.h"
 #include "vacuum/brake.h"
+#include "vacuum/index_brake.h"
+#include "vacuum/launch.h"
 #include "vacuum/pace.h"
 #include "vacuum/progress.h"
 #include "vacuum/write_behind.h"
 
 #define PAGES_BETWEEN_CHECKS 64
 
-/* A balance that no real work reaches.  As the limit too, it buys exactly one delay. */
-#define BRAKE_DEBT (PG_INT32_MAX / 2)
-
 /* Sets the server's cost variables to this process's share. */
 static void
 take_cost_share(const Vacuum *vacuum)
 {
 	VacuumShared *shared = vacuum->shared;
-
-	/* A debt that an index left unpaid is the brake's to collect again. */
-	if (VacuumCostBalance >= BRAKE_DEBT)
-		VacuumCostBalance = 0;
 
 	vacuum_cost_limit = (int) pg_atomic_read_u32(&shared->cost_limit);
 	vacuum_cost_delay = pg_atomic_read_u32(&shared->cost_delay_microseconds) / 1000.0 *
@@ -116,7 +111,7 @@ announce_failsafe(const Vacuum *vacuum)
 			"You might also need to consider other ways for VACUUM to keep up with the allocation of transaction IDs."));
 }
 
-/* What is due now and then: the failsafe and, in the leader, the progress view. */
+/* What is due now and then: the failsafe and, in the leader, the workers and the progress view. */
 void
 pace_check(Vacuum *vacuum)
 {
@@ -127,6 +122,7 @@ pace_check(Vacuum *vacuum)
 	{
 		if (VacuumFailsafeActive && !vacuum->leader->failsafe_announced)
 			announce_failsafe(vacuum);
+		launch_poll(vacuum);
 		publish_cost(vacuum);
 		progress_update(vacuum);
 	}
@@ -139,8 +135,7 @@ wait_for_brake(Vacuum *vacuum)
 	uint32 wait_event;
 	long milliseconds;
 
-	while (vacuum->brake != NULL &&
-		   (milliseconds = brake_pause(vacuum->brake, false, &wait_event)) > 0)
+	while (vacuum->brake != NULL && (milliseconds = brake_pause(vacuum->brake, &wait_event)) > 0)
 	{
 		TimestampTz started = GetCurrentTimestamp();
 
@@ -182,40 +177,18 @@ pace_settle(Vacuum *vacuum)
 		brake_remember(vacuum->brake);
 }
 
-/*
- * For the callback of an index scan, which holds a buffer lock and so cannot
- * sleep.  The brake's pause is turned into a debt that the index pays at its
- * next delay point.  may_brake says that those come without a lock.  Returns
- * whether such a pause is due.
- */
+/* For the callback of an index scan, which holds a buffer lock.  Returns whether a pause is due. */
 bool
-pace_within_index(Vacuum *vacuum, bool may_brake)
+pace_within_index(Vacuum *vacuum)
 {
-	uint32 wait_event;
-	long milliseconds;
-
 	check_failsafe(vacuum);
-	if (VacuumCostBalance >= BRAKE_DEBT)
-		return true;
-
 	if (vacuum->leader != NULL)
 	{
+		launch_poll_quietly(vacuum);
 		publish_cost(vacuum);
 		progress_update(vacuum);
 	}
-	take_cost_share(vacuum);
-
-	if (!may_brake || vacuum->brake == NULL ||
-		(milliseconds = brake_pause(vacuum->brake, true, &wait_event)) == 0)
-		return false;
-
-	if (VacuumCostActive)
-		milliseconds += (long) (vacuum_cost_delay * VacuumCostBalance / vacuum_cost_limit);
-	vacuum_cost_limit = VacuumCostBalance = BRAKE_DEBT;
-	vacuum_cost_delay = (double) milliseconds;
-	VacuumCostActive = true;
-	vacuum->tally->braked_microseconds += milliseconds * 1000;
-	return true;
+	return index_brake_poll(vacuum, take_cost_share);
 }
 
 /* For WAL that a worker wrote, and paid for, and that is now added to the leader's count. */

@@ -15,7 +15,7 @@ extern void pace_check(Vacuum *vacuum);
 extern void pace_between_pages(Vacuum *vacuum);
 extern void pace_settle(Vacuum *vacuum);
 
-extern bool pace_within_index(Vacuum *vacuum, bool may_brake);
+extern bool pace_within_index(Vacuum *vacuum);
 extern void pace_exempt_wal(Vacuum *vacuum, uint64 bytes);
 
 #endif

@@ -3,7 +3,8 @@
  *	  What a vacuum does to one heap page.
  *
  * Every page that is not skipped goes through page_prune() or page_pass_over()
- * exactly once.  Those two count its rows and its XIDs, and declare it settled.
+ * exactly once.  Those two count its dead rows and its XIDs, declare it settled,
+ * and return the number of its live rows.
  */
 #include "postgres.h"
 
@@ -19,6 +20,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "vacuum/free_space.h"
 #include "vacuum/hints.h"
 #include "vacuum/page.h"
 #include "vacuum/simple_page.h"
@@ -151,7 +153,7 @@ prune_in_server(Vacuum *vacuum, Buffer buffer, PruneFreezeResult *result)
  * visibility map.  Without such items, dead gets the line pointers that are now
  * dead, in ascending order.
  */
-void
+int
 page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead)
 {
 	Tally *tally = vacuum->tally;
@@ -164,7 +166,7 @@ page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead
 	{
 		/* It stays out of the map, so that a promoted standby finds its space. */
 		settle(vacuum, false);
-		return;
+		return 0;
 	}
 
 	visibility_repair_map(vacuum, buffer);
@@ -191,12 +193,12 @@ page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead
 		dead->count = result.lpdead_items;
 		memcpy(dead->items, result.deadoffsets, dead->count * sizeof(OffsetNumber));
 	}
-	tally->live_tuples += result.live_tuples;
 	tally->recently_dead_tuples += result.recently_dead_tuples;
 	tally->removed_tuples += result.ndeleted;
 	tally->frozen_tuples += result.nfrozen;
 	tally->frozen_pages += result.nfrozen > 0;
 	settle(vacuum, result.hastup);
+	return result.live_tuples;
 }
 
 /* Pages that someone else has pinned */
@@ -228,7 +230,7 @@ page_must_be_frozen(const Vacuum *vacuum, Buffer buffer)
 }
 
 /* Accounts for a page that cannot be pruned.  Its XIDs hold relfrozenxid back. */
-void
+int
 page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 {
 	Page page = BufferGetPage(buffer);
@@ -255,11 +257,11 @@ page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 	}
 	(void) find_oldest(vacuum, page, &tally->oldest_xid, &tally->oldest_multixact);
 
-	tally->live_tuples += states[HEAPTUPLE_LIVE] + states[HEAPTUPLE_DELETE_IN_PROGRESS];
 	tally->recently_dead_tuples += states[HEAPTUPLE_RECENTLY_DEAD];
 	tally->missed_tuples += states[HEAPTUPLE_DEAD];
 	tally->missed_pages += states[HEAPTUPLE_DEAD] > 0;
 	settle(vacuum, has_tuples);
+	return states[HEAPTUPLE_LIVE] + states[HEAPTUPLE_DELETE_IN_PROGRESS];
 }
 
 /* Unlocks and unpins the page, and records its free space. */
@@ -274,5 +276,5 @@ page_release(Vacuum *vacuum, Buffer buffer)
 
 	/* Whoever extended the table may have begun to fill a new page, and knows better. */
 	if (!is_new || GetRecordedFreeSpace(vacuum->table, vacuum->block) == 0)
-		RecordPageWithFreeSpace(vacuum->table, vacuum->block, space);
+		free_space_record(vacuum, vacuum->block, space);
 }

@@ -15,9 +15,6 @@
 #include "vacuum/engine.h"
 #include "vacuum/plan.h"
 
-/* Stock reads through a run of fewer clean pages than this. */
-#define STOCK_SKIP_THRESHOLD 32
-
 /* Stock's limits on eager freezing, index bypass and truncation. */
 #define EAGER_SUCCESS_SHARE 0.2
 #define BYPASS_SHARE 0.02
@@ -27,9 +24,20 @@
 /* Below this share of the table, the server's estimate keeps reltuples as it was. */
 #define NEGLIGIBLE_SHARE 0.02
 
+/* Counting the rows of a cached page takes about a tenth as long as vacuuming it. */
+#define COUNTED_PAGES 8192
+#define COUNTED_LONG_RUN_PAGES 2048
+#define COUNTED_PAGES_PER_READ 4
+
 #define MIN_SAMPLE_PAGES 32
-#define MAX_SAMPLE_PAGES 1000
+#define MAX_SAMPLE_PAGES 1024
 #define SCANNED_PAGES_PER_SAMPLE 32
+
+/* A sample is wrong by more than this many standard errors about once in 400 times. */
+#define STANDARD_ERRORS 3
+
+/* A process pins up to a dozen buffers, and most of the pool must stay free for other sessions. */
+#define BUFFERS_PER_PROCESS 64
 
 /* A lap of this ring takes about as much WAL as a segment, whose end is flushed anyway. */
 #define RING_KILOBYTES_PER_PROCESS (16 * 1024)
@@ -53,18 +61,6 @@ worth_reading_unfrozen(const TableFacts *table, BlockNumber changed, BlockNumber
 	return table->old && unfrozen / STOCK_SKIP_THRESHOLD <= changed;
 }
 
-static BlockNumber
-sample_interval(BlockNumber pages, BlockNumber scanned)
-{
-	BlockNumber skipped = pages - scanned;
-	BlockNumber wanted = scanned / SCANNED_PAGES_PER_SAMPLE;
-
-	if (skipped == 0 || scanned <= 1 || scanned < pages * NEGLIGIBLE_SHARE)
-		return 0;
-	wanted = Min(Max(wanted, MIN_SAMPLE_PAGES), MAX_SAMPLE_PAGES);
-	return Max(skipped / wanted, 1);
-}
-
 ScanPlan
 plan_scan(const TableFacts *table)
 {
@@ -80,7 +76,8 @@ plan_scan(const TableFacts *table)
 		plan.expected_pages = table->pages;
 	else
 		plan.expected_pages = changed + (plan.read_unfrozen ? unfrozen : 0);
-	plan.sample_interval = sample_interval(table->pages, plan.expected_pages);
+	plan.has_clean_pages =
+		!plan.read_frozen && (table->aggressive ? visible - unfrozen : visible) > 0;
 
 	if (!plan.read_unfrozen && table->freezable && table->eager_failure_rate > 0 &&
 		table->pages >= 2 * EAGER_REGION_BLOCKS)
@@ -102,6 +99,13 @@ plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors)
 	int workers = 1 + pg_leftmost_one_pos32(Max(pages / Max(threshold, 1), 1)) / 2;
 
 	return pages < threshold ? 0 : Min(workers, Max(processors - 1, 1));
+}
+
+/* With more, the processes could pin every buffer, which is an error. */
+int
+plan_most_workers(int shared_buffers)
+{
+	return Max(shared_buffers / BUFFERS_PER_PROCESS - 1, 0);
 }
 
 /* The ring of each process.  They share what the server allows one ring. */
@@ -152,32 +156,87 @@ plan_shortest_truncation(BlockNumber table_pages)
 	return Max(Min(TRUNCATE_PAGES, table_pages / TRUNCATE_DIVISOR), 1);
 }
 
+/* "scanned" is the number of pages that our own scan is expected to read. */
+CountPlan
+plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs, BlockNumber scanned)
+{
+	BlockNumber clean = in_gaps + in_long_runs;
+	BlockNumber affordable = Max(COUNTED_PAGES, scanned / 2);
+	uint64 read = Max(pages - in_long_runs, scanned);
+	CountPlan plan = {.counts_gaps = in_gaps > 0};
+	BlockNumber sampled;
+
+	if (scanned >= pages)
+		return (CountPlan){0};
+	if (in_gaps > affordable)
+		return (CountPlan){.stride = clean / MAX_SAMPLE_PAGES};
+	if (read <= 1 || (double) read < pages * NEGLIGIBLE_SHARE)
+		return plan;
+
+	sampled = Min(Max(read / SCANNED_PAGES_PER_SAMPLE, MIN_SAMPLE_PAGES), MAX_SAMPLE_PAGES);
+	if (clean <= affordable &&
+		in_long_runs <= Max(COUNTED_LONG_RUN_PAGES, read * COUNTED_PAGES_PER_READ))
+		sampled = in_long_runs;
+	if (in_long_runs > 0)
+		plan.stride = Max(in_long_runs / sampled, 1);
+	return plan;
+}
+
+typedef struct Bounds
+{
+	double least;
+	double most;
+} Bounds;
+
 /*
- * The rows on the pages that were skipped.  The guess rests on the previous
- * estimate, so its error can grow from one vacuum to the next.  It stands only
- * within two standard errors of the sample, which owes nothing to the past.
+ * What a sample says of the rows on the pages that it was drawn from.  It may have
+ * missed every page of a rare kind, be they empty or full, and cautious bounds allow for that.
  */
-double
-plan_skipped_rows(double guess, BlockNumber skipped_pages, const Sample *sample)
+static Bounds
+bound_rows(BlockNumber pages, const Sample *sample, bool cautious)
 {
 	double size = (double) sample->pages;
-	double unseen = 1 - size / Max(skipped_pages, 1);
-	double mean;
-	double variance;
-	double margin;
+	double unsampled = Max(1 - size / Max(pages, 1), 0);
+	double mean = (double) sample->rows / size;
+	double variance = Max((double) sample->squared_rows / size - mean * mean, 0);
+	double margin = STANDARD_ERRORS * sqrt(variance / size * unsampled);
+	double missed_share = cautious ? Min(2 * STANDARD_ERRORS / size, 1) * unsampled : 0;
 
-	if (sample->pages == 0)
-		return guess;
+	return (Bounds){Max(mean - margin - missed_share * mean, 0) * pages,
+					(mean + margin + missed_share * (MaxHeapTuplesPerPage - mean)) * pages};
+}
 
-	mean = (double) sample->rows / size;
-	variance = Max((double) sample->squared_rows / size - mean * mean, 0);
-	margin = 2 * sqrt(variance / size * unseen);
+/* The slack is for one page that is not full, such as the last. */
+static bool
+is_within(double rows, Bounds bounds)
+{
+	return rows >= bounds.least - MaxHeapTuplesPerPage &&
+		   rows <= bounds.most + MaxHeapTuplesPerPage;
+}
 
-	/*
-	 * If the sample is far below the guess, the rows may sit on a few full pages
-	 * that it missed.  It rules out only those that make up over 3/n of all.
-	 */
-	if (guess > 2 * mean * skipped_pages)
-		margin += 3 / size * MaxHeapTuplesPerPage * unseen;
-	return Min(Max(guess, (mean - margin) * skipped_pages), (mean + margin) * skipped_pages);
+/*
+ * The server's counter follows every insert and delete, so it is usually better than a
+ * guess.  But it lags, and a crash resets it, so it yields when the sample is against it.
+ */
+bool
+plan_prefers_counter(double counter, double guess, BlockNumber pages, const Sample *sample)
+{
+	Bounds likely = bound_rows(pages, sample, false);
+
+	if (counter < 0 || !is_within(counter, bound_rows(pages, sample, true)))
+		return false;
+	return is_within(counter, likely) || !is_within(guess, likely);
+}
+
+/*
+ * The rows on so many pages, of which the sample is a part.  The guess rests on the
+ * previous estimate, so its error can grow from one vacuum to the next.  It is moved
+ * to the nearest value that the sample allows, and so towards the truth.
+ */
+double
+plan_unseen_rows(double guess, BlockNumber pages, const Sample *sample)
+{
+	Bounds bounds = bound_rows(pages, sample, true);
+
+	return Min(Max(guess, bounds.least), bounds.most);
 }

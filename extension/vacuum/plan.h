@@ -7,6 +7,9 @@
 
 #include "storage/block.h"
 
+/* Stock reads through a run of fewer clean pages than this. */
+#define STOCK_SKIP_THRESHOLD 32
+
 /* Eager freezing tolerates a number of failures in each region of this many blocks. */
 #define EAGER_REGION_BLOCKS 4096
 
@@ -24,13 +27,20 @@ typedef struct TableFacts
 
 typedef struct ScanPlan
 {
-	bool read_frozen;	/* read pages that are all-frozen */
-	bool read_unfrozen; /* read pages that are all-visible but not all-frozen */
+	bool read_frozen;	  /* read pages that are all-frozen */
+	bool read_unfrozen;	  /* read pages that are all-visible but not all-frozen */
+	bool has_clean_pages; /* stock might skip some */
 	BlockNumber expected_pages;
 	BlockNumber eager_successes; /* in the whole table; 0 turns eager freezing off */
 	BlockNumber eager_failures;	 /* in each region */
-	BlockNumber sample_interval; /* count the rows of every n-th skipped page; 0 for none */
 } ScanPlan;
+
+/* On which clean pages the rows are counted.  See estimate.c. */
+typedef struct CountPlan
+{
+	bool counts_gaps;	/* on all that stock would read */
+	BlockNumber stride; /* on one in so many of the others; 0 for none */
+} CountPlan;
 
 /* Live rows on the sampled pages. */
 typedef struct Sample
@@ -42,11 +52,16 @@ typedef struct Sample
 
 extern ScanPlan plan_scan(const TableFacts *table);
 extern int plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors);
+extern int plan_most_workers(int shared_buffers);
 extern int plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers);
 extern BlockNumber plan_index_lead(int ring_buffers);
 extern BlockNumber plan_bridged_gap(double random_page_cost, double sequential_page_cost);
 extern bool plan_bypass_indexes(BlockNumber pages_with_dead_items, BlockNumber table_pages);
 extern BlockNumber plan_shortest_truncation(BlockNumber table_pages);
-extern double plan_skipped_rows(double guess, BlockNumber skipped_pages, const Sample *sample);
+extern CountPlan plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs,
+							BlockNumber scanned);
+extern bool plan_prefers_counter(double counter, double guess, BlockNumber pages,
+								 const Sample *sample);
+extern double plan_unseen_rows(double guess, BlockNumber pages, const Sample *sample);
 
 #endif

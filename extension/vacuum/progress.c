@@ -85,6 +85,15 @@ progress_begin(const Vacuum *vacuum)
 								 (int64) maintenance_work_mem * 1024);
 }
 
+/* The server ends the report when it rolls a subtransaction back. */
+void
+progress_resume(const Vacuum *vacuum)
+{
+	progress_begin(vacuum);
+	pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, phases[vacuum->phase].stock_phase);
+	progress_update(vacuum);
+}
+
 /* Ends the previous phase's time, and starts this one's. */
 void
 progress_enter(Vacuum *vacuum, Phase phase)

@@ -75,7 +75,6 @@ ranges_claim(Vacuum *vacuum, Range *batch)
 	batch->end = own->next;
 	SpinLockRelease(&shared->mutex);
 
-	pg_atomic_write_u32(&shared->work_claimed, true);
 	return length(batch) > 0;
 }
 

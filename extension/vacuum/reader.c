@@ -88,6 +88,8 @@ run_stream(Reader *reader)
 	{
 		Request request = *(Request *) data;
 
+		if (!any)
+			pg_atomic_write_u32(&vacuum->shared->work_claimed, true);
 		any = true;
 		vacuum->block = BufferGetBlockNumber(buffer);
 

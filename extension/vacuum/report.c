@@ -221,8 +221,8 @@ append_own_lines(StringInfo text, const Vacuum *vacuum, const Tally *total)
 		INSTR_TIME_GET_DOUBLE(times[PHASE_FINISH]), INSTR_TIME_GET_DOUBLE(times[PHASE_CLEANUP]),
 		INSTR_TIME_GET_DOUBLE(times[PHASE_TRUNCATE]));
 	line(text, "\npg_upkeep: pages: %lld skipped, %lld sampled, %lld bridged, %lld deferred",
-		 BIG(total->skipped_pages), BIG(total->sample.pages), BIG(total->bridged_pages),
-		 BIG(total->deferred_pages));
+		 BIG(total->skipped_pages), BIG(leader->clean.gaps.pages + leader->clean.others.pages),
+		 BIG(total->bridged_pages), BIG(total->deferred_pages));
 	if (total->assisted_pages > 0)
 		line(text, "\npg_upkeep: index pages read ahead by idle processes: %lld",
 			 BIG(total->assisted_pages));

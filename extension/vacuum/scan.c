@@ -25,8 +25,8 @@ typedef enum Purpose
 {
 	PURPOSE_NONE,
 	PURPOSE_VACUUM,
-	PURPOSE_EAGER, /* it could be skipped, but may be worth freezing */
-	PURPOSE_SAMPLE /* it is skipped, but its rows are counted */
+	PURPOSE_HORIZON, /* it could be skipped, but relfrozenxid could then not advance */
+	PURPOSE_EAGER	 /* it could be skipped, but may be worth freezing */
 } Purpose;
 
 typedef struct Scan
@@ -35,7 +35,6 @@ typedef struct Scan
 	Range batch;
 	Buffer lookahead_map_buffer;
 	DeadItemsWriter writer;
-	BlockNumber until_sample;
 
 	/* Regions start at a random block, so that successive vacuums try different pages. */
 	BlockNumber eager_shift;
@@ -78,14 +77,10 @@ choose(Scan *scan, BlockNumber block, bool *is_frozen)
 
 	*is_frozen = (bits & VISIBILITYMAP_ALL_FROZEN) != 0;
 	if (*is_frozen ? plan->read_frozen : plan->read_unfrozen)
-		return PURPOSE_VACUUM;
+		return vacuum->shared->aggressive ? PURPOSE_VACUUM : PURPOSE_HORIZON;
 	if (!*is_frozen && plan->eager_successes > 0 && may_scan_eagerly(scan, block))
 		return PURPOSE_EAGER;
-
-	if (plan->sample_interval == 0 || scan->until_sample-- > 0)
-		return PURPOSE_NONE;
-	scan->until_sample = plan->sample_interval - 1;
-	return PURPOSE_SAMPLE;
+	return PURPOSE_NONE;
 }
 
 static inline void
@@ -107,13 +102,9 @@ skip_alike(Scan *scan, bool is_frozen)
 
 	if (!is_frozen && plan->eager_successes > 0)
 		return;
-	if (plan->sample_interval > 0)
-		most = Min(most, scan->until_sample);
 
 	run = visibility_run(vacuum->table, next, most, is_frozen, &scan->lookahead_map_buffer);
 	scan->batch.next += run;
-	if (plan->sample_interval > 0)
-		scan->until_sample -= run;
 	count_skipped(vacuum, run, is_frozen);
 }
 
@@ -128,7 +119,7 @@ next_block(PageSource *source, uint32 *tag)
 		bool is_frozen = false;
 		Purpose purpose = choose(scan, scan->batch.next, &is_frozen);
 
-		if (purpose == PURPOSE_NONE || purpose == PURPOSE_SAMPLE)
+		if (purpose == PURPOSE_NONE)
 			count_skipped(vacuum, 1, is_frozen);
 		else if (vacuum->shared->collects_dead_items &&
 				 !dead_items_promise(vacuum->dead_items, &scan->writer))
@@ -146,29 +137,12 @@ next_block(PageSource *source, uint32 *tag)
 
 /* Visiting pages */
 
-/* On an all-visible page every tuple is live. */
-static void
-sample_page(Sample *sample, Buffer buffer)
-{
-	Page page = BufferGetPage(buffer);
-	int64 rows = 0;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
-		rows += ItemIdIsNormal(PageGetItemId(page, offset));
-	UnlockReleaseBuffer(buffer);
-
-	sample->pages++;
-	sample->rows += rows;
-	sample->squared_rows += rows * rows;
-}
-
 /* Leaves the page for the last phase, if it has dead items and the survey is sure of them. */
 static bool
 try_to_defer(Vacuum *vacuum, Page page, NotedPage *noted)
 {
 	Survey survey = {&vacuum->fates, vacuum->shared->cutoffs.OldestXmin, &vacuum->offset,
-					 vacuum->tally->conflict_horizon};
+					 vacuum->tally->conflict_horizon, 0};
 
 	if (!vacuum->shared->write_once || VacuumFailsafeActive || PageIsAllVisible(page) ||
 		!survey_page(&survey, page, &noted->offsets))
@@ -176,6 +150,9 @@ try_to_defer(Vacuum *vacuum, Page page, NotedPage *noted)
 
 	vacuum->tally->conflict_horizon = survey.conflict_horizon;
 	vacuum->tally->deferred_pages++;
+
+	/* By the last phase, an update may have moved a row to a page that was scanned before. */
+	vacuum->tally->live_tuples += survey.live_tuples;
 	noted->deferred = true;
 	return true;
 }
@@ -194,7 +171,7 @@ lock_or_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 
 	if (!vacuum->shared->aggressive || !page_must_be_frozen(vacuum, buffer))
 	{
-		page_pass_over(vacuum, buffer, dead);
+		vacuum->tally->live_tuples += page_pass_over(vacuum, buffer, dead);
 		return false;
 	}
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
@@ -229,7 +206,7 @@ vacuum_page(Scan *scan, Buffer buffer, bool is_eager)
 	if (lock_or_pass_over(vacuum, buffer, &noted.offsets) &&
 		!try_to_defer(vacuum, BufferGetPage(buffer), &noted))
 	{
-		page_prune(vacuum, buffer, NULL, &noted.offsets);
+		tally->live_tuples += page_prune(vacuum, buffer, NULL, &noted.offsets);
 		if (is_eager)
 			count_eager_page(scan, tally->newly_frozen_pages > frozen_before);
 	}
@@ -255,14 +232,15 @@ visit(PageSource *source, Buffer buffer, uint32 purpose)
 {
 	Scan *scan = (Scan *) source;
 	Vacuum *vacuum = source->vacuum;
-
-	if (purpose == PURPOSE_SAMPLE)
-	{
-		sample_page(&vacuum->tally->sample, buffer);
-		return;
-	}
+	Tally *tally = vacuum->tally;
+	int64 live_before = tally->live_tuples;
 
 	vacuum_page(scan, buffer, purpose == PURPOSE_EAGER);
+	if (purpose != PURPOSE_VACUUM)
+	{
+		tally->scanned_clean_pages++;
+		tally->live_tuples_on_clean_pages += tally->live_tuples - live_before;
+	}
 	if (vacuum->shared->collects_dead_items)
 		scan->writer.promised_pages--;
 	observe("scanned", vacuum->block);
@@ -272,13 +250,10 @@ visit(PageSource *source, Buffer buffer, uint32 purpose)
 void
 scan_work(Vacuum *vacuum)
 {
-	const ScanPlan *plan = &vacuum->shared->plan;
-	uint32 random = pg_prng_uint32(&pg_global_prng_state);
 	Scan scan = {
 		.source = {next_block, visit, vacuum},
 		.lookahead_map_buffer = InvalidBuffer,
-		.until_sample = random % Max(plan->sample_interval, 1),
-		.eager_shift = random % EAGER_REGION_BLOCKS,
+		.eager_shift = pg_prng_uint32(&pg_global_prng_state) % EAGER_REGION_BLOCKS,
 	};
 
 	reader_run(&scan.source);

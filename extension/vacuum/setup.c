@@ -24,7 +24,6 @@
 
 /* With less room than this for each page, workers would cost extra index rounds. */
 #define USUAL_BYTES_PER_PAGE 16
-#define LEAST_DEAD_ITEMS_SIZE (64 * 1024)
 
 void
 engine_default_options(EngineOptions *options)
@@ -133,7 +132,8 @@ plan_workers(Vacuum *vacuum, const VacuumShared *shared)
 		wanted = for_heap > 0 ? requested : Min(requested, Max(for_indexes, 0));
 
 	leader->workers_for_scan = for_heap > 0;
-	leader->workers_planned = Min(wanted, max_parallel_maintenance_workers);
+	leader->workers_planned =
+		Min(Min(wanted, max_parallel_maintenance_workers), plan_most_workers(NBuffers));
 }
 
 /* Settles for less memory, or else for no workers, if shared memory is short. */

@@ -6,16 +6,23 @@
 
 #include "access/multixact.h"
 #include "access/session.h"
-#include "access/xact.h"
 #include "storage/bufmgr.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 
+#include "vacuum/attempt.h"
 #include "vacuum/state.h"
 
 /* More than the server allocates to launch workers, where running out is an error. */
-#define LAUNCH_BYTES(seats) ((Size) (256 + 32 * (seats)) * 1024)
+#define LAUNCH_BYTES(seats) ((Size) (128 + 32 * (seats)) * 1024 + EstimateGUCStateSpace())
+
+typedef struct SegmentRequest
+{
+	Size size; /* 0 for none */
+	int seats;
+	dsm_segment *segment;
+} SegmentRequest;
 
 static Size
 seats_offset(void)
@@ -75,72 +82,69 @@ initialize(Vacuum *vacuum, VacuumShared *shared, const VacuumShared *template)
 	dead_items_init(vacuum->dead_items, shared->dead_items_size);
 }
 
+/* Stock takes memory only as it needs it, so the full size must not be a condition. */
 void
-state_allocate_private(Vacuum *vacuum, const VacuumShared *template)
+state_allocate_private(Vacuum *vacuum, VacuumShared *template)
 {
-	Size size = dead_items_offset(template) + template->dead_items_size;
+	for (;;)
+	{
+		bool can_shrink = template->dead_items_size >= 2 * LEAST_DEAD_ITEMS_SIZE;
+		void *memory = palloc_extended(dead_items_offset(template) + template->dead_items_size,
+									   MCXT_ALLOC_HUGE | (can_shrink ? MCXT_ALLOC_NO_OOM : 0));
 
-	initialize(vacuum, palloc_extended(size, MCXT_ALLOC_HUGE), template);
+		if (memory != NULL)
+		{
+			initialize(vacuum, memory, template);
+			return;
+		}
+		template->dead_items_size /= 2;
+	}
 }
 
-/*
- * Returns NULL if the segment, or what launching workers needs beside it, cannot
- * be had.  The server reports that as an error, hence the subtransaction.
- */
-static dsm_segment *
-try_to_create_segment(Size size, int seats)
+/* Raises an error if the segment, or what launching workers needs beside it, cannot be had. */
+static void
+create_segment(void *argument)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	dsm_segment *volatile segment = NULL;
-	ErrorData *volatile error = NULL;
+	SegmentRequest *request = argument;
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		(void) GetSessionDsmHandle();
-		segment = dsm_create(size, 0);
-		dsm_detach(dsm_create(LAUNCH_BYTES(seats), 0));
-		dsm_pin_mapping(segment);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
+	(void) GetSessionDsmHandle();
+	if (request->size > 0)
+		request->segment = dsm_create(request->size, 0);
+	dsm_detach(dsm_create(LAUNCH_BYTES(request->seats), 0));
 
-	if (error == NULL)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = owner;
+	/* It has to outlive the attempt. */
+	if (request->size > 0)
+		dsm_pin_mapping(request->segment);
+}
 
-	if (error == NULL)
-	{
-		dsm_unpin_mapping(segment);
-		return segment;
-	}
-	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
-		ReThrowError(error);
-	elog(DEBUG1, "pg_upkeep: %s", error->message);
-	return NULL;
+static bool
+is_no_cancel(int sqlstate)
+{
+	return ERRCODE_TO_CATEGORY(sqlstate) != ERRCODE_OPERATOR_INTERVENTION;
 }
 
 /* Returns false if there is too little shared memory. */
 bool
 state_allocate_shared(Vacuum *vacuum, const VacuumShared *template)
 {
-	Size size = dead_items_offset(template) + template->dead_items_size;
-	dsm_segment *segment = try_to_create_segment(size, template->seat_count);
+	SegmentRequest request = {dead_items_offset(template) + template->dead_items_size,
+							  template->seat_count, NULL};
 
-	if (segment == NULL)
+	if (!attempt(create_segment, &request, is_no_cancel))
 		return false;
-	vacuum->leader->segment = segment;
-	initialize(vacuum, dsm_segment_address(segment), template);
+	dsm_unpin_mapping(request.segment);
+	vacuum->leader->segment = request.segment;
+	initialize(vacuum, dsm_segment_address(request.segment), template);
 	return true;
+}
+
+/* If there is too little shared memory, this returns false and ends the progress report. */
+bool
+state_can_launch(int seats)
+{
+	SegmentRequest request = {.seats = seats};
+
+	return attempt(create_segment, &request, is_no_cancel);
 }
 
 /* Fills in what every process needs to work on the table. */

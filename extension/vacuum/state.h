@@ -30,6 +30,9 @@ typedef enum Phase
 	PHASE_NONE
 } Phase;
 
+/* With less, a vacuum would make too little progress in a round. */
+#define LEAST_DEAD_ITEMS_SIZE ((Size) 64 * 1024)
+
 /* What one process has done.  Only that process writes it. */
 typedef struct Tally
 {
@@ -38,6 +41,7 @@ typedef struct Tally
 	int64 settled_pages; /* its XIDs are reflected in oldest_xid and oldest_multixact */
 
 	int64 scanned_pages;
+	int64 scanned_clean_pages; /* those of them that stock may skip */
 	int64 skipped_unfrozen_pages;
 	int64 bridged_pages;
 	int64 assisted_pages; /* of indexes, read for another process */
@@ -51,7 +55,8 @@ typedef struct Tally
 	int64 dead_item_pages;
 	int64 missed_pages;
 
-	int64 live_tuples;
+	int64 live_tuples; /* as the scan found them */
+	int64 live_tuples_on_clean_pages;
 	int64 removed_tuples;
 	int64 frozen_tuples;
 	int64 recently_dead_tuples;
@@ -59,7 +64,6 @@ typedef struct Tally
 	int64 dead_items;
 	int64 processed_indexes;
 	int64 braked_microseconds;
-	Sample sample;
 
 	/* The rest is not summed. */
 	BlockNumber nonempty_pages; /* one past the last page with a tuple */
@@ -78,7 +82,8 @@ typedef struct Range
 /* One for each process; the leader's comes first. */
 typedef struct Seat
 {
-	Range range; /* protected by the mutex */
+	Range range;   /* protected by the mutex */
+	bool is_ready; /* likewise; see launch.c */
 	Tally tally;
 
 	/* Filled in by a worker as it leaves. */
@@ -102,8 +107,9 @@ typedef struct IndexJob
 {
 	Oid index;
 	BlockNumber pages;
-	bool on_offer; /* any process may take it; protected by the mutex */
-	bool done;	   /* in the current phase */
+	bool is_private; /* only the leader may work on it, outside parallel mode */
+	bool on_offer;	 /* any process may take it; protected by the mutex */
+	bool done;		 /* in the current phase */
 	bool has_result;
 	IndexBulkDeleteResult result;
 
@@ -134,6 +140,7 @@ typedef struct VacuumShared
 	bool free_noted_items;
 	double heap_tuples;
 	bool heap_tuples_estimated;
+	bool heap_tuples_sampled; /* where stock would have counted */
 
 	/* See crew.c. */
 	slock_t mutex;
@@ -155,6 +162,24 @@ typedef struct VacuumShared
 	BrakeShared brake;
 } VacuumShared;
 
+/* The workers of one launch. */
+typedef struct Crew
+{
+	ParallelContext *context;
+	int ready_workers;
+	shm_mq_handle *withheld[FLEXIBLE_ARRAY_MEMBER]; /* the queues of those that are starting */
+} Crew;
+
+/* The pages that the visibility map lets stock skip.  See estimate.c. */
+typedef struct CleanPages
+{
+	BlockNumber in_gaps;
+	BlockNumber in_long_runs;
+	CountPlan plan;
+	Sample gaps;
+	Sample others; /* includes the gaps if those are too many to count */
+} CleanPages;
+
 /* What only the leader knows. */
 typedef struct Leader
 {
@@ -162,11 +187,13 @@ typedef struct Leader
 	CostBudget cost;
 	const char *database_name;
 	dsm_segment *segment;
-	ParallelContext *crew;
+	Crew *crew;
 	int workers_planned;
 	int workers_launched;
 	bool workers_for_scan;
 	bool short_of_shared_memory;
+	bool cannot_launch;
+	bool absence_reported;
 
 	bool vacuums_indexes;
 	bool cleans_indexes;
@@ -174,6 +201,7 @@ typedef struct Leader
 	int index_rounds;
 	Tally at_round_start;
 	int64 indexes_before_phase;
+	CleanPages clean;
 
 	/* The outcome. */
 	BlockNumber remaining_pages;
@@ -208,7 +236,8 @@ typedef struct Vacuum
 	Buffer map_buffer;
 	FateCache fates;
 	int pages_until_check;
-	Brake *brake; /* NULL if off */
+	Range unpublished; /* blocks whose free space is recorded, but cannot be found yet */
+	Brake *brake;	   /* NULL if off */
 
 	/* For error messages. */
 	ErrorContextCallback error_context;
@@ -221,7 +250,8 @@ typedef struct Vacuum
 } Vacuum;
 
 extern bool state_allocate_shared(Vacuum *vacuum, const VacuumShared *template);
-extern void state_allocate_private(Vacuum *vacuum, const VacuumShared *template);
+extern void state_allocate_private(Vacuum *vacuum, VacuumShared *template);
+extern bool state_can_launch(int seats);
 extern void state_attach(Vacuum *vacuum, VacuumShared *shared, int seat);
 extern void state_open_table(Vacuum *vacuum, Relation table);
 extern void state_release_map_buffer(Vacuum *vacuum);

@@ -85,6 +85,16 @@ judge_chain(Survey *survey, Page page, HeapTupleHeader tuple)
 	return VERDICT_DOUBT;
 }
 
+static inline bool
+is_live(Survey *survey, HeapTupleHeader tuple)
+{
+	TransactionId deleter;
+
+	return !(tuple->t_infomask & HEAP_MOVED) &&
+		   fate_is_commit(fate_of_inserter(survey->fates, tuple)) &&
+		   !fate_is_commit(fate_of_deleter(survey->fates, tuple, &deleter));
+}
+
 static inline Verdict
 judge_item(Survey *survey, Page page, OffsetNumber offset)
 {
@@ -92,9 +102,11 @@ judge_item(Survey *survey, Page page, OffsetNumber offset)
 	ItemId item = PageGetItemId(page, offset);
 	HeapTupleHeader tuple;
 
+	*survey->current_offset = offset;
 	if (ItemIdIsNormal(item))
 	{
 		tuple = (HeapTupleHeader) PageGetItem(page, item);
+		survey->live_tuples += is_live(survey, tuple);
 		if ((tuple->t_infomask & never_deleted) == never_deleted ||
 			HeapTupleHeaderIsHeapOnly(tuple))
 			return VERDICT_KEEP;
@@ -104,7 +116,6 @@ judge_item(Survey *survey, Page page, OffsetNumber offset)
 	else
 		return ItemIdIsDead(item) ? VERDICT_DEAD : VERDICT_KEEP;
 
-	*survey->current_offset = offset;
 	return judge_chain(survey, page, tuple);
 }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("engine.kit", "engine.twins")
+pytest.register_assert_rewrite("engine.kit", "engine.mishaps", "engine.twins")
 
 from engine.kit import ENGINE_SETTINGS, Database  # noqa: E402
 

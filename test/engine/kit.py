@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import zlib
+from concurrent import futures
 
 from tools.installation import CHECKOUT, exclusively, state_directory
 from tools.verbose import figures
@@ -157,6 +158,11 @@ def statement(session, options="", table="t"):
     return f"VACUUM ({', '.join(filter(None, parts))}) {table}"
 
 
+def absences(notices):
+    """Why workers that were launched took no part."""
+    return [n.text.partition("could not start: ")[2] for n in notices if "not start: " in n.text]
+
+
 def proof(session, notices):
     """The figures of a vacuum, which must have been the engine's, with the workers it was given."""
     report = figures(notices)
@@ -165,12 +171,18 @@ def proof(session, notices):
     if session.workers is not None:
         assert report["launched"] == session.workers
     if session.workers:
-        assert report["workers_scanned"] > 0 or report["skipped"] > 0
+        assert report["workers_scanned"] > 0
+        assert not absences(notices)
     return report
 
 
 def vacuum(session, options="", table="t"):
     return proof(session, session.run(statement(session, options, table)))
+
+
+def ends(running):
+    """Whether statements in the background end, for a test of what would else wait for ever."""
+    return bool(futures.wait([running], timeout=20).done)
 
 
 def stock_vacuum(database, options="", table="t"):

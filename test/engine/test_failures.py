@@ -1,7 +1,6 @@
 """An error, a cancel, a killed process or a crash loses nothing, and the next vacuum finishes."""
 
 import os
-import shutil
 import signal
 import struct
 
@@ -16,12 +15,10 @@ from engine.kit import (
     Paused,
     assert_scans_agree,
     assert_sound,
-    line_pointers,
-    preload,
     statement,
-    stock_vacuum,
     vacuum,
 )
+from engine.mishaps import assert_recovers, bloat, damage, error_of
 
 from tools.session import wait_for
 
@@ -34,29 +31,6 @@ POINTS = [
     ("cleanup", ANY_PROCESS),
     ("truncate", ANY_PROCESS),
 ]
-
-
-def bloat(db):
-    db.wide_table(4000, "CREATE INDEX ON t (id)", "CREATE INDEX ON t (v)")
-    db.run(
-        "UPDATE t SET v = 1 WHERE id % 10 = 1",
-        "VACUUM t",
-        "DELETE FROM t WHERE id % 2 = 0 OR ctid > '(140,0)'",
-    )
-    return db.value("SELECT count(*) FROM t")
-
-
-def assert_recovers(db, rows, with_engine):
-    assert_scans_agree(db, rows)
-    assert_sound(db)
-    vacuum(db.engine(2), "FREEZE, INDEX_CLEANUP ON") if with_engine else stock_vacuum(
-        db, "FREEZE, INDEX_CLEANUP ON"
-    )
-    counts = line_pointers(db)
-    assert (counts[1], counts[3]) == (rows, 0)
-    db.run("INSERT INTO t SELECT -g, 0, repeat('y', 268) FROM generate_series(1, 3000) g")
-    assert_scans_agree(db, rows)
-    assert_sound(db)
 
 
 @pytest.mark.parametrize(("point", "who"), POINTS)
@@ -109,21 +83,6 @@ def test_crash(new_cluster, point, who):
     assert replica.rows("SELECT * FROM pg_visibility('t')") == db.rows(
         "SELECT * FROM pg_visibility('t')"
     )
-
-
-def damage(db, position, content):
-    file = db.cluster.data / db.value("SELECT pg_relation_filepath('t')")
-    db.cluster.stop()
-    with file.open("r+b") as opened:
-        opened.seek(position)
-        opened.write(content)
-    return Database(db.cluster.start())
-
-
-def error_of(session, statement):
-    with pytest.raises(psycopg.Error) as raised:
-        session.run(statement)
-    return raised.value.diag
 
 
 def test_page_with_a_wrong_checksum(own_db):
@@ -191,98 +150,6 @@ def test_new_and_empty_pages(own_db):
     ]
     assert db.value("SELECT all_visible FROM pg_visibility_map_summary('t')") == 10
     assert vacuum(session)["truncated"] == 3
-
-
-def test_no_worker_slot_is_free(db):
-    rows = bloat(db)
-    session = db.engine(3, max_parallel_workers=0)
-    session.workers = None
-    report = vacuum(session, "PARALLEL 3, FREEZE")
-    assert (report["planned"], report["launched"]) == (3, 0)
-    assert_recovers(db, rows, with_engine=False)
-
-
-def test_workers_cannot_be_forked(own_db):
-    db = own_db()
-    rows = bloat(db)
-    session = db.engine(min_parallel_size="8kB")
-    db.cluster.run(shutil.which("prlimit"), f"--pid={db.cluster.postmaster.pid}", "--nproc=1")
-
-    before = db.frozen_xid()
-    report = vacuum(session, "FREEZE, PARALLEL 2")
-    assert "could not fork" in db.cluster.log()
-    assert (report["workers_scanned"], report["remain"]) == (0, rows)
-    assert db.frozen_xid() > before
-
-
-@pytest.mark.parametrize(("workers", "threshold"), [(1, "8kB"), (2, "8kB"), (1, 0), (3, 0)])
-def test_every_second_worker_cannot_be_forked(new_cluster, workers, threshold):
-    cluster = new_cluster(ENGINE_SETTINGS, start=False)
-    switch = cluster.directory / "few_forks"
-    preload(cluster, "few_forks", FEW_FORKS_FILE=str(switch))
-    db = Database.prepared(cluster.start())
-    rows = bloat(db)
-    session = db.engine(min_parallel_size=threshold)
-    before = db.frozen_xid()
-
-    switch.touch()
-    report = vacuum(session, f"FREEZE, PARALLEL {workers}")
-    switch.unlink()
-    assert cluster.log().count("could not fork") == (workers + 1) // 2
-    assert (report["launched"], report["remain"]) == (workers, rows)
-    assert db.frozen_xid() > before
-
-
-@pytest.mark.parametrize(
-    ("limit", "launched", "why"),
-    [(400_000, 2, "get only"), (1000, 0, "without workers"), (0, 0, "without workers")],
-)
-def test_too_little_shared_memory(new_cluster, limit, launched, why):
-    cluster = new_cluster(ENGINE_SETTINGS, start=False)
-    limit_file = cluster.directory / "limit"
-    preload(cluster, "small_shm", SMALL_SHM_LIMIT_FILE=str(limit_file))
-    db = Database.prepared(cluster.start())
-    db.run("CREATE UNLOGGED TABLE t (id int PRIMARY KEY, pad text) WITH (fillfactor = 10)")
-    db.run(
-        "INSERT INTO t SELECT g, repeat('x', 500) FROM generate_series(1, 10000) g",
-        "DELETE FROM t WHERE id % 2 = 0",
-    )
-    session = db.engine(2)
-    session.workers = None
-
-    limit_file.write_text(str(limit))
-    limit_file.chmod(0o644)
-    report = vacuum(session, "FREEZE, PARALLEL 2")  # It waits for pages that are being evicted.
-    assert (report["launched"], report["rounds"], report["removed"]) == (launched, 1, 5000)
-    assert any("too little shared memory" in n.text and why in n.text for n in session.notices)
-    assert not [notice for notice in session.notices if notice.severity == "WARNING"]
-    assert_scans_agree(db, 5000)
-
-
-def test_worker_refuses_another_version_of_the_library(db):
-    installation = db.cluster.installation
-    rows = bloat(db)
-    library = db.cluster.directory / f"{db.name}.so"
-    installed = installation.config("--pkglibdir") + "/pg_upkeep.so"
-    with open(installed, "rb") as file:
-        content = file.read()
-
-    def install(content):
-        library.unlink(missing_ok=True)
-        library.write_bytes(content)
-        library.chmod(0o755)
-
-    install(content)
-    session = db.connect(f"LOAD '{library}'", "SET pg_upkeep.min_parallel_size = 0")
-    assert "1 launched" in session.run("VACUUM (VERBOSE, PARALLEL 1, INDEX_CLEANUP OFF) t")[2].text
-
-    version = db.value(
-        "SELECT default_version FROM pg_available_extensions WHERE name = 'pg_upkeep'"
-    )
-    install(content.replace(version.encode() + b"\0", b"9" + version.encode()[1:] + b"\0"))
-    assert "library was replaced" in error_of(session, "VACUUM (PARALLEL 1) t").message_primary
-    session.run("VACUUM (PARALLEL 0) t")
-    assert_scans_agree(db, rows)
 
 
 def test_truncation_comes_after_the_workers_have_gone(db):

@@ -158,12 +158,13 @@ def test_workers_use_the_leaders_cutoffs_and_hold_nobody_back(db):
     db.wide_table(2000, "CREATE TABLE other AS SELECT generate_series(1, 100) id")
     cutoff = xid(db.session) + 1
     with Paused(db, db.engine(2), "scan", "FREEZE") as paused:
-        db.run("UPDATE t SET v = 1 WHERE id % 100 = 0")
+        db.run("UPDATE t SET v = 1 WHERE id % 100 = 0", "DELETE FROM other WHERE id > 60")
+        assert stock_vacuum(db, table="other")["removed"] == 40
         workers = Gate(db, "scanned", ANY_WORKER)
         paused.gate.open()
         workers.wait()
         db.run("DELETE FROM other")
-        assert stock_vacuum(db, table="other")["removed"] == 100
+        assert stock_vacuum(db, table="other")["removed"] == 60
         workers.open()
     assert db.frozen_xid() == cutoff
     assert db.value("SELECT count(*) FROM t WHERE v = 1") == 20

@@ -4,7 +4,9 @@ import time
 
 import psycopg
 import pytest
-from engine.kit import ENGINE_SETTINGS, Database, Paused, proof, statement, vacuum
+from engine.kit import ENGINE_SETTINGS, Database, Paused, ends, proof, statement, vacuum
+
+from tools.session import wait_for
 
 
 def bloat(db, pages=200):
@@ -66,6 +68,72 @@ def test_wal_rate_holds_within_an_index(db):
         running.result()
 
 
+PENDING_LIST = (
+    "CREATE TABLE t (id int, tags int[])",
+    "CREATE INDEX i ON t USING gin (tags) WITH (gin_pending_list_limit = 100000)",
+    "INSERT INTO t SELECT g, ARRAY[g, -g] FROM generate_series(1, 10000) g",
+    "VACUUM (INDEX_CLEANUP OFF, FREEZE) t",
+)
+
+
+def indexed(method, rows):
+    return (
+        "CREATE EXTENSION bloom",
+        f"CREATE TABLE t AS SELECT generate_series(1, {rows}) id",
+        f"CREATE INDEX i ON t USING {method}",
+        "DELETE FROM t WHERE id % 50 = 0",
+    )
+
+
+# Each makes its index write one or two megabytes.
+INDEX_WORK = {
+    "gin cleanup": PENDING_LIST,
+    "gin": (*PENDING_LIST, "DELETE FROM t WHERE id % 500 = 0"),
+    "btree": indexed("btree (id)", 70000),
+    "hash": indexed("hash (id)", 70000),
+    "gist": indexed("gist (point(id, id))", 35000),
+    "spgist": indexed("spgist (point(id, id))", 35000),
+    "bloom": indexed("bloom (id) WITH (length = 800)", 15000),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "workers", "settings"),
+    [(kind, 0, {}) for kind in INDEX_WORK]
+    + [("gin", 1, {"vacuum_cost_page_hit": 0, "vacuum_cost_page_miss": 0})],
+)
+def test_wal_rate_holds_in_every_kind_of_index(db, kind, workers, settings):
+    """At no moment is the index ahead of the rate. A pause after it would come too late."""
+    db.run(*INDEX_WORK[kind], "CHECKPOINT")
+    session = db.engine(workers, max_wal_rate="2MB", **settings)
+    written = "SELECT pg_current_wal_insert_lsn() - %s::pg_lsn"
+    with Paused(db, session, "index", "INDEX_CLEANUP ON", key=0) as paused:
+        start = db.value("SELECT pg_current_wal_insert_lsn()::text")
+        started = time.monotonic()
+        paused.gate.open()
+        while not paused.running.done():
+            assert db.value(written, start) < (time.monotonic() - started) * 2**21 + 600_000
+    assert paused.report["wal"] > 1_000_000
+
+
+def test_timer_of_the_brake_does_not_shorten_the_cost_delay(db):
+    db.run(*PENDING_LIST)
+    session = db.engine(0, max_wal_rate="1GB", vacuum_cost_delay=20, vacuum_cost_limit=1000)
+    report, seconds = timed(session)
+    assert seconds > 0.8 * report["hits"] / 1000 * 0.020 > 0.5
+
+
+@pytest.mark.parametrize("how", ["cancel", "terminate"])
+def test_pause_within_an_index_can_be_interrupted(db, how):
+    db.run(*PENDING_LIST, "DELETE FROM t WHERE id % 500 = 0")
+    session = db.engine(1, max_wal_rate="100kB")
+    running = session.start(statement(session, "INDEX_CLEANUP ON"))
+    db.run(f"SELECT pg_{how}_backend({db.wait_for_event('VacuumDelay')})")
+    with pytest.raises(psycopg.OperationalError):
+        running.result()
+    session.run("RESET pg_upkeep.max_wal_rate", "SELECT gin_clean_pending_list('i')")
+
+
 def test_brake_has_a_wait_event_and_holds_no_lock(db):
     db.wide_table(26 * 200, "CHECKPOINT")
     session = db.engine(1, max_wal_rate="1kB")
@@ -110,13 +178,36 @@ def test_vacuum_waits_for_a_standby(lagging, relief):
     assert "no longer waits" not in db.cluster.log()
 
 
+def test_gin_pending_list_waits_for_a_standby(lagging):
+    db, standby = lagging
+    replica = standby.connect()
+    db.run("DROP TABLE t", *PENDING_LIST)
+    replica.run("SELECT pg_wal_replay_resume()")
+    standby.wait_for_replay(db.cluster)
+    replica.run("SELECT pg_wal_replay_pause()")
+    lag = "SELECT pg_current_wal_insert_lsn() - replay_lsn FROM pg_stat_replication"
+    wait_for(lambda: db.value(lag) < 10000, "the standby's report")
+
+    session = db.engine(0, max_replica_lag="128kB", wal_sender_timeout="1h")
+    running = session.start(statement(session))
+    db.session.wait_for(
+        """SELECT wait_event IN ('VacuumDelay', 'UpkeepReplicaLag')
+           FROM pg_stat_activity WHERE pid = %s""",
+        session.pid,
+    )
+    assert db.value(lag) < 600_000
+    replica.run("SELECT pg_wal_replay_resume()")
+    assert proof(session, running.result())["wal"] > 1_000_000
+
+
 def test_endless_pause_holds_no_lock_and_can_be_cancelled(lagging):
     db, _ = lagging
     session = db.engine(0, max_replica_lag="512kB", wal_sender_timeout="1h")
     running = session.start("VACUUM FREEZE t")
     db.wait_for_event("UpkeepReplicaLag", session.pid)
-    assert db.value("SELECT count(*) FROM t") == 26 * 800
+    assert ends(db.connect().start("SELECT count(*) FROM t")), "a page is locked"
     session.connection.cancel()
+    assert ends(running), "the cancel is ignored"
     with pytest.raises(psycopg.errors.QueryCanceled):
         running.result()
 

@@ -11,6 +11,7 @@ from engine.kit import (
     assert_sound,
     btree_entries,
     count_by,
+    ends,
     line_pointers,
     proof,
     statement,
@@ -18,6 +19,10 @@ from engine.kit import (
     vacuum,
 )
 
+from tools.session import wait_for
+
+WAITING_FOR_PIN = """SELECT count(*) FROM pg_stat_activity
+                     WHERE datname = current_database() AND wait_event = 'BufferPin'"""
 REFILL = "INSERT INTO t SELECT -g, 0, repeat('y', 268) FROM generate_series(1, 3000) g"
 
 
@@ -160,14 +165,48 @@ def test_deferred_page_that_is_pinned_holds_the_horizon_back(db):
     assert_scans_agree(db, 1000)
 
 
-def test_aggressive_vacuum_waits_for_a_deferred_page(db):
+def test_aggressive_vacuum_waits_for_a_deferred_page_that_must_be_frozen(db):
     half_deleted(db)
     with Paused(db, db.engine(2), "finish", "FREEZE") as paused:
         pin = db.pin(76)
         paused.gate.open()
-        db.wait_for_event("BufferPin")
+        wait_for(lambda: paused.running.done() or db.value(WAITING_FOR_PIN), "a wait or the end")
+        assert not paused.running.done()
         pin.close()
     assert db.value("SELECT bool_and(all_frozen) FROM pg_visibility_map('t')")
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_aggressive_vacuum_passes_a_pinned_deferred_page_with_nothing_to_freeze(db, workers):
+    half_deleted(db)
+    inserter = db.value("SELECT xmin::text::bigint FROM t WHERE ctid = '(0,1)'")
+    with Paused(db, db.engine(workers, vacuum_freeze_table_age=0), "indexes") as paused:
+        db.connect("BEGIN", "DECLARE c CURSOR FOR SELECT FROM t WHERE ctid = '(76,1)'", "FETCH c")
+        paused.gate.open()
+        wait_for(lambda: paused.running.done() or db.value(WAITING_FOR_PIN), "a wait or the end")
+        assert paused.running.done()
+    assert paused.notices[0].text.startswith("aggressively")
+    assert (paused.report["missed"], db.frozen_xid()) == (12, inserter)
+    assert_sound(db)
+
+
+@pytest.mark.parametrize(
+    ("workers", "blocked"),
+    [(0, "ANALYZE t"), (2, "ALTER INDEX t_id_idx SET TABLESPACE pg_default")],
+)
+def test_wait_for_a_deferred_page_gives_way_to_the_session_that_pins_it(db, workers, blocked):
+    half_deleted(db)
+    inserter = db.value("SELECT xmin::text::bigint FROM t WHERE ctid = '(0,1)'")
+    with Paused(db, db.engine(workers, deadlock_timeout="50ms"), "indexes", "FREEZE") as paused:
+        waiting = db.pin(76).start(blocked, "ROLLBACK")
+        db.wait_for_event("relation")
+        paused.gate.open()
+        assert ends(waiting), "the two wait for each other"
+    waiting.result()
+    warnings = [notice.text for notice in paused.notices if notice.severity == "WARNING"]
+    assert warnings == ['could not freeze block 76 of table "t"']
+    assert db.frozen_xid() == inserter
+    assert_sound(db)
 
 
 def test_only_flushed_commits_are_hinted(own_db):

@@ -151,6 +151,43 @@ def test_a_step_does_not_pass_a_witness_that_is_now_in_the_future(db):
     assert db.position() == before
 
 
+def test_no_step_is_taken_from_a_census_that_saw_a_table_in_the_future(db):
+    names = create_many(db, 250)
+    db.leave_oldest(r"t\d+")
+    before, counts = db.position(), db.counts()
+    db.run("UPDATE pg_class SET relfrozenxid = '900000' WHERE relname = 't200'")
+
+    # A census belongs to one version of the database's row, so this forces a new one.
+    db.run(f"ALTER DATABASE {db.name} CONNECTION LIMIT 100")
+    db.run(*(f"VACUUM (FREEZE) {name}" for name in names[:10]))
+    assert (db.position(), (db.counts() - counts)["steps"]) == (before, 0)
+
+
+def test_a_step_is_written_only_over_the_value_that_was_judged(db):
+    """An UPDATE does not take the lock on the horizon, so it can come between the two."""
+    names = create_many(db, 250)
+    db.leave_oldest(r"t\d+")
+    session = db.connect()
+    for first, second, ahead in zip(names[0::3], names[1::3], names[2::3], strict=False):
+        session.run(f"VACUUM (FREEZE) {first}")
+        wanted = db.frozen_xid(ahead) + 1
+        scans = db.counts()["scans"]
+        updater = db.connect(
+            "BEGIN",
+            f"UPDATE pg_database SET datfrozenxid = '{wanted}' WHERE datname = '{db.name}'",
+        )
+        running = session.start(f"VACUUM (FREEZE) {second}")
+        db.wait_for_event("transactionid", session.pid)
+        is_step = db.counts()["scans"] == scans  # Otherwise the census had just expired.
+        updater.run("COMMIT")
+        running.result()
+        assert db.position()[0] == wanted
+        if is_step:
+            return
+        session.run(f"VACUUM (FREEZE) {ahead}")
+    pytest.fail("no statement took a step")
+
+
 def create_many_with_multixacts(db, count):
     """Each table is younger than the one before, on both counters."""
     db.run(
