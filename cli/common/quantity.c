@@ -113,7 +113,8 @@ scan_number(const char **cursor, Term *term)
 	term->number = strtod(start, &end);
 	if (end == start || isalpha((unsigned char) *digits))
 		return is_at_end(start) ? "the value is empty" : "a number is expected";
-	term->three_decimals = *digits != '0' && *rest == '.' && end == rest + 4;
+	term->three_decimals =
+		*digits != '0' && *rest == '.' && strspn(rest + 1, DIGITS) == 3 && end == rest + 4;
 
 	if (separator == 0)
 		rest = end;

@@ -128,8 +128,9 @@ parse_choice(const char *name, const char *value, const char *choices)
 	usage_error(format("%s must be one of %s", name, choices));
 }
 
+/* An empty value is one empty word. */
 static WordList
-split_words(const char *name, const char *value)
+split_words(const char *value)
 {
 	WordList words = {0};
 
@@ -141,7 +142,7 @@ split_words(const char *name, const char *value)
 		value += length;
 	}
 	if (words.count == 0)
-		usage_error(format("%s needs a value", name));
+		*append_item(words.items, words.count) = "";
 	return words;
 }
 
@@ -149,7 +150,7 @@ split_words(const char *name, const char *value)
 WordList
 parse_process_ids(const char *name, const char *value)
 {
-	WordList words = split_words(name, value);
+	WordList words = split_words(value);
 	int64 as_one;
 
 	if (words.count > 1 && read_whole_number(value, &as_one) == NULL)
@@ -170,7 +171,7 @@ parse_process_ids(const char *name, const char *value)
 WordList
 parse_slot_names(const char *name, const char *value)
 {
-	WordList words = split_words(name, value);
+	WordList words = split_words(value);
 
 	for (int i = 0; i < words.count; i++)
 	{

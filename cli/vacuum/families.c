@@ -74,26 +74,48 @@ unselected_query(const Lookup *lookup, Selected **tables, int count)
 		lookup->excluded_schemas != NULL ? lookup->excluded_schemas : "'{}'", oids->data);
 }
 
-static bool
-find_unselected(const Lookup *lookup, Selected **tables, int count)
+static PGresult *
+query_or_note_gap(const Lookup *lookup, const char *sql)
 {
 	const char *error;
-	PGresult *result = run_query(lookup->server, lookup->connection,
-								 unselected_query(lookup, tables, count), &error);
+	PGresult *result = run_query(lookup->server, lookup->connection, sql, &error);
 
 	if (result == NULL)
 		note_gap(lookup->server,
-				 format("The partitions of database %s could not be read: %s.",
+				 format("The tables of database %s could not be read: %s.",
 						shown_identifier(lookup->database->name), error),
 				 NULL);
+	return result;
+}
+
+static bool
+find_unselected(const Lookup *lookup, Selected **tables, int count)
+{
+	PGresult *result = query_or_note_gap(lookup, unselected_query(lookup, tables, count));
+
 	for_each_row(row, result)
 	{
 		Selected *parent = find_selected(tables, count, next_number(&row));
 
 		if (parent == NULL)
 			continue;
-		parent->is_above_unselected = true;
+		parent->skips_rough_stages = true;
 		parent->is_above_excluded |= next_flag(&row);
+	}
+	return result != NULL;
+}
+
+/* Statistics that only seem to be missing must not be replaced by rough ones. */
+static bool
+find_hidden_statistics(const Lookup *lookup, Selected **tables, int count)
+{
+	PGresult *result = query_or_note_gap(lookup, hidden_statistics_query);
+
+	for_each_row(row, result)
+	{
+		for (Selected *each = find_selected(tables, count, next_number(&row)); each != NULL;
+			 each = lookup->server->features.only ? NULL : each->parent)
+			each->skips_rough_stages = true;
 	}
 	return result != NULL;
 }
@@ -120,6 +142,9 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 	/* A head brings all of its family along, so all of it must be wanted. */
 	if (settings->tables.count > 0 && !is_filtered)
 		find_heads(tables, count);
+	if (settings->analyze_in_stages && settings->missing_stats_only &&
+		!find_hidden_statistics(lookup, tables, count))
+		return false;
 	if (has_only || !has_parents || !wants_analysis(settings))
 		return true;
 	return find_unselected(lookup, tables, count);

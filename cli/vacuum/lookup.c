@@ -121,7 +121,7 @@ family_query(const Lookup *lookup, Oid root)
 
 	return format("WITH RECURSIVE family (oid) AS (SELECT %1$u::oid"
 				  " UNION SELECT c.oid FROM family JOIN pg_inherits ON inhparent = family.oid"
-				  " JOIN pg_class c ON c.oid = inhrelid%2$s)"
+				  " JOIN pg_class c ON c.oid = inhrelid AND NOT inhdetachpending%2$s)"
 				  " SELECT oid, relkind, relpersistence = 't', CASE WHEN relkind = 't' AND %3$s"
 				  " THEN (SELECT o.oid FROM pg_class o WHERE o.reltoastrelid = c.oid) END"
 				  " FROM family JOIN pg_class c USING (oid)",

@@ -58,12 +58,11 @@ goes_with_head(const Selected *selected)
 		   strcmp(selected->columns, selected->head->columns) == 0;
 }
 
-/* A rough stage must not replace the good statistics of partitions that were not selected. */
 static bool
 is_analyzed_as_parent(const Planner *planner, const Selected *selected)
 {
 	return selected->table->is_partitioned && wants_analysis(planner->settings) &&
-		   !selected->is_above_excluded && !(planner->is_rough && selected->is_above_unselected);
+		   !selected->is_above_excluded && !(planner->is_rough && selected->skips_rough_stages);
 }
 
 /* The highest parent whose ANALYZE does all that this table's would, or NULL. */
@@ -144,6 +143,8 @@ plan_table(Planner *planner, const Selected *selected)
 	bool is_vacuumed =
 		!planner->settings->analyze_only && !table->is_partitioned && !table->is_foreign;
 
+	if (planner->is_rough && selected->skips_rough_stages)
+		return;
 	if (goes_with_head(selected))
 	{
 		if (selected->head == selected)

@@ -36,3 +36,10 @@ const char missing_statistics_condition[] =
 	" WHERE stxrelid = c.oid AND coalesce(stxstattarget, -1) <> 0"
 	" EXCEPT SELECT quote_ident(statistics_schemaname), statistics_name, inherited"
 	" FROM pg_stats_ext WHERE schemaname = n.nspname AND tablename = c.relname))";
+
+/* Tables that may well have statistics, of which the views would not show our role all. */
+const char hidden_statistics_query[] =
+	"SELECT oid FROM pg_class c WHERE relkind IN ('r', 'm', 'p', 'f') AND reltuples >= 0"
+	" AND (row_security_active(oid) OR NOT has_table_privilege(oid, 'SELECT')"
+	" OR NOT pg_has_role(relowner, 'USAGE') AND (oid IN (SELECT stxrelid FROM pg_statistic_ext)"
+	" OR oid IN (SELECT indrelid FROM pg_index WHERE indexprs IS NOT NULL)))";

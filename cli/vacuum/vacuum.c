@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "common/display.h"
 #include "common/holders.h"
+#include "common/query.h"
 #include "common/runner.h"
 #include "common/scratch.h"
 #include "common/units.h"
@@ -158,6 +159,20 @@ sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double 
 	return counts[TASK_FAILED] + counts[TASK_LOCKED] + counts[TASK_FORBIDDEN] + unfinished == 0;
 }
 
+/* A timeout that came with this very command, as in PGOPTIONS, is meant for it. */
+static void
+keep_requested_lock_timeout(const Server *server, SessionPlan *sessions)
+{
+	const char *error;
+
+	for_each_row(row, run_statement(server, server->connection,
+									"SELECT setting FROM pg_catalog.pg_settings"
+									" WHERE name OPERATOR(pg_catalog.=) 'lock_timeout'"
+									" AND source OPERATOR(pg_catalog.=) 'client'",
+									&error))
+		add_session_setting(sessions, "lock_timeout", next_text(&row));
+}
+
 /* The jobs share what the server's settings allow one VACUUM. */
 static void
 tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan *plan)
@@ -229,6 +244,7 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 	Runner *runner;
 
 	tune_sessions(sessions, settings, plan);
+	keep_requested_lock_timeout(server, sessions);
 	runner = create_runner(server, sessions, options);
 	if (settings->analyze_in_stages)
 		run_in_stages(runner, settings, selection, plan);

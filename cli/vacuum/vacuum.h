@@ -103,10 +103,9 @@ typedef struct Selected
 	struct Selected *head;
 	int64 family_pages; /* of a head */
 
-	/* Of a partitioned table whose ANALYZE cannot be kept from its partitions. */
-	bool is_above_unselected;
-	bool is_above_excluded;
-	int parent_task; /* for planner.c */
+	bool skips_rough_stages; /* they might replace good statistics, its own or a partition's */
+	bool is_above_excluded;	 /* its ANALYZE cannot be kept from partitions in an excluded schema */
+	int parent_task;		 /* for planner.c */
 } Selected;
 
 typedef struct Selection
@@ -136,8 +135,9 @@ extern const char *named_columns(const Lookup *lookup, Oid table);
 /* Reports the names that no database had.  Exits if nothing should be done because of them. */
 extern bool check_names(const VacuumSettings *settings);
 
-/* statistics.c.  For read_relations. */
+/* statistics.c.  The first is for read_relations, and the second gives OIDs. */
 extern const char missing_statistics_condition[];
+extern const char hidden_statistics_query[];
 
 /* families.c.  Takes one database's tables, and reorders them.  On failure it notes a gap. */
 extern bool relate_tables(const Lookup *lookup, Selected **tables, int count);

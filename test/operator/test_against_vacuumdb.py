@@ -223,9 +223,10 @@ def test_what_is_skipped_is_named_with_the_reason(zoo, twins):
     assert "permission denied for schema far" in errors and "there is no" not in errors
 
 
-def test_no_stage_spoils_the_statistics_of_a_partition_that_has_them(zoo, twins):
-    if zoo.major < 15:
-        pytest.skip("--missing-stats-only needs PostgreSQL 15")
+@pytest.mark.parametrize("role", ["postgres", "keeper"])
+def test_no_stage_spoils_the_statistics_of_a_partition_that_has_them(zoo, twins, role):
+    if zoo.major < (15 if role == "postgres" else 17):
+        pytest.skip("--missing-stats-only needs PostgreSQL 15, and MAINTAIN 17")
     zoo.sql(
         "CREATE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1'",
         "CREATE INDEX ON low (spy(a))",
@@ -233,13 +234,30 @@ def test_no_stage_spoils_the_statistics_of_a_partition_that_has_them(zoo, twins)
         """CREATE OR REPLACE FUNCTION spy(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
             RAISE WARNING 'low got target %.', current_setting('default_statistics_target');
             RETURN $1; END $$""",
+        # This role cannot see whether there are statistics.
+        *["GRANT MAINTAIN ON ALL TABLES IN SCHEMA public TO keeper"] * (role == "keeper"),
         database="ours",
     )
-    result = zoo.run("vacuum", "ours", "-enpublic", "--analyze-in-stages", "--missing-stats-only")
-    assert not re.search(r"low got target 10?\.", result.stderr)
-    assert len(re.findall(r"^ANALYZE .*public\.high\b", result.stderr, re.M)) == 3
+    flags = ["-etparent", "--analyze-in-stages", "--missing-stats-only", "-U", role]
+    errors = zoo.run("vacuum", "ours", *flags).stderr
+    assert not re.search(r"low got target 10?\.", errors)
+    assert len(re.findall(r"^ANALYZE .*public\.(middle|parent)\b", errors, re.M)) >= 3
+    query = "SELECT count(*) FROM pg_stats WHERE tablename IN ('parent', 'high')"
+    assert zoo.value(query, database="ours") == 6
+
+
+def test_an_excluded_schema_is_not_analyzed_through_a_parent(zoo, twins):
+    result = zoo.run("vacuum", "ours", "-Z", "-N", "far")
+    assert zoo.value("SELECT count(*) FROM pg_stats WHERE schemaname = 'far'", database="ours") == 0
+    assert ("spread was not analyzed" in result.prose) == (zoo.major < 18)
+
+
+def test_a_lock_timeout_that_comes_with_the_command_holds(zoo, twins):
+    zoo.connect("ours").run("BEGIN", "LOCK plain IN ACCESS SHARE MODE")
+    target = "dbname=ours options=-clock_timeout=500ms"
     assert (
-        zoo.value("SELECT count(*) FROM pg_stats WHERE tablename = 'parent'", database="ours") == 3
+        "plain: canceling statement due to lock"
+        in zoo.run("vacuum", target, "-ftplain", code=2).stderr
     )
 
 

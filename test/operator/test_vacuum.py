@@ -196,9 +196,12 @@ def test_only_missing_statistics(shared, database):
         f"CREATE TABLE fresh AS {rows}",
         database=database,
     )
-    missing = ["base", "extended", "fresh", "indexed", "parent", "widened"]
+    missing = ["base", "extended", "fresh", "indexed", "widened"]
     result = shared.run(*flags, "--analyze-in-stages", "-U", database)
-    assert sorted(targets(result)) == sorted(missing * 3)
+
+    # Before 18, the parent's rough stages would replace the statistics of its partition.
+    parent = ["parent"] * (3 if shared.major >= 18 else 1)
+    assert sorted(targets(result)) == sorted(missing * 3 + parent)
     assert targets(shared.run(*flags, "-Z", "-U", database)) == []
 
 

@@ -161,7 +161,7 @@ def test_what_is_ambiguous_or_wrong_is_refused_with_the_cause(shared):
         ("status --watch 1h30", "without a unit is ambiguous"),
         ("rescue --terminate=123,456", "ambiguous"),
         ("rescue --terminate=1k", "in digits"),
-        ("rescue --drop-slot=", "needs a value"),
+        ("rescue --terminate=", "empty"),
     ]:
         assert cause in refusal(shared, *arguments.split())
     errors = shared.run("vacuum", "--time-limit", "90", "min", code=1).stderr
