@@ -14,6 +14,7 @@ SETTINGS = {
     "max_prepared_transactions": 4,
     "max_worker_processes": 32,
     "max_parallel_workers": 24,
+    "compute_query_id": "regress",  # Plans stay as expected beside pg_stat_statements.
     "fsync": "off",
     "log_min_messages": "debug1",
     "log_line_prefix": "%m [%p] ",
