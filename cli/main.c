@@ -7,6 +7,8 @@
 #include "common/logging.h"
 
 #include "commands.h"
+#include "common/output.h"
+#include "common/scratch.h"
 
 /*
  * A mistyped command may stand in restore_command, where the server would take
@@ -14,16 +16,19 @@
  */
 #define EXIT_UNKNOWN_COMMAND 127
 
-static const struct
+typedef struct Command
 {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
-} commands[] = {
-	{"status", status_main, "show wraparound danger, bloat and what is in the way"},
-	{"vacuum", vacuum_main, "vacuum tables, the most urgent first"},
-	{"rescue", rescue_main, "bring writes back to a server at the wraparound limit"},
-	{"restore-wal", restore_wal_main, "fetch WAL ahead of recovery, as restore_command"},
+	bool guards_its_exit; /* the server reads its exit code, and 1 would mislead it */
+} Command;
+
+static const Command commands[] = {
+	{"status", status_main, "show wraparound danger, bloat and what is in the way", false},
+	{"vacuum", vacuum_main, "vacuum tables, the most urgent first", false},
+	{"rescue", rescue_main, "bring writes back to a server at the wraparound limit", false},
+	{"restore-wal", restore_wal_main, "fetch WAL ahead of recovery, as restore_command", true},
 };
 
 static void
@@ -39,33 +44,51 @@ print_help(void)
 		   "\"pg_upkeep COMMAND --help\" shows the options of a command.\n");
 }
 
+static const Command *
+find_command(const char *name)
+{
+	for (size_t i = 0; i < lengthof(commands) && name != NULL; i++)
+		if (pg_strcasecmp(name, commands[i].name) == 0)
+			return &commands[i];
+	return NULL;
+}
+
+static bool
+is_option(const char *argument, const char *letter, const char *word)
+{
+	return argument != NULL && (strcmp(argument, letter) == 0 || strcmp(argument, word) == 0);
+}
+
 int
 main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : NULL;
+	const Command *command = find_command(name);
+	bool wants_help = is_option(name, "-?", "--help");
+	bool wants_version = is_option(name, "-V", "--version");
 
+	fill_standard_descriptors();
+	if (wants_help || wants_version || (command != NULL && !command->guards_its_exit))
+	{
+		/* pg_logging_init would abort if the heap cannot be begun, and this exits. */
+		scratch_zeroed(1);
+		check_output_at_exit();
+	}
 	pg_logging_init(argv[0]);
+
+	if (command != NULL)
+		return command->run(argc - 1, argv + 1);
+	if (wants_help)
+		print_help();
+	if (wants_version)
+		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
+	if (wants_help || wants_version)
+		return 0;
 
 	if (name == NULL)
 		pg_log_error("no command given");
-	else if (strcmp(name, "--help") == 0 || strcmp(name, "-?") == 0)
-	{
-		print_help();
-		return 0;
-	}
-	else if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
-	{
-		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
-		return 0;
-	}
 	else
-	{
-		for (size_t i = 0; i < lengthof(commands); i++)
-			if (pg_strcasecmp(name, commands[i].name) == 0)
-				return commands[i].run(argc - 1, argv + 1);
 		pg_log_error("unknown command \"%s\"", name);
-	}
-
 	pg_log_error_hint("Try \"pg_upkeep --help\" for more information.");
 	return EXIT_UNKNOWN_COMMAND;
 }

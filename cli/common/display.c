@@ -10,6 +10,7 @@
 
 #include "common/display.h"
 #include "common/layout.h"
+#include "common/output.h"
 
 #define ERASE_LINE_END "\033[K"
 #define ERASE_BELOW "\033[J"
@@ -55,5 +56,5 @@ say(const char *line)
 		print_paragraph("", line);
 	else
 		puts(line);
-	fflush(stdout);
+	flush_output();
 }

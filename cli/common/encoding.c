@@ -6,6 +6,7 @@
 #include "postgres_fe.h"
 
 #include "common/string.h"
+#include "lib/qunique.h"
 #include "mb/pg_wchar.h"
 
 #include "common/encoding.h"
@@ -15,7 +16,6 @@
 
 typedef struct Conversion
 {
-	const Server *server;
 	PGconn *connection;
 	const char *from;
 	const char *to;
@@ -27,7 +27,9 @@ is_needed(const Conversion *conversion)
 	int from = pg_char_to_encoding(conversion->from);
 	int to = pg_char_to_encoding(conversion->to);
 
-	return from != to && from > PG_SQL_ASCII && to > PG_SQL_ASCII;
+	/* The server has no conversion between MULE_INTERNAL and UTF-8. */
+	return from != to && from > PG_SQL_ASCII && to > PG_SQL_ASCII && from != PG_MULE_INTERNAL &&
+		   to != PG_MULE_INTERNAL;
 }
 
 static const char *
@@ -35,9 +37,13 @@ encoding_of(const PGconn *connection)
 {
 	const char *name = PQparameterStatus(connection, "server_encoding");
 
-	if (PQclientEncoding(connection) != PG_SQL_ASCII)
-		return "UTF8";
 	return name != NULL ? name : "SQL_ASCII";
+}
+
+bool
+is_in_utf8(const PGconn *connection)
+{
+	return pg_char_to_encoding(encoding_of(connection)) == PG_UTF8;
 }
 
 /* A text that would come back as another gives null. */
@@ -74,9 +80,13 @@ read_bytes(const char *escaped)
 static void
 convert_texts(const Conversion *conversion, const char **texts, int count)
 {
-	const char *error;
-	PGresult *result = run_query(conversion->server, conversion->connection,
-								 conversion_query(conversion, texts, count), &error);
+	PGresult *result = NULL;
+
+	send_query(conversion->connection, conversion_query(conversion, texts, count));
+	if (await_reply(conversion->connection, &result, FOREVER) != WAIT_READY)
+		hang_up(conversion->connection);
+	if (PQresultStatus(scratch_result(result)) != PGRES_TUPLES_OK)
+		result = NULL;
 
 	for_each_row(row, result)
 	{
@@ -93,64 +103,93 @@ convert_texts(const Conversion *conversion, const char **texts, int count)
 }
 
 static int
-compare_names(const void *left, const void *right)
+compare_texts(const void *left, const void *right)
 {
-	return strcmp(**(const char **const *) left, **(const char **const *) right);
+	return strcmp(*(const char *const *) left, *(const char *const *) right);
+}
+
+/*
+ * A name that stays as it is may read as the UTF-8 of another.  Then that one
+ * stays too, since two equal sets of labels would spoil all the metrics.
+ */
+static void
+keep_names_apart(const char **originals, const char **decoded, int count)
+{
+	for (bool changed = true; changed;)
+	{
+		changed = false;
+		for (int i = 0; i < count; i++)
+		{
+			const char *const *twin =
+				bsearch(&decoded[i], originals, count, sizeof(*originals), compare_texts);
+
+			if (decoded[i] == originals[i] || twin == NULL || decoded[twin - originals] != *twin)
+				continue;
+			decoded[i] = originals[i];
+			changed = true;
+		}
+	}
 }
 
 void
 decode_names(const Server *server, PGconn *connection, const char **names[], int count)
 {
-	Conversion conversion = {server, connection, encoding_of(connection), "UTF8"};
-	const char ***foreign = NULL;
-	const char **distinct = NULL;
-	int *positions;
-	int foreign_count = 0;
-	int distinct_count = 0;
+	Conversion conversion = {connection, encoding_of(connection), "UTF8"};
+	const char **originals = NULL;
+	const char **decoded;
+	int original_count = 0;
 
-	/* The server has no conversion from MULE_INTERNAL to UTF-8. */
-	if (!is_needed(&conversion) || pg_char_to_encoding(conversion.from) == PG_MULE_INTERNAL)
+	if (!is_needed(&conversion))
 		return;
 	for (int i = 0; i < count; i++)
 		if (!pg_is_ascii(*names[i]))
-			*append_item(foreign, foreign_count) = names[i];
-	if (foreign_count == 0)
+			*append_item(originals, original_count) = *names[i];
+	if (original_count == 0)
 		return;
 
 	/* A schema's name is there once for each of its tables. */
-	qsort(foreign, foreign_count, sizeof(*foreign), compare_names);
-	positions = scratch_zeroed(foreign_count * sizeof(int));
-	for (int i = 0; i < foreign_count; i++)
+	qsort(originals, original_count, sizeof(*originals), compare_texts);
+	original_count = (int) qunique(originals, original_count, sizeof(*originals), compare_texts);
+
+	decoded = scratch_zeroed(original_count * sizeof(*decoded));
+	memcpy(decoded, originals, original_count * sizeof(*decoded));
+	convert_texts(&conversion, decoded, original_count);
+	keep_names_apart(originals, decoded, original_count);
+	for (int i = 0; i < count; i++)
 	{
-		if (i == 0 || strcmp(*foreign[i], *foreign[i - 1]) != 0)
-			*append_item(distinct, distinct_count) = *foreign[i];
-		positions[i] = distinct_count - 1;
+		const char *const *found =
+			bsearch(names[i], originals, original_count, sizeof(*originals), compare_texts);
+
+		if (found != NULL)
+			*names[i] = decoded[found - originals];
 	}
-	convert_texts(&conversion, distinct, distinct_count);
-	for (int i = 0; i < foreign_count; i++)
-		if (strcmp(*foreign[i], distinct[positions[i]]) != 0)
-			*foreign[i] = distinct[positions[i]];
 }
 
 const char *
 decode_text(const Server *server, PGconn *connection, const char *text)
 {
-	Conversion conversion = {server, connection, encoding_of(connection), "UTF8"};
+	Conversion conversion = {connection, encoding_of(connection), "UTF8"};
+	const char *error;
 
 	if (text == NULL || pg_is_ascii(text) || !is_needed(&conversion))
 		return text;
 	if (PQtransactionStatus(connection) != PQTRANS_IDLE ||
 		PQpipelineStatus(connection) != PQ_PIPELINE_OFF)
-		conversion.connection = server->connection;
-	convert_texts(&conversion, &text, 1);
+		conversion.connection =
+			server != NULL ? cluster_connection(unconstify(Server *, server), &error) : NULL;
+	if (conversion.connection != NULL)
+		convert_texts(&conversion, &text, 1);
 	return text;
 }
 
 const char *
 encode_typed(const Server *server, PGconn *connection, const char *text)
 {
-	Conversion conversion = {server, connection, "UTF8", encoding_of(connection)};
+	const char *declared = getenv("PGCLIENTENCODING");
+	Conversion conversion = {connection, "UTF8", encoding_of(connection)};
 
+	if (declared != NULL && pg_char_to_encoding(declared) >= 0)
+		conversion.from = declared;
 	if (!pg_is_ascii(text) && is_needed(&conversion))
 		convert_texts(&conversion, &text, 1);
 	return text;

@@ -11,10 +11,12 @@
 
 #include "common/server.h"
 
+extern bool is_in_utf8(const PGconn *connection);
+
 /* Points each name at its spelling in UTF-8.  A name that has none is left as it is. */
 extern void decode_names(const Server *server, PGconn *connection, const char **names[], int count);
 
-/* The same for one text, such as a message.  The connection may be busy. */
+/* The same for one text, such as a message.  A busy connection needs the server for help. */
 extern const char *decode_text(const Server *server, PGconn *connection, const char *text);
 
 /*

@@ -80,7 +80,7 @@ cancel_autovacuum(Runner *runner, Job *job, int pid)
 								 &error);
 
 	clear_display();
-	if (result == NULL)
+	if (result == NULL && PQstatus(server->connection) == CONNECTION_OK)
 	{
 		pg_log_warning("could not cancel autovacuum: %s", error);
 		pg_log_warning_hint("%s", server->features.signal_autovacuum_role ?
@@ -202,6 +202,28 @@ plan_next_look(Job *job, double now)
 	job->next_look = now + Min(Max(now - job->started_at, least), SLOWEST_LOOK_SECONDS);
 }
 
+/* Behind a transaction pooler there is nothing to see, and a look would only queue with the jobs.
+ */
+static bool
+can_look(Runner *runner)
+{
+	const char *error;
+
+	if (runner->sessions->is_pooled && runner->options.watch == NULL)
+		return false;
+	if (cluster_connection(runner->server, &error) != NULL)
+		return true;
+	if (!runner->warned_of_blindness && !should_stop(runner))
+	{
+		clear_display();
+		pg_log_warning("going on without a connection to watch the jobs: %s", error);
+		pg_log_warning_detail("Until there is one, progress and lock waits are not seen, and "
+							  "--give-way and --cancel-autovacuum do nothing.");
+		runner->warned_of_blindness = true;
+	}
+	return false;
+}
+
 void
 look_at_jobs(Runner *runner)
 {
@@ -223,6 +245,11 @@ look_at_jobs(Runner *runner)
 	}
 	if (!is_due)
 		return;
+	if (!can_look(runner))
+	{
+		for_each_busy_job(job, runner) plan_next_look(job, now);
+		return;
+	}
 
 	if (server->options->echo)
 		clear_display();
@@ -239,7 +266,7 @@ look_at_jobs(Runner *runner)
 		note_progress(job, find_vacuum(&activity, job->pid));
 		if (find_wait(waits, job->pid, &wait))
 			handle_wait(job, &wait, &activity);
-		else
+		else if (job->pid != 0)
 			handle_waiters(job, waiters);
 	}
 	if (runner->options.watch != NULL)

@@ -1,49 +1,22 @@
 /*
  * query.c
  *	  Runs statements and reads their rows.
- *
- * A query brings its settings along in its own transaction.  Nothing is left in
- * the session, where a pooler would hand it to somebody's application.
  */
 #include "postgres_fe.h"
 
+#include "common/encoding.h"
 #include "common/query.h"
 #include "common/quote.h"
 #include "common/scratch.h"
 #include "common/units.h"
 
-/* Only catalogs are read, and the rare lock on one of those must not hang us. */
-static const char query_settings[] = "SET LOCAL statement_timeout = 0;"
-									 "SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;"
-									 "SET LOCAL lock_timeout = '1s';"
-									 "SET LOCAL search_path = pg_catalog, pg_temp;"
-									 "SET LOCAL jit = off;"
-									 "SET LOCAL max_parallel_workers_per_gather = 0;";
+typedef bool (*Sender)(PGconn *connection, const char *sql);
 
 void
 echo_statement(const Server *server, const char *sql)
 {
 	if (server->options->echo)
 		fprintf(stderr, "%s\n", printable(sql));
-}
-
-/* libpq indents its advice on a new line, and starts another for each address that it tried. */
-const char *
-connection_error(const PGconn *connection)
-{
-	const char *message = PQerrorMessage(connection);
-	size_t length = 0;
-
-	for (; message[length] != '\0'; length++)
-	{
-		const char *next = message + length + 1;
-
-		if (message[length] == '\n' &&
-			(*next == '\0' || *next == '\t' || strncmp(next, "connection to ", 14) == 0 ||
-			 strncmp(next, "DETAIL:", 7) == 0 || strncmp(next, "HINT:", 5) == 0))
-			break;
-	}
-	return printable(format("%.*s", (int) length, message));
 }
 
 static void
@@ -65,7 +38,7 @@ append_advice(PQExpBuffer text, const char *label, const char *advice)
 
 /* The context is where VACUUM names the block that it could not read. */
 const char *
-result_error(const PGresult *result, const PGconn *connection)
+result_error(const PGresult *result, PGconn *connection)
 {
 	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 	const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
@@ -73,52 +46,72 @@ result_error(const PGresult *result, const PGconn *connection)
 
 	if (message == NULL)
 		return connection_error(connection);
+	if (is_guard_failure(result))
+		return "its pool now leads to another server or database, or the server has restarted";
 	text = scratch_buffer();
 	appendPQExpBufferStr(text, message);
 	if (context != NULL)
 		appendPQExpBuffer(text, " (%.*s)", (int) strcspn(context, "\n"), context);
 	append_advice(text, "Detail", PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));
 	append_advice(text, "Hint", PQresultErrorField(result, PG_DIAG_MESSAGE_HINT));
-	return printable(text->data);
+	return printable(decode_text(NULL, connection, text->data));
 }
 
 static PGresult *
-execute(PGconn *connection, const char *sql, const char **error)
+execute(Sender send, PGconn *connection, const char *sql, const char **error)
 {
-	PGresult *result = scratch_result(PQexec(connection, sql));
+	PGresult *reply = NULL;
+	WaitResult wait;
 
-	if (PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK)
-		return result;
-	*error = result_error(result, connection);
+	send(connection, sql);
+	wait = await_reply(connection, &reply, FOREVER);
+	scratch_result(reply);
+	if (wait != WAIT_READY)
+	{
+		hang_up(connection);
+		*error = "the wait for the server was cut short";
+	}
+	else if (!has_succeeded(reply))
+		*error = result_error(reply, connection);
+	else
+		return reply;
 	return NULL;
+}
+
+/*
+ * The cluster's connection idles for hours, and a timeout or a firewall may end
+ * it.  Opening it again changes nothing that we know of the server, so callers
+ * with a const Server may have it done.
+ */
+static PGresult *
+run(Sender send, const Server *server, PGconn *connection, const char *sql, const char **error)
+{
+	PGresult *result = NULL;
+
+	echo_statement(server, sql);
+	if (connection != server->connection)
+		return execute(send, connection, sql, error);
+	for (int tries = 0; tries < 2; tries++)
+	{
+		if ((connection = cluster_connection(unconstify(Server *, server), error)) == NULL)
+			break;
+		result = execute(send, connection, sql, error);
+		if (PQstatus(connection) == CONNECTION_OK)
+			break;
+	}
+	return result;
 }
 
 PGresult *
 run_statement(const Server *server, PGconn *connection, const char *sql, const char **error)
 {
-	echo_statement(server, sql);
-	return execute(connection, sql, error);
+	return run(send_statement, server, connection, sql, error);
 }
 
 PGresult *
 run_query(const Server *server, PGconn *connection, const char *sql, const char **error)
 {
-	const char *whole = format(
-		"%s%s%s", query_settings,
-		server->features.transaction_timeout ? "SET LOCAL transaction_timeout = 0;" : "", sql);
-	PGresult *result;
-
-	echo_statement(server, sql);
-	result = execute(connection, whole, error);
-
-	/* The cluster's connection idles for hours, and a timeout or a firewall may end it. */
-	if (result == NULL && connection == server->connection && PQstatus(connection) != CONNECTION_OK)
-	{
-		PQreset(connection);
-		if (PQstatus(connection) == CONNECTION_OK)
-			result = execute(connection, whole, error);
-	}
-	return result;
+	return run(send_query, server, connection, sql, error);
 }
 
 PGresult *

@@ -15,7 +15,10 @@ typedef struct Row
 	int column;
 } Row;
 
-/* These return NULL on failure, and set a printable error. */
+/*
+ * These return NULL on failure, and set a printable error.  The first takes
+ * exactly one statement, and runs it under the session's own settings.
+ */
 extern PGresult *run_statement(const Server *server, PGconn *connection, const char *sql,
 							   const char **error);
 extern PGresult *run_query(const Server *server, PGconn *connection, const char *sql,
@@ -25,8 +28,7 @@ extern PGresult *run_query(const Server *server, PGconn *connection, const char 
 extern PGresult *require_query(const Server *server, const char *sql);
 
 extern void echo_statement(const Server *server, const char *sql);
-extern const char *connection_error(const PGconn *connection);
-extern const char *result_error(const PGresult *result, const PGconn *connection);
+extern const char *result_error(const PGresult *result, PGconn *connection);
 
 /* A NULL result has no rows. */
 #define for_each_row(row, rows)                                                                    \

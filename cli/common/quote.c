@@ -119,20 +119,25 @@ sql_bytes(const char *text)
 	return format("%s'%s'", strchr(out->data, '\\') != NULL ? "E" : "", out->data);
 }
 
+/* SQL cannot spell a byte that is not UTF-8.  Pasted, its \x is an error and no other name. */
 const char *
 shown_identifier(const char *name)
 {
 	if (is_harmless(name))
 		return sql_identifier(name);
-	return format("U&\"%s\"", escape(name, (Dialect){"\"\\", "", "\\", NULL}));
+	return format("U&\"%s\"", escape(name, (Dialect){"\"\\", "", "\\", "\\x"}));
 }
 
 /* Means the same whatever standard_conforming_strings is. */
 const char *
 sql_literal(const char *text)
 {
-	const char *escaped = escape(text, (Dialect){"'\\", "", "\\u", "\\x"});
+	const char *escaped;
 
+	/* In another encoding, some pairs of bytes only look like UTF-8. */
+	if (pg_encoding_verifymbstr(PG_UTF8, text, (int) strlen(text)) != strlen(text))
+		return sql_bytes(text);
+	escaped = escape(text, (Dialect){"'\\", "", "\\u", "\\x"});
 	return format("%s'%s'", strchr(escaped, '\\') != NULL ? "E" : "", escaped);
 }
 

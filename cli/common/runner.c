@@ -3,7 +3,8 @@
  *	  Starts statements as the budget allows, waits for them, and cancels them.
  *
  * run_tasks returns only when the server has finished or given up every
- * statement, so nothing goes on behind the user's back.
+ * statement, so nothing goes on behind the user's back.  The one exception is a
+ * server that does not answer when the time limit has come, and then we say so.
  */
 #include "postgres_fe.h"
 
@@ -24,7 +25,19 @@
 /* A backend ignores a cancel request that overtakes its statement. */
 #define CANCEL_AGAIN_SECONDS 1.0
 
+/* How long a cancel may take. */
+#define CANCEL_SECONDS 3.0
+
+/* How long each statement may take that sums up the work after the time limit. */
+#define WRAP_UP_SECONDS 3.0
+
+#define RESERVE_BYTES (256 * 1024)
+
 static volatile sig_atomic_t interrupted;
+
+/* For cancel_at_exit. */
+static Runner *the_runner;
+static void *reserve;
 
 static void
 handle_interrupt(int signal_number)
@@ -38,11 +51,58 @@ is_interrupted(void)
 	return interrupted;
 }
 
+/* Tasks without a deadline of their own run after the time limit too, as long as they are quick. */
+static double
+stopping_time(const Runner *runner)
+{
+	if (runner->options.deadline > 0)
+		return runner->options.deadline;
+	if (time_limit() == FOREVER)
+		return FOREVER;
+	return Max(time_limit(), runner->advanced_at + WRAP_UP_SECONDS);
+}
+
+static bool
+is_late(const Runner *runner)
+{
+	return stopping_time(runner) != FOREVER && clock_seconds() >= stopping_time(runner);
+}
+
 bool
 should_stop(const Runner *runner)
 {
-	return interrupted ||
-		   (runner->options.deadline > 0 && clock_seconds() >= runner->options.deadline);
+	return interrupted || is_late(runner);
+}
+
+static bool
+must_stop_waiting(void *runner)
+{
+	return should_stop(runner);
+}
+
+/* Counts from when we notice, so that the cancels are sent however late that is. */
+static bool
+must_stop_for_good(void *argument)
+{
+	Runner *runner = argument;
+
+	if (runner->abandon_at == 0 && is_late(runner))
+		runner->abandon_at = clock_seconds() + CANCEL_SECONDS;
+	return runner->abandon_at > 0 && clock_seconds() >= runner->abandon_at;
+}
+
+/* Lack of memory ends the program from anywhere, and the server would work on without us. */
+static void
+cancel_at_exit(void)
+{
+	pg_free(reserve);
+	for_each_busy_job(job, the_runner)
+	{
+		PGcancelConn *request = PQcancelCreate(job->connection);
+
+		PQcancelBlocking(request);
+		PQcancelFinish(request);
+	}
 }
 
 Runner *
@@ -67,112 +127,54 @@ create_runner(Server *server, SessionPlan *sessions, RunOptions options)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 
-	/* Ctrl-C also ends the tee that reads our output, and we have statements to cancel. */
-	signal(SIGPIPE, SIG_IGN);
+	the_runner = runner;
+	reserve = pg_malloc(RESERVE_BYTES);
+	if (atexit(cancel_at_exit) != 0)
+		out_of_memory();
 	return runner;
-}
-
-static void
-disconnect(Job *job)
-{
-	PQfinish(job->connection);
-	job->connection = NULL;
 }
 
 void
 close_runner(Runner *runner)
 {
 	for (int i = 0; i < runner->options.budget.jobs; i++)
-		disconnect(&runner->jobs[i]);
+		disconnect_job(&runner->jobs[i]);
 }
 
 /* This returns once the server has signalled the backend, so it cannot hit a later statement. */
 void
 cancel_job(Job *job, CancelReason reason)
 {
-	PGcancelConn *request = PQcancelCreate(job->connection);
+	const char *error;
 
 	job->cancel_reason = reason;
 	job->canceled_at = clock_seconds();
-	if (!PQcancelBlocking(request))
+	stop_waits_when(must_stop_for_good, job->runner);
+	error = cancel_statement(job->connection, job->canceled_at + CANCEL_SECONDS);
+	stop_waits_when(must_stop_waiting, job->runner);
+	if (error != NULL)
 	{
-		const char *message = PQcancelErrorMessage(request);
-
 		clear_display();
-		pg_log_warning("could not cancel %s: %s", describe_batch(&job->batch),
-					   printable(format("%.*s", (int) strcspn(message, "\n"), message)));
+		pg_log_warning("could not cancel %s: %s", describe_batch(&job->batch), error);
 	}
-	PQcancelFinish(request);
-}
-
-/* Best is one that is in the database already, then one that is connected to another. */
-static Job *
-choose_idle_job(Runner *runner, const Database *database)
-{
-	Job *chosen = NULL;
-
-	for (Job *job = runner->jobs; job < runner->jobs + runner->options.budget.jobs; job++)
-	{
-		if (job->batch.count > 0)
-			continue;
-		if (job->connection != NULL && job->database == database->oid)
-			return job;
-		if (chosen == NULL || (chosen->connection == NULL && job->connection != NULL))
-			chosen = job;
-	}
-	return chosen;
-}
-
-static const char *
-connect_job(Runner *runner, Job *job, const Database *database)
-{
-	const char *error;
-
-	/* An idle connection has something to read only if the server has ended it. */
-	if (job->connection != NULL && job->database == database->oid &&
-		PQsocketPoll(PQsocket(job->connection), true, false, 0) == 0)
-		return NULL;
-
-	disconnect(job);
-	job->connection =
-		open_session(runner->server, runner->sessions, database->name, &job->pid, &error);
-	if (job->connection == NULL)
-		return error;
-	job->database = database->oid;
-	PQsetNoticeReceiver(job->connection, receive_notice, job);
-	return NULL;
 }
 
 static void
-give_up_database(Runner *runner, const Database *database, const char *error)
+read_results(Job *job)
 {
-	Queue *queue = &runner->queue;
-
-	pg_log_error("could not connect to database %s: %s", shown_identifier(database->name), error);
-	for (Task *task = queue->tasks.items; task < queue->tasks.items + queue->tasks.count; task++)
-	{
-		if (task->database != database || task->state > TASK_DEFERRED)
-			continue;
-		task->state = TASK_FAILED;
-		task->problem = error;
-		queue->unstarted--;
-		queue->unstarted_cost -= task_cost(task);
-	}
-}
-
-/* The server may be short of connections.  We can only blame the database once we are alone. */
-static void
-handle_connection_failure(Runner *runner, const Database *database, int running, const char *error)
-{
-	clear_display();
-	if (running > 0)
-	{
-		pg_log_warning("going on with %s: %s", format_counted(running, "job"), error);
-		runner->job_limit = running;
+	if (!collect_reply(job->connection, &job->reply))
 		return;
-	}
-	give_up_database(runner, database, error);
-	runner->job_limit = runner->options.budget.jobs;
+	if (has_succeeded(job->reply))
+		PQclear(job->reply);
+	else
+		job->failure = job->reply;
+	job->reply = NULL;
+
+	if (!should_stop(job->runner))
+		job->runner->advanced_at = clock_seconds();
+	finish_job(job);
+	if (PQstatus(job->connection) != CONNECTION_OK)
+		disconnect_job(job);
 }
 
 static void
@@ -196,14 +198,10 @@ send_batch(Runner *runner, Job *job, Task *first, int workers)
 	if (runner->server->options->echo)
 		clear_display();
 	echo_statement(runner->server, sql);
-	sent = PQsendQuery(job->connection, sql);
+	sent = send_statement(job->connection, sql);
 	scratch_release(mark);
 	if (!sent)
-	{
-		job->failure = PQmakeEmptyPGresult(job->connection, PGRES_FATAL_ERROR);
-		finish_job(job);
-		disconnect(job);
-	}
+		read_results(job);
 }
 
 /* Returns whether it is worth calling again. */
@@ -216,7 +214,6 @@ start_job(Runner *runner)
 	int running = 0;
 	int64 running_cost = 0;
 	bool batch_is_running = false;
-	const char *error;
 	int workers;
 	Job *job;
 
@@ -235,35 +232,9 @@ start_job(Runner *runner)
 	if (workers >= free_processes && batch_is_running)
 		return false;
 
-	job = choose_idle_job(runner, task->database);
-	if ((error = connect_job(runner, job, task->database)) != NULL)
-		handle_connection_failure(runner, task->database, running, error);
-	else
+	if ((job = connect_job(runner, task->database, running)) != NULL)
 		send_batch(runner, job, task, Min(workers, free_processes - 1));
 	return true;
-}
-
-static void
-read_results(Job *job)
-{
-	bool is_alive = PQconsumeInput(job->connection);
-
-	while (!is_alive || !PQisBusy(job->connection))
-	{
-		PGresult *result = PQgetResult(job->connection);
-
-		if (result == NULL)
-		{
-			finish_job(job);
-			if (PQstatus(job->connection) != CONNECTION_OK)
-				disconnect(job);
-			return;
-		}
-		if (PQresultStatus(result) != PGRES_COMMAND_OK && job->failure == NULL)
-			job->failure = result;
-		else
-			PQclear(result);
-	}
 }
 
 /* Returns false if nothing was running. */
@@ -283,11 +254,32 @@ wait_for_jobs(Runner *runner)
 		sockets[count] = (struct pollfd){.fd = PQsocket(job->connection), .events = POLLIN};
 		owners[count++] = job;
 	}
-	if (count > 0 && poll(sockets, count, (int) timeout) > 0)
+	if (count > 0)
+	{
+		/* The end of a long TLS record can stay in the library's buffer, where poll does not see
+		 * it. */
+		bool is_quiet = poll(sockets, count, (int) timeout) <= 0;
+
 		for (int i = 0; i < count; i++)
-			if (sockets[i].revents != 0)
+			if (is_quiet || sockets[i].revents != 0)
 				read_results(owners[i]);
+	}
 	return count > 0;
+}
+
+/* A statement that is still queued in a pooler goes away with its connection. */
+static void
+abandon_job(Job *job)
+{
+	clear_display();
+	pg_log_warning("the server has not confirmed the cancel of %s, which may still be running",
+				   describe_batch(&job->batch));
+	for (int i = 0; i < job->batch.count; i++)
+		job->batch.tasks[i]->state = TASK_CANCELED;
+	job->batch.count = 0;
+	PQclear(job->reply);
+	job->reply = NULL;
+	disconnect_job(job);
 }
 
 static void
@@ -295,8 +287,10 @@ stop_jobs(Runner *runner)
 {
 	for_each_busy_job(job, runner)
 	{
-		if (job->cancel_reason != CANCEL_TO_STOP ||
-			clock_seconds() >= job->canceled_at + CANCEL_AGAIN_SECONDS)
+		if (job->cancel_reason == CANCEL_TO_STOP && must_stop_for_good(runner))
+			abandon_job(job);
+		else if (job->cancel_reason != CANCEL_TO_STOP ||
+				 clock_seconds() >= job->canceled_at + CANCEL_AGAIN_SECONDS)
 			cancel_job(job, CANCEL_TO_STOP);
 	}
 }
@@ -306,16 +300,22 @@ run_tasks(Runner *runner, TaskList tasks)
 {
 	runner->queue = make_queue(tasks, runner->server);
 	runner->total_cost = runner->queue.unstarted_cost;
-	runner->started_at = clock_seconds();
+	runner->abandon_at = 0;
+	runner->started_at = runner->advanced_at = clock_seconds();
 	for (int i = 0; i < runner->options.budget.jobs; i++)
 		runner->jobs[i].batch.tasks = scratch_zeroed(runner->queue.batch_limit * sizeof(Task *));
 
+	stop_waits_when(must_stop_waiting, runner);
+	runner->server->jobs_are_running = true;
 	do
 	{
 		size_t mark;
 
+		if (clock_seconds() >= runner->limit_ends_at)
+			runner->job_limit = runner->options.budget.jobs;
 		while (!should_stop(runner) && start_job(runner))
 			continue;
+		tidy_connections(runner);
 
 		mark = scratch_mark();
 		if (should_stop(runner))
@@ -325,5 +325,7 @@ run_tasks(Runner *runner, TaskList tasks)
 		show_progress(runner);
 		scratch_release(mark);
 	} while (wait_for_jobs(runner));
+	runner->server->jobs_are_running = false;
+	stop_waits_when(must_stop_for_good, runner);
 	clear_display();
 }

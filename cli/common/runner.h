@@ -2,7 +2,8 @@
  * runner.h
  *	  Runs tasks over several connections.
  *
- * runner.c starts and stops statements, outcome.c judges how they ended,
+ * runner.c starts and stops statements, jobs.c finds the connections for them,
+ * outcome.c judges how they ended,
  * monitor.c watches them through the cluster's connection, and progress.c
  * tells the user.  queue.c makes the decisions.
  */
@@ -38,7 +39,8 @@ typedef struct Job
 	double canceled_at;
 
 	/* How the statement is going. */
-	PGresult *failure;
+	PGresult *reply;	  /* what has arrived so far */
+	PGresult *failure;	  /* once it has ended */
 	TaskState skipped_as; /* TASK_DONE unless a warning said that a table was skipped */
 	double next_look;
 	int64 scanned_pages;
@@ -77,13 +79,21 @@ typedef struct Runner
 	SessionPlan *sessions;
 	RunOptions options;
 	Job *jobs;
-	int job_limit; /* lowered if the server has no more connections */
+
+	/* The limit is lowered if the server has no more connections, and raised after a pause. */
+	int job_limit;
+	double limit_pause;
+	double limit_ends_at;
+	bool warned_of_limit;
+	bool warned_of_blindness;
 
 	/* Of the current list of tasks. */
 	Queue queue;
 	int64 total_cost;
 	double started_at;
 	double drawn_at;
+	double abandon_at;	/* when to stop waiting for cancels after the time limit, or 0 */
+	double advanced_at; /* when they started, or a statement last ended in time */
 } Runner;
 
 /* From here on, SIGINT and SIGTERM cancel the work.  A second one ends the program. */
@@ -98,6 +108,9 @@ extern bool should_stop(const Runner *runner);
 	for (Job *job = (runner)->jobs; job < (runner)->jobs + (runner)->options.budget.jobs; job++)   \
 		if (job->batch.count > 0)
 
+extern Job *connect_job(Runner *runner, const Database *database, int running);
+extern void disconnect_job(Job *job);
+extern void tidy_connections(Runner *runner);
 extern void cancel_job(Job *job, CancelReason reason);
 extern void receive_notice(void *job, const PGresult *notice);
 extern void finish_job(Job *job);

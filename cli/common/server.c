@@ -2,8 +2,9 @@
  * server.c
  *	  Connections to one server, and what we know of it and of our role.
  *
- * fe_utils' connectDatabase exits on failure, prints the server's words as they
- * come, and may reach another host of a list each time.  None of that will do.
+ * The first connection goes wherever libpq takes the user's options, and that
+ * defines the server.  Every later one follows the route to it.  One connection
+ * is enough for any command, if the server has no room for more.
  */
 #include "postgres_fe.h"
 
@@ -15,9 +16,19 @@
 #include "common/quote.h"
 #include "common/scratch.h"
 #include "common/server.h"
+#include "common/units.h"
 
-#define DEFAULT_CONNECT_TIMEOUT "10"
 #define MAX_PARAMETERS 16
+
+/* A backend keeps its place for a moment after we have closed its connection. */
+#define BRIEF_SECONDS 0.25
+
+/* A pooler does not refuse, but queues.  After this long we take the pool for full. */
+#define BRIEF_QUEUE_SECONDS 1.0
+
+#define FIRST_PAUSE_SECONDS 0.01
+#define LONGEST_PAUSE_SECONDS 1.0
+#define LONGEST_MONITOR_PAUSE_SECONDS 60.0
 
 typedef struct Parameters
 {
@@ -35,13 +46,10 @@ add_parameter(Parameters *parameters, const char *keyword, const char *value)
 }
 
 static Parameters
-user_parameters(const Server *server)
+user_parameters(const Server *server, const CommonOptions *options)
 {
-	const CommonOptions *options = server->options;
 	Parameters parameters = {0};
 
-	if (getenv("PGCONNECT_TIMEOUT") == NULL)
-		add_parameter(&parameters, "connect_timeout", DEFAULT_CONNECT_TIMEOUT);
 	add_parameter(&parameters, "fallback_application_name", "pg_upkeep");
 	add_parameter(&parameters, "host", options->host);
 	add_parameter(&parameters, "port", options->port);
@@ -54,23 +62,21 @@ user_parameters(const Server *server)
 	return parameters;
 }
 
-static void
-ignore_notice(void *argument, const char *message)
-{
-}
-
+/* Only libpq's blocking call goes on to the next host of a list when one is silent. */
 static PGconn *
-try_first_connection(Server *server, const char *database)
+try_first_connection(Server *server, const CommonOptions *options, const char *database)
 {
 	for (;;)
 	{
-		Parameters parameters = user_parameters(server);
+		Parameters parameters = user_parameters(server, options);
 		PGconn *connection;
 
 		add_parameter(&parameters, "dbname", database);
-		connection = PQconnectdbParams(parameters.keywords, parameters.values, true);
+		begin_blocking_call();
+		connection = must_have(PQconnectdbParams(parameters.keywords, parameters.values, true));
+		end_blocking_call();
 		if (!PQconnectionNeedsPassword(connection) || PQstatus(connection) == CONNECTION_OK ||
-			server->password != NULL || server->options->never_prompt)
+			server->password != NULL || options->never_prompt || server->route.parameters != NULL)
 			return connection;
 		PQfinish(connection);
 		server->password = simple_prompt("Password: ", false);
@@ -79,24 +85,32 @@ try_first_connection(Server *server, const char *database)
 
 /* Trying another database is only worth it if the server answered. */
 static bool
-server_answers(const Server *server)
+server_answers(const Server *server, const CommonOptions *options)
 {
-	Parameters parameters = user_parameters(server);
+	Parameters parameters = user_parameters(server, options);
+	bool answers;
 
-	return PQpingParams(parameters.keywords, parameters.values, true) == PQPING_OK;
+	begin_blocking_call();
+	answers = PQpingParams(parameters.keywords, parameters.values, true) == PQPING_OK;
+	end_blocking_call();
+	return answers;
 }
 
 static PGconn *
-connect_to_some_database(Server *server)
+make_first_connection(Server *server, const CommonOptions *options, bool any_database)
 {
 	const char *others[] = {NULL, "template1"};
-	PGconn *preferred = try_first_connection(server, "postgres");
+	PGconn *preferred;
 
-	if (PQstatus(preferred) == CONNECTION_OK || !server_answers(server))
+	if (!any_database || options->dbname != NULL || getenv("PGDATABASE") || getenv("PGSERVICE"))
+		return try_first_connection(server, options, NULL);
+
+	preferred = try_first_connection(server, options, "postgres");
+	if (PQstatus(preferred) == CONNECTION_OK || !server_answers(server, options))
 		return preferred;
 	for (int i = 0; i < lengthof(others); i++)
 	{
-		PGconn *other = try_first_connection(server, others[i]);
+		PGconn *other = try_first_connection(server, options, others[i]);
 
 		if (PQstatus(other) == CONNECTION_OK)
 		{
@@ -108,49 +122,94 @@ connect_to_some_database(Server *server)
 	return preferred;
 }
 
+/* Makes this connection's server the one that all others must reach.  On failure it is closed. */
+static const char *
+adopt_connection(Server *server, PGconn *connection)
+{
+	Identity identity;
+	Dialed dialed;
+
+	server->features = features_of_version(PQserverVersion(connection));
+	if (!server->features.supported)
+		fail(format("the server is older than PostgreSQL %d", OLDEST_SERVER_MAJOR),
+			 "Use that version's vacuumdb.");
+
+	dialed = identify(connection, connection_deadline(read_connect_timeout(connection)), &identity);
+	if (dialed.obstacle == OBSTACLE_SILENCE)
+		return "the first query got no answer within connect_timeout, as when a pool is full";
+	if (dialed.connection == NULL)
+		return dialed.error;
+
+	free_route(&server->route);
+	server->route = make_route(connection, &identity);
+	server->connection = connection;
+	server->backend_pid = identity.pid;
+	return NULL;
+}
+
 void
 connect_server(Server *server, const CommonOptions *options, bool any_database)
 {
+	PGconn *connection;
+	const char *error;
+
 	*server = (Server){.options = options};
 	if (options->always_prompt)
 		server->password = simple_prompt("Password: ", false);
 
-	if (any_database && options->dbname == NULL && !getenv("PGDATABASE") && !getenv("PGSERVICE"))
-		server->connection = connect_to_some_database(server);
-	else
-		server->connection = try_first_connection(server, NULL);
+	/* As a parameter, our default would overrule a service file. */
+	if (setenv("PGCONNECT_TIMEOUT", CppAsString2(DEFAULT_CONNECT_SECONDS), false) != 0)
+		out_of_memory();
 
-	if (PQstatus(server->connection) != CONNECTION_OK)
-		fail(connection_error(server->connection),
-			 PQconnectionNeedsPassword(server->connection) ?
+	connection = make_first_connection(server, options, any_database);
+	if (PQstatus(connection) != CONNECTION_OK)
+		fail(connection_error(connection),
+			 PQconnectionNeedsPassword(connection) ?
 				 "Give a password at the prompt, in ~/.pgpass or in PGPASSWORD." :
 				 "Check that the server is running, and what -h, -p, -U and -d name.");
-	PQsetNoticeProcessor(server->connection, ignore_notice, NULL);
+	if ((error = adopt_connection(server, connection)) != NULL)
+		fail(error, "Try again, or connect to the server itself and not through a pooler.");
 
-	server->features = features_of_version(PQserverVersion(server->connection));
-	if (!server->features.supported)
-		fail(format("the server is older than PostgreSQL %d", OLDEST_SERVER_MAJOR),
-			 "Use that version's vacuumdb.");
-	warn_of_unknown_version(PQserverVersion(server->connection));
-	read_server_facts(server);
+	warn_of_unknown_version(PQserverVersion(connection));
+	server->options = pin_options(options, connection);
+	server->seconds_for_room =
+		server->route.connect_timeout > 0 ? server->route.connect_timeout : DEFAULT_CONNECT_SECONDS;
+	if ((error = read_server_facts(server)) != NULL)
+		fail(format("could not read the server's state: %s", error),
+			 "The server's log may say more, and --echo shows the query.");
 }
 
-void
+const char *
+connect_server_anew(Server *server, const CommonOptions *options)
+{
+	PGconn *connection;
+
+	release_cluster_connection(server);
+	connection = try_first_connection(server, options, server->route.entry_alias);
+	if (PQstatus(connection) != CONNECTION_OK)
+		return refuse_connection(connection, OBSTACLE_OTHER, connection_error(connection)).error;
+	return adopt_connection(server, connection);
+}
+
+const char *
 read_server_facts(Server *server)
 {
-	Row row = first_row(
-		require_query(server, "SELECT split_part(current_setting('server_version'), ' ', 1),"
-							  " current_user, pg_backend_pid(), pg_is_in_recovery(),"
-							  " current_setting('is_superuser')::bool,"
-							  " pg_has_role('pg_read_all_stats', 'USAGE'),"
-							  " has_function_privilege('pg_ls_dir(text)', 'EXECUTE'),"
-							  " current_setting('block_size'),"
-							  " current_setting('autovacuum_freeze_max_age'),"
-							  " current_setting('autovacuum_multixact_freeze_max_age')"));
+	const char *error;
+	Row row = first_row(run_query(server, server->connection,
+								  "SELECT split_part(current_setting('server_version'), ' ', 1),"
+								  " current_user, pg_is_in_recovery(),"
+								  " current_setting('is_superuser')::bool,"
+								  " pg_has_role('pg_read_all_stats', 'USAGE'),"
+								  " has_function_privilege('pg_ls_dir(text)', 'EXECUTE'),"
+								  " current_setting('block_size'),"
+								  " current_setting('autovacuum_freeze_max_age'),"
+								  " current_setting('autovacuum_multixact_freeze_max_age')",
+								  &error));
 
+	if (row.result == NULL)
+		return error;
 	server->version = printable(next_text(&row));
 	server->role = next_text(&row);
-	server->backend_pid = next_number(&row);
 	server->is_standby = next_flag(&row);
 	server->is_superuser = next_flag(&row);
 	server->sees_all_sessions = next_flag(&row);
@@ -160,76 +219,110 @@ read_server_facts(Server *server)
 	server->multixact_freeze_max_age = next_number(&row);
 	server->gaps = NULL;
 	server->gap_count = 0;
+	return NULL;
 }
 
-/* When to give up on a connection, in the form of PQsocketPoll. */
-static pg_usec_time_t
-connection_deadline(PGconn *connection)
+/* Tries again and again for so many seconds, as long as it is only room that is lacking. */
+static Dialed
+await_room(const Route *route, const char *database, Oid oid, double seconds, bool stays_in_queue,
+		   int *pid)
 {
-	PQconninfoOption *options = PQconninfo(connection);
-	long seconds = 0;
+	double give_up_at = clock_seconds() + seconds;
+	double pause = FIRST_PAUSE_SECONDS;
 
-	for (PQconninfoOption *each = options; each != NULL && each->keyword != NULL; each++)
-		if (strcmp(each->keyword, "connect_timeout") == 0 && each->val != NULL)
-			seconds = strtol(each->val, NULL, 10);
-	PQconninfoFree(options);
-	return seconds > 0 ? PQgetCurrentTimeUSec() + seconds * 1000000 : -1;
-}
-
-static const char *
-finish_connecting(PGconn *connection)
-{
-	pg_usec_time_t deadline = connection_deadline(connection);
-	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
-
-	while (status != PGRES_POLLING_OK && PQstatus(connection) != CONNECTION_BAD)
+	for (;;)
 	{
-		int ready = PQsocketPoll(PQsocket(connection), status == PGRES_POLLING_READING,
-								 status == PGRES_POLLING_WRITING, deadline);
+		double until = route->has_pooler && !stays_in_queue ?
+						   clock_seconds() + BRIEF_QUEUE_SECONDS :
+						   connection_deadline(route->connect_timeout);
+		Dialed dialed = follow_route(route, database, oid, until, pid);
 
-		if (ready == 0)
-			return "the connection timed out";
-		if (ready > 0 || errno != EINTR)
-			status = PQconnectPoll(connection);
+		if (dialed.obstacle != OBSTACLE_NO_ROOM || clock_seconds() >= give_up_at ||
+			await_socket(-1, 0, Min(clock_seconds() + pause, give_up_at)) == WAIT_STOPPED)
+			return dialed;
+		pause = Min(pause * 2, LONGEST_PAUSE_SECONDS);
 	}
-	return PQstatus(connection) == CONNECTION_OK ? NULL : connection_error(connection);
 }
 
-static bool
-converts_to_utf8(PGconn *connection)
+Dialed
+reach_database(Server *server, const char *database, Oid oid, Patience patience, int *pid)
 {
-	const char *encoding = PQparameterStatus(connection, "server_encoding");
+	Dialed dialed = {.obstacle = OBSTACLE_NO_ROOM};
+	bool was_full = simple_string_list_member(&server->full_databases, database);
 
-	return encoding != NULL && strcmp(encoding, "SQL_ASCII") != 0 &&
-		   strcmp(encoding, "MULE_INTERNAL") != 0;
+	if (patience == PATIENCE_BRIEF || server->connection != NULL)
+		dialed = await_room(&server->route, database, oid, BRIEF_SECONDS, false, pid);
+	if (patience == PATIENCE_BRIEF || dialed.obstacle != OBSTACLE_NO_ROOM)
+		return dialed;
+
+	release_cluster_connection(server);
+	dialed = await_room(&server->route, database, oid,
+						was_full ? BRIEF_SECONDS : server->seconds_for_room, !was_full, pid);
+	if (dialed.obstacle == OBSTACLE_NO_ROOM && !was_full)
+		simple_string_list_append(&server->full_databases, database);
+	return dialed;
 }
 
-/* Connects step by step, as only then can libpq be kept from printing a database's warnings. */
 PGconn *
 connect_database(Server *server, const char *database, const char **error)
 {
-	Parameters parameters = user_parameters(server);
-	PGconn *connection;
+	int pid;
+	Dialed dialed = reach_database(server, database, InvalidOid, PATIENCE_FULL, &pid);
 
-	add_parameter(&parameters, "dbname", database);
-	add_parameter(&parameters, "host", PQhost(server->connection));
-	add_parameter(&parameters, "hostaddr", PQhostaddr(server->connection));
-	add_parameter(&parameters, "port", PQport(server->connection));
-	connection = PQconnectStartParams(parameters.keywords, parameters.values, true);
-	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	*error = dialed.error;
+	return dialed.connection;
+}
 
-	*error = finish_connecting(connection);
-	if (*error == NULL && converts_to_utf8(connection) &&
-		PQsetClientEncoding(connection, "UTF8") != 0)
-		*error = connection_error(connection);
-	if (*error == NULL)
-		return connection;
+/* Each try that fails keeps the jobs waiting, so the pauses between them grow. */
+static Dialed
+connect_beside_jobs(Server *server)
+{
+	const char *databases[] = {server->lodging, server->route.entry_name};
+	Dialed dialed = {NULL, OBSTACLE_NO_ROOM, "there is no connection to spare"};
 
-	/* The host is the one that we have reached, so only the server's reason is news. */
-	if (strstr(*error, "FATAL:  ") != NULL)
-		*error = strstr(*error, "FATAL:  ") + strlen("FATAL:  ");
-	PQfinish(connection);
-	return NULL;
+	if (clock_seconds() < server->next_try_at)
+		return dialed;
+	for (int i = 0; i < lengthof(databases) && dialed.connection == NULL; i++)
+		if (databases[i] != NULL)
+			dialed = reach_database(server, databases[i], InvalidOid, PATIENCE_BRIEF,
+									&server->backend_pid);
+
+	server->retry_pause = dialed.connection != NULL ?
+							  0 :
+							  Min(Max(server->retry_pause * 2, 2), LONGEST_MONITOR_PAUSE_SECONDS);
+	server->next_try_at = clock_seconds() + server->retry_pause;
+	return dialed;
+}
+
+PGconn *
+cluster_connection(Server *server, const char **error)
+{
+	Dialed dialed;
+
+	if (PQstatus(server->connection) == CONNECTION_OK)
+		return server->connection;
+	release_cluster_connection(server);
+	if (server->jobs_are_running)
+		dialed = connect_beside_jobs(server);
+	else
+		dialed = reach_database(server, server->route.entry_name, InvalidOid, PATIENCE_FULL,
+								&server->backend_pid);
+	*error = dialed.error;
+	return server->connection = dialed.connection;
+}
+
+void
+release_cluster_connection(Server *server)
+{
+	PQfinish(server->connection);
+	server->connection = NULL;
+	server->backend_pid = 0;
+}
+
+const char *
+route_name(const Server *server, const char *database)
+{
+	return database_alias(&server->route, database);
 }
 
 void

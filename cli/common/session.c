@@ -12,61 +12,15 @@
 #include "common/logging.h"
 
 #include "common/display.h"
+#include "common/pooler.h"
 #include "common/query.h"
 #include "common/quote.h"
 #include "common/scratch.h"
 #include "common/session.h"
 #include "common/units.h"
 
-#define POOLER_PROBES 3
-
 static const char load_statement[] = "LOAD 'pg_upkeep'";
 static const char pooler_hint[] = "Connect to the server itself, or to a pool in session mode.";
-
-static int64
-ask_backend_pid(const Server *server, PGconn *connection)
-{
-	const char *error;
-	Row row =
-		first_row(run_statement(server, connection, "SELECT pg_catalog.pg_backend_pid()", &error));
-
-	return row.result != NULL ? next_number(&row) : UNKNOWN;
-}
-
-/* While a second client keeps a backend busy, does it have ours, or do we get another? */
-static bool
-backends_change_hands(const Server *server, PGconn *second)
-{
-	const char *error;
-
-	for (int i = 0; i < POOLER_PROBES; i++)
-	{
-		bool changed = run_statement(server, second, "BEGIN", &error) == NULL ||
-					   ask_backend_pid(server, second) == server->backend_pid ||
-					   ask_backend_pid(server, server->connection) != server->backend_pid;
-
-		run_statement(server, second, "ROLLBACK", &error);
-		if (changed)
-			return true;
-	}
-	return false;
-}
-
-/* A pooler makes up the process ID that it tells libpq. */
-static bool
-is_behind_transaction_pooler(Server *server)
-{
-	const char *error;
-	PGconn *second;
-	bool pooled;
-
-	if (PQbackendPID(server->connection) == server->backend_pid)
-		return false;
-	second = connect_database(server, PQdb(server->connection), &error);
-	pooled = second == NULL || backends_change_hands(server, second);
-	PQfinish(second);
-	return pooled;
-}
 
 /* current_setting would also answer for a line in postgresql.conf without the library. */
 const char *
@@ -151,11 +105,15 @@ SessionPlan
 plan_sessions(Server *server)
 {
 	SessionPlan plan = {0};
+	const char *error;
 
 	if (server->is_standby)
 		fail("the server is a standby, where VACUUM cannot run", "Connect to its primary.");
 
-	plan.is_pooled = is_behind_transaction_pooler(server);
+	if (cluster_connection(server, &error) == NULL)
+		fail(format("could not connect again: %s", error), NULL);
+	plan.is_pooled = shares_its_backend(&server->route, server->route.entry_name,
+										server->connection, server->backend_pid);
 	if (plan.is_pooled)
 	{
 		pg_log_warning("a transaction pooler is in the way, so session settings do not hold");
@@ -183,46 +141,74 @@ settings_query(const SessionPlan *plan)
 {
 	PQExpBuffer sql = scratch_buffer();
 
-	appendPQExpBufferStr(sql, "SELECT pg_backend_pid(), count(set_config(name, value, false))"
-							  " FROM (VALUES ");
+	appendPQExpBufferStr(sql, "SELECT count(set_config(name, value, false)) FROM (VALUES ");
 	for (int i = 0; i < plan->count; i++)
 		appendPQExpBuffer(sql, "%s('%s', %s)", i > 0 ? ", " : "", plan->names[i], plan->values[i]);
 	appendPQExpBufferStr(sql, ") AS v (name, value) WHERE current_setting(name, true) IS NOT NULL");
 	return sql->data;
 }
 
-PGconn *
-open_session(Server *server, const SessionPlan *plan, const char *database, int *pid,
-			 const char **error)
+/* The plan was made for the first connection's pool.  Another database's may be in another mode. */
+static bool
+has_own_backend(const Server *server, SessionPlan *plan, const Database *database,
+				PGconn *connection, int pid)
 {
-	PGconn *connection = connect_database(server, database, error);
-	Row row;
-
-	*pid = 0;
-	if (connection == NULL || plan->is_pooled)
-		return connection;
-
-	/* One database may preload the engine and the next not. */
-	if (plan->uses_engine && (server->is_superuser || engine_setting(server, connection) == NULL) &&
-		run_statement(server, connection, load_statement, error) == NULL)
+	if (!goes_through_pooler(connection) || database->oid == server->route.entry_oid ||
+		simple_oid_list_member(&plan->session_pools, database->oid))
+		return true;
+	if (simple_oid_list_member(&plan->transaction_pools, database->oid))
+		return false;
+	if (!shares_its_backend(&server->route, database->name, connection, pid))
 	{
-		*error = format("the engine did not load: %s", *error);
-		if (server->options->engine == ENGINE_ON)
-		{
-			PQfinish(connection);
-			return NULL;
-		}
-		clear_display();
-		pg_log_warning("stock VACUUM runs in database %s, as %s", shown_identifier(database),
-					   *error);
+		simple_oid_list_append(&plan->session_pools, database->oid);
+		return true;
 	}
+	simple_oid_list_append(&plan->transaction_pools, database->oid);
+	clear_display();
+	pg_log_warning("database %s is behind a transaction pooler, so session settings do not hold "
+				   "there, and the engine is not loaded",
+				   shown_identifier(database->name));
+	pg_log_warning_hint("%s", pooler_hint);
+	return false;
+}
 
-	row = first_row(run_query(server, connection, settings_query(plan), error));
-	if (row.result == NULL)
-	{
-		PQfinish(connection);
+/* One database may preload the engine and the next not.  Returns why the session is of no use. */
+static const char *
+load_engine(const Server *server, const Database *database, PGconn *connection)
+{
+	const char *error;
+
+	if ((!server->is_superuser && engine_setting(server, connection) != NULL) ||
+		run_statement(server, connection, load_statement, &error) != NULL)
 		return NULL;
+	if (PQstatus(connection) != CONNECTION_OK)
+		return error;
+	error = format("the engine did not load: %s", error);
+	if (server->options->engine == ENGINE_ON)
+		return error;
+	clear_display();
+	pg_log_warning("stock VACUUM runs in database %s, as %s", shown_identifier(database->name),
+				   error);
+	return NULL;
+}
+
+Dialed
+open_session(Server *server, SessionPlan *plan, const Database *database, Patience patience,
+			 int *pid)
+{
+	Dialed dialed = reach_database(server, database->name, database->oid, patience, pid);
+	PGconn *connection = dialed.connection;
+	const char *error = NULL;
+
+	if (connection == NULL)
+		return dialed;
+	if (plan->is_pooled || !has_own_backend(server, plan, database, connection, *pid))
+	{
+		*pid = 0;
+		if (!plan->is_pooled && server->options->engine != ENGINE_AUTO)
+			error = "--engine does not work through a transaction pooler";
 	}
-	*pid = next_number(&row);
-	return connection;
+	else if (!plan->uses_engine || (error = load_engine(server, database, connection)) == NULL)
+		run_query(server, connection, settings_query(plan), &error);
+	return error == NULL ? dialed : refuse_connection(connection, OBSTACLE_OTHER, error);
 }

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_SESSION_H
 #define UPKEEP_SESSION_H
 
-#include "common/server.h"
+#include "common/ages.h"
 
 #define MAX_SESSION_SETTINGS 24
 
@@ -18,6 +18,10 @@ typedef struct SessionPlan
 	const char *names[MAX_SESSION_SETTINGS];
 	const char *values[MAX_SESSION_SETTINGS]; /* SQL expressions of type text */
 	int count;
+
+	/* Each database has a pool of its own, with a mode of its own. */
+	SimpleOidList session_pools;
+	SimpleOidList transaction_pools;
 } SessionPlan;
 
 /* Exits if the server is a standby, or if --engine cannot be obeyed. */
@@ -32,9 +36,9 @@ extern void add_session_setting(SessionPlan *plan, const char *name, const char 
 /* The value is worked out in each session, as a database may have settings of its own. */
 extern void add_derived_setting(SessionPlan *plan, const char *name, const char *expression);
 
-/* Gives the backend's process ID, or 0 behind a pooler.  On failure: NULL, and an error. */
-extern PGconn *open_session(Server *server, const SessionPlan *plan, const char *database, int *pid,
-							const char **error);
+/* Gives the backend's process ID, or 0 behind a transaction pooler. */
+extern Dialed open_session(Server *server, SessionPlan *plan, const Database *database,
+						   Patience patience, int *pid);
 
 /* The value of pg_upkeep.enabled, or NULL if the engine is not loaded. */
 extern const char *engine_setting(const Server *server, PGconn *connection);

@@ -8,6 +8,9 @@
  */
 #include "postgres_fe.h"
 
+#include "common/string.h"
+
+#include "common/encoding.h"
 #include "common/holders.h"
 #include "common/query.h"
 #include "common/quote.h"
@@ -71,10 +74,12 @@ find_owner(const PGresult *backends, const char *schema)
 	return owner;
 }
 
+/* For these two, tables is NULL if a command could not name them all. */
 static void
 describe_orphan(Holder *holder, const char *tables, bool at_limit)
 {
-	const char *drop = format("DROP TABLE %s CASCADE;", tables);
+	const char *drop = tables != NULL ? format("DROP TABLE %s CASCADE;", tables) :
+										format("DROP SCHEMA %s CASCADE;", holder->name);
 
 	holder->kind = HOLDER_ORPHAN;
 	holder->pid = UNKNOWN;
@@ -104,16 +109,18 @@ describe_owned(Holder *holder, const char *tables, bool at_limit)
 	holder->instruction = at_limit ? "Do not end the session, which could not drop the table now. "
 									 "In that session" :
 									 "End the session, or run in it";
-	holder->command = format("VACUUM (FREEZE, TRUNCATE false) %s;", tables);
+	holder->command =
+		format("VACUUM (FREEZE, TRUNCATE false)%s;", tables != NULL ? format(" %s", tables) : "");
 }
 
 /* Makes one holder of the rows of a schema, and returns the first row of the next. */
 static int
-read_schema(const PGresult *tables, int first, const PGresult *backends, const Ages *ages,
-			Holder *holder)
+read_schema(const PGresult *tables, const char **shown_names, bool is_utf8, int first,
+			const PGresult *backends, const Ages *ages, Holder *holder)
 {
 	PQExpBuffer names = scratch_buffer();
 	const char *oldest = NULL;
+	bool can_be_named = true;
 	int number = first;
 
 	holder->name = PQgetvalue(tables, first, 0);
@@ -126,7 +133,11 @@ read_schema(const PGresult *tables, int first, const PGresult *backends, const A
 
 		if (strcmp(next_text(&row), holder->name) != 0)
 			break;
-		name = format("%s.%s", holder->name, shown_identifier(next_text(&row)));
+
+		/* Who pastes the command may speak UTF-8, or as single-user mode does, the database's
+		 * encoding. */
+		can_be_named &= pg_is_ascii(next_text(&row)) || is_utf8;
+		name = format("%s.%s", holder->name, shown_identifier(shown_names[number]));
 		xid_age = next_number(&row);
 		mxid_age = next_number(&row);
 		holder->xid_age = Max(holder->xid_age, xid_age);
@@ -143,10 +154,25 @@ read_schema(const PGresult *tables, int first, const PGresult *backends, const A
 
 	/* While a younger table waits, rescue can bring back the IDs to drop it with. */
 	if (holder->pid == NO_OWNER)
-		describe_orphan(holder, names->data, holder->xid_age >= STOP_AGE);
+		describe_orphan(holder, can_be_named ? names->data : NULL, holder->xid_age >= STOP_AGE);
 	else
-		describe_owned(holder, names->data, ages->xid_age >= STOP_AGE);
+		describe_owned(holder, can_be_named ? names->data : NULL, ages->xid_age >= STOP_AGE);
 	return number;
+}
+
+static const char **
+decode_table_names(const Server *server, PGconn *connection, const PGresult *tables)
+{
+	const char **names = scratch_zeroed(PQntuples(tables) * sizeof(*names));
+	const char ***places = scratch_zeroed(PQntuples(tables) * sizeof(*places));
+
+	for (int row = 0; row < PQntuples(tables); row++)
+	{
+		names[row] = PQgetvalue(tables, row, 1);
+		places[row] = &names[row];
+	}
+	decode_names(server, connection, places, PQntuples(tables));
+	return names;
 }
 
 void
@@ -156,6 +182,7 @@ read_temporary_holders(Server *server, PGconn *connection, const Database *datab
 	const char *error;
 	PGresult *tables = run_query(server, connection, temporary_tables_query, &error);
 	PGresult *backends = NULL;
+	const char **shown_names;
 
 	if (tables != NULL && PQntuples(tables) == 0)
 		return;
@@ -167,14 +194,16 @@ read_temporary_holders(Server *server, PGconn *connection, const Database *datab
 				 format("The temporary tables of database %s could not be read: %s.",
 						shown_identifier(database->name), error),
 				 NULL);
+		holders->is_incomplete = true;
 		return;
 	}
 
+	shown_names = decode_table_names(server, connection, tables);
 	for (int row = 0; row < PQntuples(tables);)
 	{
 		Holder *holder = append_item(holders->items, holders->count);
 
 		holder->database = database->name;
-		row = read_schema(tables, row, backends, ages, holder);
+		row = read_schema(tables, shown_names, is_in_utf8(connection), row, backends, ages, holder);
 	}
 }

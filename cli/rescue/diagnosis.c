@@ -89,8 +89,9 @@ static bool
 roll_back(Server *server, const Holder *holder, const char **error)
 {
 	PGconn *connection = connect_database(server, holder->database, error);
-	bool succeeded = connection != NULL && PQsetClientEncoding(connection, "SQL_ASCII") == 0 &&
-					 run_statement(server, connection, holder->command, error) != NULL;
+	const char *statement = format("ROLLBACK PREPARED %s", sql_bytes(holder->name));
+	bool succeeded =
+		connection != NULL && run_statement(server, connection, statement, error) != NULL;
 
 	PQfinish(connection);
 	return succeeded;

@@ -38,16 +38,29 @@ refresh_limits(const Rescue *rescue)
 				  &error);
 }
 
+/* The gaps that this notes would be in memory that does not last. */
+static void
+peek_at_members(Server *server, Ages *ages)
+{
+	Gap *gaps = server->gaps;
+	int gap_count = server->gap_count;
+
+	server->gap_count = 0;
+	read_members(server, ages);
+	server->gaps = gaps;
+	server->gap_count = gap_count;
+}
+
 /* May run amid the work, so it neither exits nor keeps anything. */
 void
 watch_for_writes(void *argument)
 {
 	Rescue *rescue = argument;
-	Server server = rescue->server;
+	Server *server = &rescue->server;
 	const char *error;
 	Ages ages;
 
-	if (!try_read_ages(&server, &ages, &error))
+	if (!try_read_ages(server, &ages, &error))
 		return;
 	if (!rescue->writes_refused)
 	{
@@ -62,8 +75,7 @@ watch_for_writes(void *argument)
 	{
 		if (ages.mxid_age >= rescue->ages.mxid_age && ages.mxid_age > 0)
 			return;
-		server.gap_count = 0;
-		read_members(&server, &ages);
+		peek_at_members(server, &ages);
 		if (ages.members == UNKNOWN)
 			return;
 	}

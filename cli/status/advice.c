@@ -25,6 +25,15 @@ advise(Report *report, const char *setting, const char *message, const char *com
 	*append_item(report->advice.items, report->advice.count) = (Finding){setting, message, command};
 }
 
+/* Gives NULL on failure, and then there is no advice. */
+static PGresult *
+ask(const Report *report, const char *sql)
+{
+	const char *error;
+
+	return run_query(report->server, report->server->connection, sql, &error);
+}
+
 static bool
 has_large_table(const Report *report)
 {
@@ -44,9 +53,8 @@ check_ring(Report *report)
 	if (!report->server->features.buffer_usage_limit || strcmp(report->engine, "loaded") == 0 ||
 		!has_large_table(report))
 		return;
-	row = first_row(require_query(
-		report->server, "SELECT pg_size_bytes(current_setting('vacuum_buffer_usage_limit'))"
-						" / 1024, current_setting('fsync')::bool"));
+	row = first_row(ask(report, "SELECT pg_size_bytes(current_setting('vacuum_buffer_usage_limit'))"
+								" / 1024, current_setting('fsync')::bool"));
 	kilobytes = next_number(&row);
 	if (kilobytes > 0 && kilobytes <= DEFAULT_RING_KILOBYTES && next_flag(&row))
 		advise(report, "vacuum_buffer_usage_limit",
@@ -60,10 +68,13 @@ check_ring(Report *report)
 static void
 check_prefetch(Report *report)
 {
-	if (!report->server->features.engine || report->standby.lag_bytes < NOTABLE_LAG_BYTES ||
-		PQntuples(require_query(report->server,
-								"SELECT FROM pg_settings WHERE name = 'pg_upkeep.prefetch'"
-								" AND setting = 'on' AND context = 'postmaster'")) > 0)
+	PGresult *prefetching;
+
+	if (!report->server->features.engine || report->standby.lag_bytes < NOTABLE_LAG_BYTES)
+		return;
+	prefetching = ask(report, "SELECT FROM pg_settings WHERE name = 'pg_upkeep.prefetch'"
+							  " AND setting = 'on' AND context = 'postmaster'");
+	if (prefetching == NULL || PQntuples(prefetching) > 0)
 		return;
 	advise(report, "pg_upkeep.prefetch",
 		   "Replay is behind, and nothing reads far ahead of it. If it waits for the disk, add "

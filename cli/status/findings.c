@@ -5,6 +5,8 @@
  */
 #include "postgres_fe.h"
 
+#include "common/string.h"
+
 #include "common/quote.h"
 #include "common/scratch.h"
 #include "common/units.h"
@@ -31,14 +33,14 @@ rescue_command(const Report *report, int64 age, int64 threshold)
 
 	if (age <= OLDEST_DEFAULT_TARGET)
 		command = format("rescue --target-age=%lld", (long long) threshold / 2);
-	return suggest_command(&report->settings->common, command, NULL);
+	return suggest_command(report->server->options, command, NULL);
 }
 
 static void
 check_limits(Report *report)
 {
 	const StatusSettings *settings = report->settings;
-	const char *rescue = suggest_command(&settings->common, "rescue", NULL);
+	const char *rescue = suggest_command(report->server->options, "rescue", NULL);
 	const Ages *ages = &report->ages;
 
 	if (exhausted_resource(ages) != NULL)
@@ -88,7 +90,7 @@ check_time_left(Report *report)
 						format("%s run out in %s at the present rate, with up to %s to freeze.",
 							   gauge->title, format_duration(gauge->seconds_left),
 							   format_bytes(pages_to_bytes(report, report->total.overdue_pages))),
-						suggest_command(&report->settings->common, "rescue", NULL));
+						suggest_command(report->server->options, "rescue", NULL));
 	}
 }
 
@@ -148,6 +150,23 @@ check_for_damage(Report *report)
 					NULL);
 }
 
+static bool
+is_undecoded(const char *name, const char *shown)
+{
+	return !pg_is_ascii(name) && strcmp(name, shown) == 0;
+}
+
+/* --table takes UTF-8 or the database's own bytes, but not one for each part. */
+static const char *
+typed_table_name(const Table *table)
+{
+	bool is_raw = is_undecoded(table->schema, table->shown_schema) ||
+				  is_undecoded(table->name, table->shown_name);
+
+	return format("%s.%s", sql_identifier(is_raw ? table->schema : table->shown_schema),
+				  sql_identifier(is_raw ? table->name : table->shown_name));
+}
+
 /* A temporary table holds only its database's age.  Any other holder keeps dead rows too. */
 static const char *
 vacuum_command(const Report *report, const Table *table)
@@ -156,9 +175,10 @@ vacuum_command(const Report *report, const Table *table)
 		if (report->holders.items[i].kind < HOLDER_TEMPORARY &&
 			is_old_holder(report, &report->holders.items[i]))
 			return NULL;
-	return format(
-		"%s -t %s", suggest_command(&report->settings->common, "vacuum", table->database->name),
-		shell_word(format("%s.%s", sql_identifier(table->schema), sql_identifier(table->name))));
+	return format("%s -t %s",
+				  suggest_command(report->server->options, "vacuum",
+								  route_name(report->server, table->database->name)),
+				  shell_word(typed_table_name(table)));
 }
 
 static void
@@ -201,7 +221,8 @@ check_counters(Report *report)
 							   "A crash, a failover or a reset empties the counters.",
 							   format_counted(report->totals[i].uncounted_tables, "large table"),
 							   shown_identifier(name)),
-						suggest_command(&report->settings->common, "vacuum --analyze-only", name));
+						suggest_command(report->server->options, "vacuum --analyze-only",
+										route_name(report->server, name)));
 	}
 }
 
@@ -214,6 +235,11 @@ add_findings(Report *report)
 	check_for_damage(report);
 	if (is_member_space_unknown(&report->ages))
 		add_finding(report, "members_unknown", "It is unknown how full multixact member space is.",
+					NULL);
+	if (report->unread != NULL)
+		add_finding(report, "tables_unknown",
+					format("The state of the tables in database %s is unknown.",
+						   shown_identifier(report->unread->name)),
 					NULL);
 
 	/* A standby keeps no counters. */

@@ -14,6 +14,9 @@
 #include "common/units.h"
 #include "status/status.h"
 
+/* For a longer sample, the connection is not kept. */
+#define LONGEST_IDLE_SECONDS 2
+
 /* With no commit replayed since the server's start, the last one is at least that old. */
 static const char standby_query[] =
 	"SELECT EXISTS (SELECT FROM pg_stat_wal_receiver),"
@@ -52,6 +55,15 @@ database_members(const Report *report, const Database *database)
 	return (double) ages->members * Max(database->mxid_age, 0) / ages->mxid_age;
 }
 
+/* Returns false. */
+static bool
+void_report(Report *report, const char *error)
+{
+	report->error = format("could not read the server's state: %s", error);
+	report->hint = "The server's log may say more, and --echo shows the query.";
+	return false;
+}
+
 /* What vacuum and rescue would find.  LOAD would tell for sure, but it changes the session. */
 static const char *
 find_engine(const Server *server)
@@ -69,19 +81,20 @@ find_engine(const Server *server)
 							"SELECT FROM pg_available_extensions() WHERE name = 'pg_upkeep'",
 							&error)) > 0)
 		return "loadable";
-	if (server->options->engine == ENGINE_ON)
-		fail("--engine=on, but the engine is not loaded and this role cannot load it",
-			 "Install pg_upkeep and add it to session_preload_libraries, or use --engine=auto.");
 	return "unavailable";
 }
 
 /* The time of the last commit says nothing of a standby that has all there is. */
-static void
+static bool
 read_standby(Report *report)
 {
 	Standby *standby = &report->standby;
-	Row row = first_row(require_query(report->server, standby_query));
+	const Server *server = report->server;
+	const char *error;
+	Row row = first_row(run_query(server, server->connection, standby_query, &error));
 
+	if (row.result == NULL)
+		return void_report(report, error);
 	standby->is_streaming = next_flag(&row);
 	standby->lag_bytes = next_number(&row);
 	standby->lag_seconds = next_real(&row);
@@ -90,6 +103,7 @@ read_standby(Report *report)
 		standby->lag_bytes = UNKNOWN;
 	else if (standby->lag_bytes == 0)
 		standby->lag_seconds = 0;
+	return true;
 }
 
 static void
@@ -153,7 +167,12 @@ read_database(Report *report, const Database *database, DatabaseTotals *totals)
 
 	*totals = (DatabaseTotals){UNKNOWN, UNKNOWN, UNKNOWN};
 	if (connection == NULL)
+	{
+		/* We have been in there, so this is no matter of privileges. */
+		if (database->oid == server->route.entry_oid && closed_database_note(database) == NULL)
+			report->unread = database;
 		return;
+	}
 	if (read_tables(server, connection, database, "c.relkind <> 'p'", &report->tables))
 	{
 		*totals = (DatabaseTotals){0};
@@ -163,6 +182,8 @@ read_database(Report *report, const Database *database, DatabaseTotals *totals)
 		report->total.overdue_pages += totals->overdue_pages;
 		report->total.uncounted_tables += totals->uncounted_tables;
 	}
+	else
+		report->unread = database;
 
 	/* The temporary tables that a standby sees belong to the primary's sessions. */
 	if (!server->is_standby)
@@ -303,22 +324,46 @@ set_gauges(Report *report, Reading from, const Ages *to)
 	report->gauges[RESOURCE_MEMBERS].is_estimate = ages->members_estimated;
 }
 
-static void
+static bool
 measure_rates(Report *report, Reading since)
 {
 	const Ages *ages = &report->ages;
 	double end = ages->read_at + report->settings->sample_seconds;
 	Ages later = *ages;
+	const char *error;
 
 	if (since.at == 0)
 	{
 		since = (Reading){ages->read_at, ages->next_xid, ages->next_mxid};
+		if (end > clock_seconds() + LONGEST_IDLE_SECONDS)
+			release_cluster_connection(report->server);
 		while (clock_seconds() < end)
 			pause_until(end);
-		if (report->settings->sample_seconds > 0)
-			later = read_ages(report->server);
+		if (report->settings->sample_seconds > 0 && !try_read_ages(report->server, &later, &error))
+			return void_report(report, error);
 	}
 	set_gauges(report, since, &later);
+	return true;
+}
+
+static bool
+read_cluster(Report *report)
+{
+	Server *server = report->server;
+	const char *error;
+
+	if (!try_read_ages(server, &report->ages, &error))
+		return void_report(report, error);
+	if (server->options->engine == ENGINE_ON && strcmp(report->engine, "unavailable") == 0)
+	{
+		report->error = "--engine=on, but the engine is not loaded and this role cannot load it";
+		report->hint =
+			"Install pg_upkeep and add it to session_preload_libraries, or use --engine=auto.";
+		return false;
+	}
+	read_members(server, &report->ages);
+	report->holders = read_holders(server);
+	return !server->is_standby || read_standby(report);
 }
 
 Report
@@ -326,24 +371,27 @@ gather_report(Server *server, const StatusSettings *settings, Reading since)
 {
 	Report report = {.settings = settings, .server = server, .engine = find_engine(server)};
 	Activity earlier = read_activity(server);
+	const char *error;
 
-	report.ages = read_ages(server);
-	read_members(server, &report.ages);
-	report.holders = read_holders(server);
-	if (server->is_standby)
-		read_standby(&report);
-
+	if (!read_cluster(&report))
+		return report;
 	report.totals = scratch_zeroed(report.ages.database_count * sizeof(DatabaseTotals));
 	for (int i = 0; i < report.ages.database_count; i++)
 		read_database(&report, &report.ages.databases[i], &report.totals[i]);
 	rank_holders(&report.holders, &report.ages);
 	rank_tables(&report);
 
-	measure_rates(&report, since);
+	if (!measure_rates(&report, since))
+		return report;
 	read_vacuums(&report, &earlier, clock_seconds() - report.ages.read_at);
 	if (!server->sees_all_sessions)
 		note_gap(server,
 				 "The state of other roles' sessions and the progress of their vacuums are hidden.",
 				 grant_to_role(server, "pg_read_all_stats"));
+	add_advice(&report);
+
+	/* A server that went down meanwhile has left gaps, which must not pass for health. */
+	if (run_query(server, server->connection, "SELECT 1", &error) == NULL)
+		void_report(&report, error);
 	return report;
 }

@@ -149,8 +149,8 @@ put_tables(const Report *report, const char *key, const TableRanking *ranking)
 
 		begin(NULL, "{");
 		put_text("database", table->database->name);
-		put_text("schema", table->schema);
-		put_text("name", table->name);
+		put_text("schema", table->shown_schema);
+		put_text("name", table->shown_name);
 		put_storage(report, &table->heap);
 		if (OidIsValid(table->toast.oid))
 		{
@@ -197,8 +197,8 @@ put_vacuums(const Report *report)
 		begin(NULL, "{");
 		put_count("pid", shown->vacuum.pid);
 		put_text("database", shown->vacuum.database);
-		put_text("schema", shown->table != NULL ? shown->table->schema : NULL);
-		put_text("name", shown->table != NULL ? shown->table->name : NULL);
+		put_text("schema", shown->table != NULL ? shown->table->shown_schema : NULL);
+		put_text("name", shown->table != NULL ? shown->table->shown_name : NULL);
 		put_flag("autovacuum", shown->vacuum.is_autovacuum);
 		put("prevents_wraparound", shown->vacuum.phase == NULL		 ? "null" :
 								   shown->vacuum.prevents_wraparound ? "true" :

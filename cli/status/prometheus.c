@@ -112,7 +112,7 @@ static const char *
 table_labels(const Table *table)
 {
 	return format("%s,%s,%s", label("database", table->database->name),
-				  label("schema", table->schema), label("table", table->name));
+				  label("schema", table->shown_schema), label("table", table->shown_name));
 }
 
 static void

@@ -1,11 +1,8 @@
 /*
  * status.c
- *	  The command line of pg_upkeep status, and its loop.
+ *	  The command line of pg_upkeep status, and the steps of one report.
  */
 #include "postgres_fe.h"
-
-#include <signal.h>
-#include <unistd.h>
 
 #include "commands.h"
 #include "common/scratch.h"
@@ -14,10 +11,8 @@
 
 #define DEFAULT_WATCH_SECONDS 5
 
-/* While watching, rates are taken over one to two of these. */
-#define RATE_WINDOW_SECONDS 300
-
-#define CLEAR_SCREEN "\033[H\033[2J"
+/* A check must end soon, and a database that it cannot enter is only listed as not seen. */
+#define SECONDS_FOR_ROOM 1
 
 enum
 {
@@ -80,8 +75,6 @@ static const StatusSettings defaults = {
 	.max_replay_lag = 300,
 };
 
-static volatile sig_atomic_t stop_watching;
-
 static void
 accept_option(void *argument, int option, const char *name, const char *value)
 {
@@ -112,68 +105,27 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		usage_error("--watch must be more than zero");
 }
 
-/* Returns the exit code, and the reading that the report began with. */
-static int
-report_once(Server *server, const StatusSettings *settings, Reading since, Reading *reading)
+int
+present_report(Report *report)
 {
-	Report report = gather_report(server, settings, since);
-
-	add_findings(&report);
-	add_advice(&report);
-
-	if (settings->format == FORMAT_JSON)
-		print_json(&report);
-	else if (settings->format == FORMAT_PROMETHEUS)
-		print_prometheus(&report);
+	add_findings(report);
+	if (report->settings->format == FORMAT_JSON)
+		print_json(report);
+	else if (report->settings->format == FORMAT_PROMETHEUS)
+		print_prometheus(report);
 	else
-	{
-		if (settings->watch_seconds > 0)
-			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : since.at > 0 ? "\n" : "", stdout);
-		print_screen(&report);
-	}
-	if (fflush(stdout) != 0 || ferror(stdout))
-		fail(format("could not write the report: %m"), NULL);
-
-	*reading = (Reading){report.ages.read_at, report.ages.next_xid, report.ages.next_mxid};
-	return report.findings.count > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
-}
-
-static void
-handle_interrupt(int signal_number)
-{
-	stop_watching = true;
+		print_screen(report);
+	return report->findings.count > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
 }
 
 static int
-watch(Server *server, const StatusSettings *settings)
+report_once(Server *server, const StatusSettings *settings)
 {
-	struct sigaction action = {.sa_handler = handle_interrupt,
-							   .sa_flags = SA_RESETHAND | SA_RESTART};
-	Reading older = {0};
-	Reading newer = {0};
-	int result;
+	Report report = gather_report(server, settings, (Reading){0});
 
-	sigemptyset(&action.sa_mask);
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	do
-	{
-		size_t mark = scratch_mark();
-		Reading latest;
-
-		read_server_facts(server);
-		result = report_once(server, settings, older, &latest);
-		scratch_release(mark);
-
-		if (newer.at == 0 || latest.at - newer.at >= RATE_WINDOW_SECONDS)
-		{
-			older = newer.at == 0 ? latest : newer;
-			newer = latest;
-		}
-		while (!stop_watching && clock_seconds() < latest.at + settings->watch_seconds)
-			pause_until(latest.at + settings->watch_seconds);
-	} while (!stop_watching);
-	return result;
+	if (report.error != NULL)
+		fail(report.error, report.hint);
+	return present_report(&report);
 }
 
 int
@@ -181,7 +133,6 @@ status_main(int argc, char **argv)
 {
 	const CommandLine command = {help, "", options, accept_option};
 	StatusSettings settings = defaults;
-	Reading reading;
 	Server server;
 	int result;
 
@@ -189,11 +140,12 @@ status_main(int argc, char **argv)
 	if (settings.watch_seconds > 0 && settings.format == FORMAT_PROMETHEUS)
 		usage_error("--watch cannot be used with --format=prometheus");
 	connect_server(&server, &settings.common, true);
+	server.seconds_for_room = SECONDS_FOR_ROOM;
 
 	if (settings.watch_seconds > 0)
-		result = watch(&server, &settings);
+		result = watch_server(&server, &settings);
 	else
-		result = report_once(&server, &settings, (Reading){0}, &reading);
+		result = report_once(&server, &settings);
 	PQfinish(server.connection);
 	return result;
 }

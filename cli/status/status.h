@@ -1,8 +1,8 @@
 /*
  * status.h
- *	  pg_upkeep status: status.c reads the command line and loops, gather.c fills
- *	  in a report, findings.c and advice.c judge it, and screen.c, json.c and
- *	  prometheus.c each print the same report.
+ *	  pg_upkeep status: status.c reads the command line, watch.c loops,
+ *	  gather.c fills in a report, findings.c and advice.c judge it, and screen.c,
+ *	  json.c and prometheus.c each print the same report.
  */
 #ifndef UPKEEP_STATUS_H
 #define UPKEEP_STATUS_H
@@ -118,6 +118,8 @@ typedef struct Report
 {
 	const StatusSettings *settings;
 	Server *server;
+	const char *error; /* why the report is void, or NULL */
+	const char *hint;
 	const char *engine; /* "loaded", "loadable", "off" or "unavailable" */
 
 	Ages ages;
@@ -125,6 +127,7 @@ typedef struct Report
 	Gauge gauges[RESOURCE_COUNT];
 	DatabaseTotals *totals; /* in step with ages.databases */
 	DatabaseTotals total;
+	const Database *unread; /* one that let us in, but whose tables could not be read */
 	TableList tables;
 	TableRanking oldest;
 	TableRanking most_dead;
@@ -139,6 +142,10 @@ typedef struct Report
 
 /* Tables smaller than this raise no finding. */
 #define NOTABLE_BYTES (8 * 1024 * 1024)
+
+/* Judges and prints a report that is not void, and returns the exit code. */
+extern int present_report(Report *report);
+extern int watch_server(Server *server, const StatusSettings *settings);
 
 /* Rates are taken since the given reading, or over a short sample if there is none. */
 extern Report gather_report(Server *server, const StatusSettings *settings, Reading since);

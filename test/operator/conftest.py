@@ -1,6 +1,8 @@
 """Runs the program against each server that has the extension, and against 14 without it."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import uuid
@@ -12,6 +14,7 @@ from tools import installation as installations
 from tools import wraparound
 from tools.cluster import as_server_user
 from tools.installation import SUPPORTED_MAJORS, Installation
+from tools.session import Session, wait_for
 
 OLDEST_MAJOR = 14
 
@@ -27,6 +30,8 @@ def pytest_generate_tests(metafunc):
             releases = ["installed"]
         elif max(SUPPORTED_MAJORS) in releases:
             releases.append(OLDEST_MAJOR)
+        if getattr(metafunc.module, "ANY_RELEASE_WILL_DO", False):
+            releases = releases[:1]
         metafunc.parametrize("release", releases, indirect=True, scope="session")
 
 
@@ -43,6 +48,47 @@ def release(request):
     return server, program.bindir / "pg_upkeep"
 
 
+class Pooler:
+    """PgBouncer, on port 6432 beside a site's socket."""
+
+    def __init__(self, site, pools, mode):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        if program is None:
+            pytest.skip("pgbouncer is not installed")
+        self.site, self.mode, self.directory = site, mode, site.cluster.directory
+        (self.directory / "users").write_text('"postgres" ""\n"plain" ""\n')
+        self.write(pools)
+        command = [program, "-q", self.directory / "pool.ini"]
+        site.processes.append(subprocess.Popen(command, **as_server_user()))
+        wait_for(
+            lambda: site.cluster.run("pg_isready", "-p6432", check=False).returncode == 0, "it"
+        )
+
+    def write(self, pools):
+        """Each pool is a site, and more of its definition."""
+        lines = [
+            f"{name} = host={site.cluster.directory} port=5432 {more}"
+            for name, (site, more) in pools.items()
+        ]
+        (self.directory / "pool.ini").write_text(
+            "\n".join(["[databases]", *lines, "[pgbouncer]"])
+            + f"\npool_mode = {self.mode}\nunix_socket_dir = {self.directory}\nlisten_port = 6432\n"
+            f"auth_type = trust\nauth_file = {self.directory}/users\nadmin_users = postgres\n"
+        )
+
+    def connect(self, pool):
+        session = Session(host=str(self.directory), port=6432, dbname=pool, user="postgres")
+        self.site.sessions.append(session)
+        return session
+
+    def command(self, text):
+        return self.site.cluster.run("psql", "-XAtp6432", "-c", text, "pgbouncer").stdout
+
+    def repoint(self, pools):
+        self.write(pools)
+        self.command("RELOAD")
+
+
 class Site:
     """A cluster, as its operator sees it."""
 
@@ -51,6 +97,7 @@ class Site:
         self.major = cluster.installation.major
         self.connect = cluster.connect
         self.processes = []
+        self.sessions = []
 
     def sql(self, *statements, database="postgres", user="postgres"):
         with self.connect(database, user) as session:
@@ -147,7 +194,38 @@ class Site:
     def standby(self, settings=()):
         return Site(self.factory.standby(self.cluster, settings), self.program, self.factory)
 
+    def twin(self):
+        """Another server, with the same system identifier, OIDs and names."""
+        self.cluster.stop()
+        cluster = self.factory.empty().copy_from(self.cluster.data).start()
+        self.cluster.start()
+        return Site(cluster, self.program, self.factory)
+
+    def pooler(self, pools, mode="session"):
+        return Pooler(self, pools, mode)
+
+    def paste(self, command):
+        """Run a command as the program printed it."""
+        shell = ["-c", f"PATH={self.program.parent}; {command}"]
+        return self.cluster.run(shutil.which("bash"), *shell, encoding="utf-8").stdout
+
+    def log_statements(self):
+        self.cluster.reload({"log_statement": "all"})
+
+    def vacuums(self):
+        """The VACUUM statements that the server has run since log_statements."""
+        return re.findall(r"LOG:  (?:statement|execute <unnamed>): (VACUUM.*)", self.cluster.log())
+
+    def await_lock_wait(self, database="postgres"):
+        with self.connect() as session:
+            return session.wait_for(
+                "SELECT pid FROM pg_stat_activity WHERE wait_event = 'relation' AND datname = %s",
+                database,
+            )
+
     def close(self):
+        for session in self.sessions:
+            session.connection.close()
         for process in self.processes:
             with process:
                 process.kill()

@@ -1,0 +1,83 @@
+/*
+ * connection.h
+ *	  One connection: making it, learning where it leads, and exchanging a
+ *	  statement over it.  Every wait here goes through wait.h.
+ *
+ * route.c decides where connections go, and server.c when they are made.
+ * query.c and runner.c send the statements.
+ */
+#ifndef UPKEEP_CONNECTION_H
+#define UPKEEP_CONNECTION_H
+
+#include "libpq-fe.h"
+
+#include "common/wait.h"
+
+typedef enum Obstacle
+{
+	OBSTACLE_NONE,
+	OBSTACLE_NO_ROOM,	  /* a connection limit, or a full pool */
+	OBSTACLE_SILENCE,	  /* no answer in time */
+	OBSTACLE_WRONG_PLACE, /* another server or database answered */
+	OBSTACLE_NO_DATABASE, /* none has that name */
+	OBSTACLE_OTHER
+} Obstacle;
+
+/* A connection, or NULL and why. */
+typedef struct Dialed
+{
+	PGconn *connection;
+	Obstacle obstacle;
+	const char *error; /* printable */
+} Dialed;
+
+/*
+ * Where a connection leads.  A copy of a cluster has the same system identifier,
+ * OIDs and names, but it did not start in the same microsecond.
+ */
+typedef struct Identity
+{
+	const char *server_started; /* seconds since 1970, as the server wrote them */
+	Oid database;
+	const char *database_name;
+	int pid;
+} Identity;
+
+extern Dialed dial(const char *connection_string, double until);
+
+/* These two close the connection if they fail. */
+extern Dialed identify(PGconn *connection, double until, Identity *identity);
+extern Dialed refuse_connection(PGconn *connection, Obstacle obstacle, const char *error);
+
+/* These are for a connection that has been identified. */
+extern bool goes_through_pooler(const PGconn *connection);
+extern bool is_guard_failure(const PGresult *result);
+
+/*
+ * All return false on failure, and collect_reply then gives the error.  A query
+ * brings our settings along in a read-only transaction of its own.  A statement
+ * must be a single one, and gets the session's settings.  Both run only where
+ * the connection led when it was identified.
+ */
+extern bool send_query(PGconn *connection, const char *sql);
+extern bool send_statement(PGconn *connection, const char *sql);
+extern bool send_unguarded(PGconn *connection, const char *sql);
+
+/*
+ * Reads what has arrived, and returns whether that is all.  The reply starts as
+ * NULL, and ends as the first error or else the last result.  The caller clears it.
+ */
+extern bool collect_reply(PGconn *connection, PGresult **reply);
+extern WaitResult await_reply(PGconn *connection, PGresult **reply, double until);
+extern bool has_succeeded(const PGresult *reply);
+
+/* Breaks a connection whose state we no longer know.  PQfinish is still to be called. */
+extern void hang_up(PGconn *connection);
+
+/* Returns NULL once the server has signalled the backend, or else a printable error. */
+extern const char *cancel_statement(PGconn *connection, double until);
+
+extern const char *connection_error(const PGconn *connection);
+extern void exit_if_out_of_memory(const char *libpq_message);
+
+#endif

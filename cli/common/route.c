@@ -1,0 +1,199 @@
+/*
+ * route.c
+ *	  Leads each later connection to the server that the first one reached, and
+ *	  proves that it got there.
+ *
+ * The same address does not suffice.  A pooler chooses a server by the name of
+ * the database, and a load balancer or a failover puts another behind an address.
+ */
+#include "postgres_fe.h"
+
+#include "common/quote.h"
+#include "common/route.h"
+#include "common/scratch.h"
+#include "common/units.h"
+
+static const char *
+option_value(const PQconninfoOption *options, const char *keyword)
+{
+	for (; options->keyword != NULL; options++)
+		if (strcmp(options->keyword, keyword) == 0 && options->val != NULL)
+			return options->val;
+	return "";
+}
+
+/* In a connection string a later value replaces an earlier one, even if it is empty. */
+static void
+append_option(PQExpBuffer out, const char *keyword, const char *value)
+{
+	appendPQExpBuffer(out, " %s=%s", keyword, conninfo_value(value));
+}
+
+static void
+append_options(PQExpBuffer out, const PQconninfoOption *options)
+{
+	for (; options->keyword != NULL; options++)
+		if (options->val != NULL)
+			append_option(out, options->keyword, options->val);
+}
+
+int
+read_connect_timeout(PGconn *connection)
+{
+	PQconninfoOption *options = must_have(PQconninfo(connection));
+	long seconds = strtol(option_value(options, "connect_timeout"), NULL, 10);
+
+	PQconninfoFree(options);
+	return Max(seconds, 0);
+}
+
+double
+connection_deadline(int connect_timeout)
+{
+	return connect_timeout > 0 ? clock_seconds() + connect_timeout : FOREVER;
+}
+
+/*
+ * libpq gives the values that it used, so a service file may change meanwhile.
+ * target_session_attrs has done its job, and would now only turn away a database
+ * whose transactions are read-only by default.
+ */
+Route
+make_route(PGconn *first, const Identity *identity)
+{
+	PQconninfoOption *options = must_have(PQconninfo(first));
+	const char *wanted = option_value(options, "target_session_attrs");
+	PQExpBuffer parameters = scratch_buffer();
+	Route route = {
+		.server_started = pg_strdup(identity->server_started),
+		.entry_alias = pg_strdup(PQdb(first)),
+		.entry_name = pg_strdup(identity->database_name),
+		.entry_oid = identity->database,
+		.connect_timeout = read_connect_timeout(first),
+		.has_pooler = goes_through_pooler(first),
+		.seeks_primary = strcmp(wanted, "primary") == 0 || strcmp(wanted, "read-write") == 0,
+	};
+
+	append_options(parameters, options);
+	append_option(parameters, "host", PQhost(first));
+	append_option(parameters, "hostaddr", PQhostaddr(first));
+	append_option(parameters, "port", PQport(first));
+	append_option(parameters, "target_session_attrs", "any");
+	route.parameters = pg_strdup(parameters->data);
+	PQconninfoFree(options);
+	return route;
+}
+
+void
+free_route(Route *route)
+{
+	pg_free(route->parameters);
+	pg_free(route->server_started);
+	pg_free(route->entry_alias);
+	pg_free(route->entry_name);
+	*route = (Route){0};
+}
+
+const char *
+database_alias(const Route *route, const char *database)
+{
+	return strcmp(database, route->entry_name) == 0 ? route->entry_alias : database;
+}
+
+Dialed
+dial_route(const Route *route, const char *database, double until)
+{
+	return dial(
+		format("%s dbname=%s", route->parameters, conninfo_value(database_alias(route, database))),
+		until);
+}
+
+/* NULL if it is the right place. */
+static const char *
+describe_wrong_place(const Route *route, const char *database, Oid oid, const Identity *found)
+{
+	const char *way = route->has_pooler ?
+						  format("pool %s", shown_identifier(database_alias(route, database))) :
+						  "its address";
+
+	if (strcmp(database, route->entry_name) == 0 && !OidIsValid(oid))
+		oid = route->entry_oid;
+	if (strcmp(found->server_started, route->server_started) != 0)
+		return format("%s leads to another server than this run began on, or that has restarted",
+					  way);
+	if (strcmp(found->database_name, database) != 0)
+		return format("%s leads to database %s", way, shown_identifier(found->database_name));
+	if (OidIsValid(oid) && found->database != oid)
+		return "another database has taken its name";
+	return NULL;
+}
+
+Dialed
+follow_route(const Route *route, const char *database, Oid oid, double until, int *pid)
+{
+	Dialed dialed = dial_route(route, database, until);
+	Identity identity;
+	const char *error;
+
+	if (dialed.connection != NULL)
+		dialed = identify(dialed.connection, until, &identity);
+	if (dialed.obstacle == OBSTACLE_SILENCE && route->has_pooler)
+		return (Dialed){NULL, OBSTACLE_NO_ROOM, "the pool has no connection free"};
+	if (dialed.connection == NULL)
+		return dialed;
+	if ((error = describe_wrong_place(route, database, oid, &identity)) != NULL)
+		return refuse_connection(dialed.connection, OBSTACLE_WRONG_PLACE, error);
+	*pid = identity.pid;
+	return dialed;
+}
+
+/* What the user gave for a database, as a connection string that names one address. */
+static const char *
+pinned_string(const char *dbname, PGconn *first)
+{
+	PQconninfoOption *given = NULL;
+	PQExpBuffer out = scratch_buffer();
+	char *error = NULL;
+
+	if (dbname != NULL && (given = PQconninfoParse(dbname, &error)) == NULL)
+	{
+		exit_if_out_of_memory(must_have(error));
+		append_option(out, "dbname", dbname);
+	}
+	if (given != NULL)
+		append_options(out, given);
+	PQconninfoFree(given);
+	PQfreemem(error);
+
+	append_option(out, "host", PQhost(first));
+	append_option(out, "port", PQport(first));
+	return out->data + 1;
+}
+
+const CommonOptions *
+pin_options(const CommonOptions *options, PGconn *first)
+{
+	PQconninfoOption *used = must_have(PQconninfo(first));
+	const char *addresses = option_value(used, "hostaddr");
+	bool is_random = strcmp(option_value(used, "load_balance_hosts"), "random") == 0;
+	CommonOptions *pinned = scratch_zeroed(sizeof(CommonOptions));
+
+	*pinned = *options;
+	if (is_random || strchr(option_value(used, "host"), ',') || strchr(addresses, ','))
+	{
+		pinned->host = pinned->port = NULL;
+		pinned->dbname = pinned_string(options->dbname, first);
+		if (addresses[0] != '\0' || (is_random && PQhostaddr(first)[0] != '\0'))
+			pinned->dbname =
+				format("%s hostaddr=%s", pinned->dbname, conninfo_value(PQhostaddr(first)));
+	}
+
+	/* The commands differ in the database that they try first, and so in the pool. */
+	if (options->dbname == NULL && goes_through_pooler(first))
+		pinned->dbname = pinned->dbname == NULL && strchr(PQdb(first), '=') == NULL ?
+							 format("%s", PQdb(first)) :
+							 format("%s dbname=%s", pinned->dbname ? pinned->dbname : "",
+									conninfo_value(PQdb(first)));
+	PQconninfoFree(used);
+	return pinned;
+}

@@ -1,0 +1,44 @@
+/*
+ * route.h
+ *	  The way back to the server that a run's first connection reached.
+ */
+#ifndef UPKEEP_ROUTE_H
+#define UPKEEP_ROUTE_H
+
+#include "common/connection.h"
+#include "common/options.h"
+
+#define DEFAULT_CONNECT_SECONDS 10
+
+/* The entry is the database of the first connection. */
+typedef struct Route
+{
+	char *parameters; /* a connection string for that one address, without a database */
+	char *server_started;
+	char *entry_alias; /* the name that led there, which may be a pool's */
+	char *entry_name;
+	Oid entry_oid;
+	int connect_timeout; /* in seconds, or 0 for none */
+	bool has_pooler;
+	bool seeks_primary; /* the user asked for whichever host takes writes */
+} Route;
+
+extern Route make_route(PGconn *first, const Identity *identity);
+extern void free_route(Route *route);
+
+/* When a connection that is begun now must be given up. */
+extern double connection_deadline(int connect_timeout);
+extern int read_connect_timeout(PGconn *connection);
+
+/* What to call a database when connecting. */
+extern const char *database_alias(const Route *route, const char *database);
+
+/* A connection that may lead anywhere, and one that is proven.  The OID may be InvalidOid. */
+extern Dialed dial_route(const Route *route, const char *database, double until);
+extern Dialed follow_route(const Route *route, const char *database, Oid oid, double until,
+						   int *pid);
+
+/* The user's options, narrowed so that they can lead nowhere else than they did. */
+extern const CommonOptions *pin_options(const CommonOptions *options, PGconn *first);
+
+#endif
