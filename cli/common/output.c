@@ -18,7 +18,10 @@
 #include "common/output.h"
 #include "common/scratch.h"
 
+#define HELD_BYTES (1024 * 1024)
+
 static int first_errno;
+static bool is_held;
 
 /*
  * A socket or a file would take the number of a closed descriptor, and get what
@@ -34,9 +37,23 @@ fill_standard_descriptors(void)
 			return;
 }
 
+void
+hold_output(void)
+{
+	static char *buffer;
+
+	if (buffer == NULL)
+	{
+		buffer = pg_malloc(HELD_BYTES);
+		setvbuf(stdout, buffer, _IOFBF, HELD_BYTES);
+	}
+	is_held = true;
+}
+
 bool
 flush_output(void)
 {
+	is_held = false;
 	if (fflush(stdout) != 0 && first_errno == 0)
 		first_errno = errno;
 	return !ferror(stdout);
@@ -46,8 +63,11 @@ flush_output(void)
 static void
 check_output(void)
 {
-	bool is_written = flush_output();
+	bool is_written;
 
+	if (is_held)
+		_exit(EXIT_FAILED);
+	is_written = flush_output();
 	if (is_written && close(STDOUT_FILENO) != 0)
 	{
 		first_errno = errno;

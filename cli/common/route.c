@@ -147,53 +147,54 @@ follow_route(const Route *route, const char *database, Oid oid, double until, in
 	return dialed;
 }
 
-/* What the user gave for a database, as a connection string that names one address. */
-static const char *
-pinned_string(const char *dbname, PGconn *first)
+/* What was given for a database, as a connection string to which more can be added. */
+static PQExpBuffer
+as_connection_string(const char *dbname)
 {
-	PQconninfoOption *given = NULL;
 	PQExpBuffer out = scratch_buffer();
 	char *error = NULL;
+	PQconninfoOption *given = dbname != NULL ? PQconninfoParse(dbname, &error) : NULL;
 
-	if (dbname != NULL && (given = PQconninfoParse(dbname, &error)) == NULL)
-	{
-		exit_if_out_of_memory(must_have(error));
-		append_option(out, "dbname", dbname);
-	}
 	if (given != NULL)
 		append_options(out, given);
+	else if (dbname != NULL)
+		exit_if_out_of_memory(must_have(error));
 	PQconninfoFree(given);
 	PQfreemem(error);
-
-	append_option(out, "host", PQhost(first));
-	append_option(out, "port", PQport(first));
-	return out->data + 1;
+	return out;
 }
 
+/*
+ * The database is named too, because the commands differ in which they try
+ * first, and behind a pooler another database may be another server.
+ */
 const CommonOptions *
 pin_options(const CommonOptions *options, PGconn *first)
 {
 	PQconninfoOption *used = must_have(PQconninfo(first));
 	const char *addresses = option_value(used, "hostaddr");
 	bool is_random = strcmp(option_value(used, "load_balance_hosts"), "random") == 0;
-	CommonOptions *pinned = scratch_zeroed(sizeof(CommonOptions));
+	bool had_choice = is_random || strchr(option_value(used, "host"), ',') != NULL ||
+					  strchr(addresses, ',') != NULL;
+	bool needs_address = addresses[0] != '\0' || (is_random && PQhostaddr(first)[0] != '\0');
+	CommonOptions *pinned;
+	PQExpBuffer string;
 
-	*pinned = *options;
-	if (is_random || strchr(option_value(used, "host"), ',') || strchr(addresses, ','))
+	PQconninfoFree(used);
+	if (!had_choice && (options->dbname != NULL || !goes_through_pooler(first)))
+		return options;
+
+	pinned = memcpy(scratch_zeroed(sizeof(CommonOptions)), options, sizeof(CommonOptions));
+	string = as_connection_string(options->dbname);
+	append_option(string, "dbname", PQdb(first));
+	if (had_choice)
 	{
 		pinned->host = pinned->port = NULL;
-		pinned->dbname = pinned_string(options->dbname, first);
-		if (addresses[0] != '\0' || (is_random && PQhostaddr(first)[0] != '\0'))
-			pinned->dbname =
-				format("%s hostaddr=%s", pinned->dbname, conninfo_value(PQhostaddr(first)));
+		append_option(string, "host", PQhost(first));
+		append_option(string, "port", PQport(first));
+		if (needs_address)
+			append_option(string, "hostaddr", PQhostaddr(first));
 	}
-
-	/* The commands differ in the database that they try first, and so in the pool. */
-	if (options->dbname == NULL && goes_through_pooler(first))
-		pinned->dbname = pinned->dbname == NULL && strchr(PQdb(first), '=') == NULL ?
-							 format("%s", PQdb(first)) :
-							 format("%s dbname=%s", pinned->dbname ? pinned->dbname : "",
-									conninfo_value(PQdb(first)));
-	PQconninfoFree(used);
+	pinned->dbname = string->data;
 	return pinned;
 }

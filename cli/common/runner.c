@@ -295,6 +295,21 @@ stop_jobs(Runner *runner)
 	}
 }
 
+/* The caller counts the tables that are left, but these tasks have none. */
+static void
+warn_of_stale_ages(const Runner *runner)
+{
+	const TaskList *tasks = &runner->queue.tasks;
+	int count = 0;
+
+	for (const Task *task = tasks->items; task < tasks->items + tasks->count; task++)
+		count +=
+			task->table == NULL && (task->state < TASK_RUNNING || task->state == TASK_CANCELED);
+	if (count > 0 && !interrupted)
+		pg_log_warning("the time limit came before the age of %s could be updated",
+					   format_counted(count, "database"));
+}
+
 void
 run_tasks(Runner *runner, TaskList tasks)
 {
@@ -328,4 +343,5 @@ run_tasks(Runner *runner, TaskList tasks)
 	runner->server->jobs_are_running = false;
 	stop_waits_when(must_stop_for_good, runner);
 	clear_display();
+	warn_of_stale_ages(runner);
 }

@@ -5,6 +5,7 @@
 #include "postgres_fe.h"
 
 #include "commands.h"
+#include "common/output.h"
 #include "common/scratch.h"
 #include "common/units.h"
 #include "status/status.h"
@@ -105,16 +106,20 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		usage_error("--watch must be more than zero");
 }
 
+/* The verdict comes first, so half a report could read as healthy. */
 int
-present_report(Report *report)
+present_report(Report *report, const char *lead)
 {
 	add_findings(report);
+	hold_output();
+	fputs(lead, stdout);
 	if (report->settings->format == FORMAT_JSON)
 		print_json(report);
 	else if (report->settings->format == FORMAT_PROMETHEUS)
 		print_prometheus(report);
 	else
 		print_screen(report);
+	flush_output();
 	return report->findings.count > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
 }
 
@@ -125,7 +130,7 @@ report_once(Server *server, const StatusSettings *settings)
 
 	if (report.error != NULL)
 		fail(report.error, report.hint);
-	return present_report(&report);
+	return present_report(&report, "");
 }
 
 int

@@ -144,7 +144,7 @@ typedef struct Report
 #define NOTABLE_BYTES (8 * 1024 * 1024)
 
 /* Judges and prints a report that is not void, and returns the exit code. */
-extern int present_report(Report *report);
+extern int present_report(Report *report, const char *lead);
 extern int watch_server(Server *server, const StatusSettings *settings);
 
 /* Rates are taken since the given reading, or over a short sample if there is none. */

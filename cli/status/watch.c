@@ -24,11 +24,29 @@
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 
+/* The control file learns of a promotion only at the next checkpoint. */
+static const char sighting_query[] =
+	"SELECT system_identifier, extract(epoch FROM pg_postmaster_start_time()),"
+	" extract(epoch FROM now()), pg_is_in_recovery(), CASE WHEN pg_is_in_recovery()"
+	" THEN (SELECT timeline_id FROM pg_control_checkpoint())"
+	" ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END"
+	" FROM pg_control_system()";
+
+/* A server at one moment, by its own clock. */
+typedef struct Sighting
+{
+	int64 system_identifier;
+	double started_at;
+	double at; /* or UNKNOWN if the query failed */
+	bool is_standby;
+	int64 timeline;
+} Sighting;
+
 typedef struct Watch
 {
 	Server *server;
 	const StatusSettings *settings;
-	int64 system_identifier; /* or UNKNOWN if this role may not read it */
+	Sighting last;
 	bool has_reported;
 	Reading older;
 	Reading newer;
@@ -43,13 +61,43 @@ handle_interrupt(int signal_number)
 	stop_watching = true;
 }
 
-static int64
-read_system_identifier(const Server *server, const char **error)
+static Sighting
+take_sighting(const Server *server, const char **error)
 {
-	Row row = first_row(run_query(server, server->connection,
-								  "SELECT system_identifier FROM pg_control_system()", error));
+	Row row = first_row(run_query(server, server->connection, sighting_query, error));
+	Sighting sighting;
 
-	return next_number(&row);
+	sighting.system_identifier = next_number(&row);
+	sighting.started_at = next_real(&row);
+	sighting.at = next_real(&row);
+	sighting.is_standby = next_flag(&row);
+	sighting.timeline = next_number(&row);
+	return sighting;
+}
+
+/* Returns why the server that answers is not to be reported on, or NULL. */
+static const char *
+check_succession(Watch *watch)
+{
+	const Sighting *last = &watch->last;
+	const char *error;
+	Sighting now = take_sighting(watch->server, &error);
+	bool was_promoted = !now.is_standby && now.timeline > last->timeline;
+
+	if (now.at == UNKNOWN)
+		return error;
+	if (now.system_identifier != last->system_identifier)
+		fail("another cluster answers now than the one that was being watched",
+			 "Start again to watch that one.");
+	if (now.started_at != last->started_at)
+	{
+		if (now.started_at < last->at && !was_promoted)
+			return "a copy or a standby answers in place of the server that was being watched";
+		pg_log_warning("the server has restarted, or another has taken its place");
+		watch->older = watch->newer = (Reading){0};
+	}
+	watch->last = now;
+	return NULL;
 }
 
 /* Of a list of hosts we keep to the one that we began with, unless any primary was asked for. */
@@ -59,36 +107,25 @@ find_server(Watch *watch)
 	Server *server = watch->server;
 	const char *started = format("%s", server->route.server_started);
 	const char *error = NULL;
-	int64 identifier;
 
 	if (cluster_connection(server, &error) == NULL)
 		error = connect_server_anew(server, server->route.seeks_primary ? &watch->settings->common :
 																		  server->options);
-	if (error != NULL)
-		return error;
-
-	if (strcmp(started, server->route.server_started) != 0)
-	{
-		pg_log_warning("the server has restarted, or another has taken its place");
-		watch->older = watch->newer = (Reading){0};
-	}
-	if (watch->system_identifier != UNKNOWN)
-	{
-		if ((identifier = read_system_identifier(server, &error)) == UNKNOWN)
-			return error;
-		if (identifier != watch->system_identifier)
-			fail("another cluster answers now than the one that was being watched",
-				 "Start again to watch that one.");
-	}
-	return read_server_facts(server);
+	if (error == NULL && watch->last.at != UNKNOWN)
+		error = check_succession(watch);
+	else if (error == NULL && strcmp(started, server->route.server_started) != 0)
+		fail("the server has restarted, or another has taken its place",
+			 "To tell which, this role must be able to read pg_control_system().");
+	return error != NULL ? error : read_server_facts(server);
 }
 
 /* A terminal must not go on showing the last verdict. */
-static void
-begin_screen(const Watch *watch)
+static const char *
+screen_break(const Watch *watch)
 {
-	if (watch->settings->format == FORMAT_TEXT)
-		fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : watch->has_reported ? "\n" : "", stdout);
+	if (watch->settings->format != FORMAT_TEXT)
+		return "";
+	return isatty(STDOUT_FILENO) ? CLEAR_SCREEN : watch->has_reported ? "\n" : "";
 }
 
 static void
@@ -98,7 +135,7 @@ report_outage(Watch *watch, const char *error)
 
 	if (!is_news)
 		return;
-	begin_screen(watch);
+	fputs(screen_break(watch), stdout);
 	pg_log_error("%s", error);
 	pg_log_error_hint("There is no report until the server answers again.");
 	pg_free(watch->last_error);
@@ -134,8 +171,7 @@ report_again(Watch *watch)
 		return EXIT_FAILED;
 	}
 
-	begin_screen(watch);
-	result = present_report(&report);
+	result = present_report(&report, screen_break(watch));
 	note_reading(watch, &report.ages);
 	watch->has_reported = true;
 	pg_free(watch->last_error);
@@ -152,7 +188,7 @@ watch_server(Server *server, const StatusSettings *settings)
 	const char *error;
 	int result;
 
-	watch.system_identifier = read_system_identifier(server, &error);
+	watch.last = take_sighting(server, &error);
 	sigemptyset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);

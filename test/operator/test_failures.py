@@ -87,13 +87,13 @@ def test_lack_of_memory_is_a_failure(site):
         low, least = (low, middle) if within(middle, ["--version"])[0] == 0 else (middle, least)
 
     for command, finished in [
-        (["status", "--sample=0", "--format=json"], '"code":"dead_rows"'),
+        (["status", "--sample=0", "--format=json", "--top=9999"], '"code":"dead_rows"'),
         (["vacuum", "--dry-run", "-npublic"], "1,501 tables"),
         (["rescue", "--dry-run", "--target-age=0"], "small1500"),
     ]:
         size = least
         while (result := within(size, command))[0] == 1:
-            assert "memory" in result[2], (size, result)
+            assert "memory" in result[2] and "healthy" not in result[1], (size, result)
             size += 512
         assert size > least and result[0] >= 0 and finished in result[1], (size, result[::2])
 

@@ -171,6 +171,17 @@ def test_a_service_that_balances_load_is_kept_to_one_host(twins):
         assert "Done: 1 table" in site.paste(report["findings"][0]["command"])
 
 
+def test_a_suggested_command_keeps_to_the_host_and_database_that_were_reached(twins):
+    site, other = twins
+    del site.cluster.environment["PGDATABASE"]
+    site.cluster.stop()
+    report = site.status("-Uplain", "-h", hosts(site, other), "--max-xid-age=1")
+    site.cluster.start()
+    other.log_statements()
+    site.paste(report["findings"][0]["command"] + " || true")
+    assert other.vacuums() and site.vacuums() == []
+
+
 def test_target_session_attrs_chooses_the_server_and_no_more(site):
     standby = site.standby()
     site.sql(
@@ -225,6 +236,17 @@ def test_watching_follows_the_primary_if_that_was_asked_for(site):
     standby.sql("SELECT pg_promote()")
     site.read_until(process, "another has taken its place")
     assert next_report(process)["standby"] is None
+
+
+def test_watching_does_not_take_a_copy_for_its_server(twins):
+    site, other = twins
+    other.sql("CREATE DATABASE only_in_the_copy")
+    pooler = site.pooler({"postgres": (site, "")}, "transaction")
+    process = watch(site, POOLED)
+    pooler.repoint({"postgres": (other, "")})
+    assert "only_in_the_copy" not in site.read_until(process, "a copy or a standby answers")
+    pooler.repoint({"postgres": (site, "")})
+    assert "only_in_the_copy" not in str(next_report(process))
 
 
 def test_watching_ends_if_another_cluster_answers(site, new_site):

@@ -114,6 +114,18 @@ def test_the_time_limit_holds_when_a_catalog_is_locked(site):
         assert "time limit" in site.run("vacuum", "--time-limit=1ms", *arguments, code=2).stderr
 
 
+def test_the_time_limit_holds_when_there_is_no_room_to_update_an_age(site):
+    make_databases(site, "one")
+    site.connect("one").run("BEGIN", "LOCK t0")
+    process = site.start(
+        "vacuum", "-Uplain", "-tt0", "--time-limit=3s", "dbname=one connect_timeout=999"
+    )
+    site.await_lock_wait("one")
+    site.sql("ALTER DATABASE one CONNECTION LIMIT 0")
+    assert "before the age of 1 database could be updated" in process.communicate(timeout=100)[0]
+    assert process.returncode == 2
+
+
 def test_connect_timeout_comes_from_wherever_libpq_looks(site):
     directory = site.cluster.directory
     services = directory / ".pg_service.conf"
