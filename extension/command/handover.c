@@ -11,8 +11,7 @@
  * search path, which runs that setting's check function.  From there we point
  * the table's entry in this process's relation cache at a copy of its access
  * method, whose vacuum function is ours.  That function begins by putting the
- * original back, so no other code ever meets the copy.  If any of this does not
- * happen, stock vacuums the table.  README.md has the whole argument.
+ * original back.  README.md has the whole argument.
  */
 #include "postgres.h"
 
@@ -33,7 +32,7 @@
 #include "command/table.h"
 #include "settings.h"
 
-/* The server holds the lock of the table that it is at, and of that table's owner. */
+/* The server has locked two at most: a table and its TOAST table. */
 #define MOST_LOCKED_TABLES 8
 
 /* What lasts from table to table.  It goes with the statement's portal. */
@@ -58,6 +57,7 @@ static bool transaction_is_seen;
 static GucStringCheckHook next_path_check;
 static post_parse_analyze_hook_type next_analyze_hook;
 
+/* A background worker may run a statement without a portal.  Nothing is handed over then. */
 static const VacuumStmt *
 running_vacuum(void)
 {
@@ -90,7 +90,8 @@ running_statement(void)
 void
 handover_decline(void)
 {
-	running_statement()->declined = true;
+	if (running_vacuum() != NULL)
+		running_statement()->declined = true;
 }
 
 /* The server's ring does not show whether the user chose its size, but the statement does. */
@@ -148,7 +149,7 @@ vacuum_diverted_table(Relation table, VacuumParams *params, BufferAccessStrategy
 		prepare_for_first_table(server_ring);
 		explain_horizon(params->options);
 	}
-	if (repeats_is_needless(statement->repeats, table, params->toast_parent))
+	if (repeats_is_needless(statement->repeats, table, params))
 		return;
 
 	statement->options.params = *params;
@@ -246,31 +247,32 @@ at_transaction_end(XactEvent event, void *argument)
 	transaction_is_seen = false;
 }
 
-static void
-watch_search_path(void)
+/* A session that has no other extension's hook never needs any of the above. */
+void
+handover_prepare(void)
 {
-	static bool watching = false;
-	struct config_string *setting = (struct config_string *) get_config_handle("search_path");
+	static bool prepared = false;
+	struct config_string *setting;
 
-	if (watching)
+	if (prepared || !chain_is_shared())
 		return;
+	setting = (struct config_string *) get_config_handle("search_path");
 	RegisterXactCallback(at_transaction_end, NULL);
 	next_path_check = setting->check_hook;
 	setting->check_hook = check_search_path_and_divert;
-	watching = true;
+	prepared = true;
+
+	/* An index expression may have loaded the other library, in the middle of a table. */
+	transaction_is_seen = (MyProc->statusFlags & PROC_IN_VACUUM) != 0;
 }
 
-/*
- * A session that has no other extension's hook never needs any of the above.  The
- * next hook goes first, since this is where TimescaleDB loads itself.
- */
+/* The next hook goes first, since this is where TimescaleDB loads itself. */
 static void
 after_parse_analysis(ParseState *state, Query *query, JumbleState *jumble)
 {
 	if (next_analyze_hook != NULL)
 		next_analyze_hook(state, query, jumble);
-	if (query->utilityStmt != NULL && IsA(query->utilityStmt, VacuumStmt) && chain_is_shared())
-		watch_search_path();
+	handover_prepare();
 }
 
 void
@@ -278,8 +280,4 @@ handover_install_hook(void)
 {
 	next_analyze_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = after_parse_analysis;
-
-	/* A statement may have been prepared before we were loaded. */
-	if (chain_below() != BELOW_NOTHING)
-		watch_search_path();
 }

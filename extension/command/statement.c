@@ -170,10 +170,13 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 {
 	UtilityCall call = {planned,	text,		 read_only_tree, context,
 						parameters, environment, destination,	 completion};
+	bool is_load = IsA(planned->utilityStmt, LoadStmt);
 
 	if (IsA(planned->utilityStmt, VacuumStmt))
 	{
 		const VacuumStmt *statement = (VacuumStmt *) planned->utilityStmt;
+
+		handover_prepare();
 
 		/* An index expression may try this.  The server's own guard cannot see the engine. */
 		if (table_vacuum_is_running() && !statement->is_vacuumcmd)
@@ -184,6 +187,8 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 			return;
 	}
 	chain_pass_on(&call);
+	if (is_load)
+		handover_prepare();
 }
 
 void

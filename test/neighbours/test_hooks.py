@@ -48,16 +48,17 @@ def db(cluster):
     database.drop()
 
 
+def library(db, name):
+    return name if name == "pg_upkeep" else neighbour(db.cluster.installation, name)
+
+
 def session_with(db, order, *statements):
-    installation = db.cluster.installation
-    paths = [name if name == "pg_upkeep" else neighbour(installation, name) for name in order]
-    return db.connect(*(f"LOAD '{path}'" for path in paths), *statements)
+    return db.connect(*(f"LOAD '{library(db, name)}'" for name in order), *statements)
 
 
 def below_a_hook(db):
     """From now on, every session of the database has a hook before it loads the engine."""
-    library = neighbour(db.cluster.installation, "one")
-    db.run(f"ALTER DATABASE {db.name} SET session_preload_libraries = '{library}'")
+    db.run(f"ALTER DATABASE {db.name} SET session_preload_libraries = '{library(db, 'one')}'")
 
 
 def effects(session, statement):
@@ -117,6 +118,8 @@ def test_a_child_table_that_a_hook_adds_again_is_vacuumed_once(db):
     done, engine = observed(session, "VACUUM (VERBOSE) parent")
     assert done == engine
     assert sorted(done.values()) == [1, 1, 1, 1]
+    done, engine = observed(session, "VACUUM (VERBOSE, PROCESS_MAIN false) parent")
+    assert sorted(done.values()) == [1, 1]
 
     session.run("SET one.companion = parent")
     done, engine = observed(session, "VACUUM (VERBOSE) child, child")
@@ -127,18 +130,28 @@ def test_a_child_table_that_a_hook_adds_again_is_vacuumed_once(db):
 def test_a_hook_that_arrives_later_is_noticed(db):
     db.run(SCHEMA)
     session = session_with(db, ["pg_upkeep"], "VACUUM t")
-    session.run(f"LOAD '{neighbour(db.cluster.installation, 'one')}'", "SET one.companion = empty")
+    session.run(f"LOAD '{library(db, 'one')}'", "SET one.companion = empty")
     assert observed(session, "VACUUM (VERBOSE) part") == (Counter(part=1, empty=1),) * 2
 
 
-def test_a_statement_that_was_prepared_before_we_were_loaded(db):
+@pytest.mark.parametrize("order", ["one pg_upkeep", "pg_upkeep one"])
+def test_a_statement_that_was_prepared_before_the_second_library_was_loaded(db, order):
     db.run(SCHEMA)
-    session = session_with(db, ["one"])
+    first, second = order.split()
+    session = session_with(db, [first], "SET one.companion = empty")
     connection = session.connection.pgconn
     connection.prepare(b"early", b"VACUUM part")
-    session.run("LOAD 'pg_upkeep'")
+    session.run(f"LOAD '{library(db, second)}'")
     connection.exec_prepared(b"early", [])
-    assert session.value("SHOW pg_upkeep.tables_vacuumed") == "1"
+    assert session.value("SHOW pg_upkeep.tables_vacuumed") == "2"
+
+
+@pytest.mark.parametrize(("order", "taken"), [("pg_upkeep one", "1"), ("two pg_upkeep one", "0")])
+def test_a_statement_without_a_portal_is_done(db, order, taken):
+    db.run(SCHEMA)
+    session = session_with(db, order.split(), "SET one.no_portal = on")
+    assert observed(session, "VACUUM (VERBOSE) part, pg_am")[0] == {"part": 1, "pg_am": 1}
+    assert session.value("SHOW pg_upkeep.tables_vacuumed") == taken
 
 
 @pytest.mark.parametrize(("options", "workers"), [("", 0), ("FREEZE", 2)])

@@ -6,7 +6,8 @@
  * after passing it on, as an audit or a sharding extension would look at it.
  * With NAME.companion it adds that table by its OID and gives the statement
  * straight to the server, so that later hooks never see it.  It also has an
- * option of its own, as in VACUUM (FREEZE 'NAME'), which it removes.
+ * option of its own, as in VACUUM (FREEZE 'NAME'), which it removes.  With
+ * NAME.no_portal it passes a statement on as a background worker might run it.
  */
 #include "postgres.h"
 
@@ -15,8 +16,10 @@
 #include "commands/vacuum.h"
 #include "fmgr.h"
 #include "nodes/makefuncs.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 
 PG_MODULE_MAGIC;
 
@@ -25,6 +28,7 @@ PG_MODULE_MAGIC;
 #endif
 
 static bool reports = false;
+static bool no_portal = false;
 static char *companion;
 static ProcessUtility_hook_type next_hook;
 
@@ -82,6 +86,13 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		remove_own_option(statement);
 	}
 
+	/* The server's PortalRun() restores both. */
+	if (statement != NULL && no_portal)
+	{
+		ActivePortal = NULL;
+		PortalContext = NULL;
+	}
+
 	if (statement != NULL && companion[0] != '\0')
 		vacuum_with_companion(statement, context == PROCESS_UTILITY_TOPLEVEL);
 	else
@@ -99,6 +110,8 @@ _PG_init(void)
 							 false, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable(NEIGHBOUR ".companion", "A table to vacuum with any other.", NULL,
 							   &companion, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(NEIGHBOUR ".no_portal", "Hides the portal.", NULL, &no_portal, false,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
 	next_hook = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 }
