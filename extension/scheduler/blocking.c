@@ -1,6 +1,6 @@
 /*
  * blocking.c
- *	  Finds out whether a worker is in somebody's way.
+ *	  Finds out whether a worker is in somebody's way, or somebody in its way.
  *
  * The launcher looks from outside, because a worker cannot: it may be asleep on
  * a pinned page, or the lock may be that of one of its parallel workers.  Posing
@@ -9,28 +9,12 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_database_d.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "scheduler/blocking.h"
-
-/*
- * DROP DATABASE, and whatever else needs a database to itself, does not wait on
- * a lock.  It takes the one that keeps new sessions out, and polls for 5 s.
- */
-bool
-blocking_database_is_claimed(Oid database)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, RowExclusiveLock, true);
-	return false;
-}
 
 /* If a waiter is in a deadlock with us, we must be gone before its own check fails it. */
 static bool
@@ -88,4 +72,22 @@ blocking_find_waiter(const LockData *locks, pid_t worker)
 		}
 	}
 	return 0;
+}
+
+/* Whether the worker or one of its parallel workers waits for a relation's lock, or for a pin. */
+bool
+blocking_is_stalled(pid_t worker)
+{
+	const PGPROC *leader = BackendPidGetProc(worker);
+
+	for (uint32 i = 0; leader != NULL && i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+		uint32 event = process->wait_event_info;
+
+		if ((process == leader || process->lockGroupLeader == leader) &&
+			(event == (PG_WAIT_LOCK | LOCKTAG_RELATION) || event == WAIT_EVENT_BUFFER_PIN))
+			return true;
+	}
+	return false;
 }

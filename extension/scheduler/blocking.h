@@ -7,8 +7,8 @@
 
 #include "storage/lock.h"
 
-extern bool blocking_database_is_claimed(Oid database);
 extern LockData *blocking_read_locks(void);
 extern pid_t blocking_find_waiter(const LockData *locks, pid_t worker);
+extern bool blocking_is_stalled(pid_t worker);
 
 #endif

@@ -20,6 +20,7 @@
 
 #include "scheduler/databases.h"
 #include "scheduler/queue.h"
+#include "scheduler/unmatched.h"
 
 /* A tenth of the lowest freeze limits that can be set, which is within our head start. */
 #define NOTABLE_XIDS 10000
@@ -39,7 +40,7 @@ typedef struct Database
 	bool listed;  /* in the current round */
 	bool pending; /* in the current round */
 	bool ageless; /* it had no large table */
-	bool settled; /* the queue knows all about it, as of this activity: */
+	bool settled; /* nothing in it was due, as of this activity: */
 	Activity activity;
 } Database;
 
@@ -83,7 +84,7 @@ consider(Oid oid)
 	Database *database = hash_search(databases, &oid, HASH_ENTER, &known);
 
 	if (known && database->settled && !has_changed(&database->activity, &activity) &&
-		(database->ageless || !has_aged(&database->activity, &activity)) && !queue_has_work(oid))
+		(database->ageless || !has_aged(&database->activity, &activity)))
 		database->listed = true;
 	else
 		*database =
@@ -104,6 +105,7 @@ forget_unlisted(void)
 		else
 		{
 			queue_forget(database->oid);
+			unmatched_forget(database->oid);
 			hash_search(databases, &database->oid, HASH_REMOVE, NULL);
 		}
 	}
@@ -134,10 +136,12 @@ list_databases(void)
 	return true;
 }
 
-void
+/* Returns false if the databases could not be listed. */
+bool
 databases_begin_round(void)
 {
 	MemoryContext memory = CurrentMemoryContext;
+	bool listed;
 
 	if (databases == NULL)
 		databases = hash_create("pg_upkeep databases", 64,
@@ -145,13 +149,15 @@ databases_begin_round(void)
 								HASH_ELEM | HASH_BLOBS);
 
 	StartTransactionCommand();
-	if (list_databases())
+	listed = list_databases();
+	if (listed)
 		forget_unlisted();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(memory);
+	return listed;
 }
 
-/* Returns InvalidOid when the round is over. */
+/* A database that is still to be taken in this round, or InvalidOid. */
 Oid
 databases_next(void)
 {
@@ -166,12 +172,19 @@ databases_next(void)
 	{
 		if (database->pending)
 		{
-			database->pending = false;
 			hash_seq_term(&position);
 			return database->oid;
 		}
 	}
 	return InvalidOid;
+}
+
+void
+databases_take(Oid oid)
+{
+	Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
+
+	database->pending = false;
 }
 
 /* Until its next inspection.  A table cannot become large without a change to some row. */

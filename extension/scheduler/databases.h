@@ -5,8 +5,9 @@
 #ifndef UPKEEP_SCHEDULER_DATABASES_H
 #define UPKEEP_SCHEDULER_DATABASES_H
 
-extern void databases_begin_round(void);
+extern bool databases_begin_round(void);
 extern Oid databases_next(void);
+extern void databases_take(Oid database);
 extern void databases_disregard_age(Oid database);
 extern void databases_recheck(Oid database);
 extern void databases_recheck_all(void);

@@ -4,11 +4,17 @@
  *
  * The thresholds are those that the server documents for autovacuum.  As there,
  * a TOAST table is judged by itself, with its owner's parameters if it has none.
+ *
+ * Any role can keep a lock request queued on any table, because many commands
+ * lock before they check privileges.  So whatever shows that a table needs
+ * freezing comes from the catalog, without a lock.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/multixact.h"
 #include "access/relation.h"
+#include "access/reloptions.h"
 #include "access/transam.h"
 #include "access/visibilitymap.h"
 #include "catalog/catalog.h"
@@ -21,10 +27,12 @@
 #include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "scheduler/compat.h"
 #include "scheduler/facts.h"
-#include "scheduler/patterns.h"
+#include "scheduler/selection.h"
 #include "scheduler/settings.h"
 
 #define PARAMETER(options, field, fallback)                                                        \
@@ -38,23 +46,41 @@ facts_suit_engine(const FormData_pg_class *class)
 		   class->relpersistence != RELPERSISTENCE_TEMP && !IsCatalogRelationOid(class->oid);
 }
 
-static bool
-patterns_name(const char *patterns, const Target *target)
+/* Returns NULL if the table is gone, or not for the engine. */
+static HeapTuple
+fetch_row(Oid table)
 {
-	return patterns_match(patterns, NameStr(target->database_name), NameStr(target->schema_name),
-						  NameStr(target->table_name));
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+
+	return row != NULL && facts_suit_engine((Form_pg_class) GETSTRUCT(row)) ? row : NULL;
 }
 
-/* Fills in the names, and returns whether the settings leave that table to us. */
+/* Returns false if the schema is gone. */
 static bool
-name_target(Target *target, Relation owner)
+name_target(Target *target, Form_pg_class owner)
 {
-	namestrcpy(&target->database_name, get_database_name(MyDatabaseId));
-	namestrcpy(&target->schema_name, get_namespace_name(RelationGetNamespace(owner)));
-	target->table_name = owner->rd_rel->relname;
+	const char *schema = get_namespace_name(owner->relnamespace);
 
-	return (patterns_are_empty(scheduler_include) || patterns_name(scheduler_include, target)) &&
-		   !patterns_name(scheduler_exclude, target);
+	if (schema == NULL)
+		return false;
+	namestrcpy(&target->database_name, get_database_name(MyDatabaseId));
+	namestrcpy(&target->schema_name, schema);
+	target->table_name = owner->relname;
+	return true;
+}
+
+static const AutoVacOpts *
+stored_options(HeapTuple row)
+{
+	bool is_null;
+	Datum text = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &is_null);
+	const StdRdOptions *options;
+
+	if (is_null)
+		return NULL;
+	options =
+		(StdRdOptions *) heap_reloptions(((Form_pg_class) GETSTRUCT(row))->relkind, text, false);
+	return options != NULL ? &options->autovacuum : NULL;
 }
 
 static TableSettings
@@ -149,70 +175,86 @@ xids_are_refused(void)
 	return TransactionIdFollowsOrEquals(ReadNextTransactionId(), stop_limit);
 }
 
-static Finding
-measure(Relation table, Relation owner, TableFacts *facts, TableSettings *settings)
+/* The facts that the catalog has.  The size is only an estimate. */
+static TableFacts
+read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *settings)
 {
-	Form_pg_class class = table->rd_rel;
-	StdRdOptions *stored = (StdRdOptions *) (table->rd_options != NULL ? table : owner)->rd_options;
-	const AutoVacOpts *options = stored != NULL ? &stored->autovacuum : NULL;
-
-	*settings = resolve_settings(options);
-	*facts = (TableFacts){
-		.pages = RelationGetNumberOfBlocks(table),
+	TableFacts facts = {
+		.gathered_at = GetCurrentTimestamp(),
+		.next_xid = ReadNextTransactionId(),
+		.pages = Max((BlockNumber) class->relpages, Max(scheduler_min_table_size, 1)),
 		.enabled = options == NULL || options->enabled,
-		.may_analyze = table == owner && !xids_are_refused(),
 		.autovacuum_analyzes = AutoVacuumingActive(),
 		.frozen = {class->relfrozenxid, class->relminmxid},
-		.cutoffs = {GetOldestNonRemovableTransactionId(table), GetOldestMultiXactId()},
+		.cutoffs.multixact = GetOldestMultiXactId(),
 		.own_cost = {PARAMETER(options, vacuum_cost_delay, -1),
 					 PARAMETER(options, vacuum_cost_limit, -1)},
 	};
-	if (facts->pages < Max(scheduler_min_table_size, 1))
-		return FINDING_NOT_OURS;
 
 	for (Reason reason = 0; reason < REASONS; reason++)
-		facts->gauges[reason].threshold = -1;
-	facts->gauges[REASON_XID_AGE] =
-		(Gauge){(int32) (ReadNextTransactionId() - class->relfrozenxid), settings->freeze_max_age};
-	facts->gauges[REASON_MULTIXACT_AGE] = (Gauge){
+		facts.gauges[reason].threshold = -1;
+	facts.gauges[REASON_XID_AGE] =
+		(Gauge){(int32) (facts.next_xid - class->relfrozenxid), settings->freeze_max_age};
+	facts.gauges[REASON_MULTIXACT_AGE] = (Gauge){
 		(int32) (ReadNextMultiXactId() - class->relminmxid), settings->multixact_freeze_max_age};
-	set_row_thresholds(class, options, facts->gauges);
-	read_counters(table, facts);
-	return FINDING_FACTS;
+	return facts;
 }
 
-/* Returns NULL, and says why, if the table cannot be had at once. */
-static Relation
-open_if_free(Oid table_id, Finding *finding)
+/* The caller has locked the table. */
+static Finding
+measure(const Target *target, const AutoVacOpts *options, TableFacts *facts)
 {
-	Relation table;
+	Relation table = relation_open(target->table, NoLock);
+	Finding finding = FINDING_NOT_OURS;
 
-	*finding = FINDING_LOCKED;
-	if (!ConditionalLockRelationOid(table_id, AccessShareLock))
-		return NULL;
-
-	*finding = FINDING_NOT_OURS;
-	table = try_relation_open(table_id, NoLock);
-	if (table == NULL)
-		UnlockRelationOid(table_id, AccessShareLock);
-	return table;
+	facts->pages = RelationGetNumberOfBlocks(table);
+	if (facts->pages >= Max(scheduler_min_table_size, 1))
+	{
+		facts->may_analyze = target->table == target->owner && !xids_are_refused();
+		facts->cutoffs.xid = GetOldestNonRemovableTransactionId(table);
+		set_row_thresholds(table->rd_rel, options, facts->gauges);
+		read_counters(table, facts);
+		finding = FINDING_FACTS;
+	}
+	relation_close(table, NoLock);
+	return finding;
 }
 
-/* Takes the target's OIDs, and fills in the rest.  Never waits, and keeps no lock. */
+static Finding
+gather(Target *target, bool has_lock, TableFacts *facts, TableSettings *settings)
+{
+	HeapTuple table = fetch_row(target->table);
+	HeapTuple owner = fetch_row(target->owner);
+	const AutoVacOpts *options;
+
+	if (table == NULL || owner == NULL || !name_target(target, (Form_pg_class) GETSTRUCT(owner)))
+		return FINDING_NOT_OURS;
+	if (!selection_takes(target))
+		return FINDING_EXCLUDED;
+
+	options = stored_options(table);
+	if (options == NULL)
+		options = stored_options(owner);
+	*settings = resolve_settings(options);
+	*facts = read_ages((Form_pg_class) GETSTRUCT(table), options, settings);
+	if (has_lock)
+		return measure(target, options, facts);
+	if (!policy_is_old(facts))
+		return FINDING_LOCKED;
+
+	/* Only an open table has a horizon.  The job finds out whether that is pinned. */
+	facts->cutoffs.xid = facts->next_xid;
+	return FINDING_LOCKED_AND_OLD;
+}
+
+/* Takes the target's OIDs, and fills in the rest.  Never waits for the table, and keeps no lock. */
 Finding
 facts_gather(Target *target, TableFacts *facts, TableSettings *settings)
 {
-	Finding finding;
-	Relation owner = open_if_free(target->owner, &finding);
-	Relation table = owner != NULL ? open_if_free(target->table, &finding) : NULL;
+	bool has_lock = ConditionalLockRelationOid(target->table, AccessShareLock);
+	Finding finding = gather(target, has_lock, facts, settings);
 
-	if (table != NULL && facts_suit_engine(table->rd_rel) && facts_suit_engine(owner->rd_rel) &&
-		name_target(target, owner))
-		finding = measure(table, owner, facts, settings);
-
-	if (table != NULL)
-		relation_close(table, AccessShareLock);
-	if (owner != NULL)
-		relation_close(owner, AccessShareLock);
+	if (has_lock)
+		UnlockRelationOid(target->table, AccessShareLock);
 	return finding;
 }

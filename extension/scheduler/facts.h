@@ -5,13 +5,17 @@
 #ifndef UPKEEP_SCHEDULER_FACTS_H
 #define UPKEEP_SCHEDULER_FACTS_H
 
+#include "catalog/pg_class.h"
+
 #include "scheduler/state.h"
 
 typedef enum Finding
 {
 	FINDING_FACTS,
 	FINDING_LOCKED,
-	FINDING_NOT_OURS /* gone, too small, excluded, or not for the engine */
+	FINDING_LOCKED_AND_OLD, /* the facts have only its ages, which call for a vacuum */
+	FINDING_EXCLUDED,
+	FINDING_NOT_OURS /* gone, too small, or not for the engine */
 } Finding;
 
 /* The table's storage parameters, or the server's settings where it has none. */

@@ -2,7 +2,8 @@
  * hours.c
  *	  Lists of times of day, such as "22:00-06:00, 12:00-12:30".
  *
- * A range includes its start but not its end, and may span midnight.
+ * A range includes its start but not its end, and may span midnight.  Spare
+ * commas mean nothing, but as with patterns, a list of nothing else is invalid.
  */
 #include "postgres.h"
 
@@ -18,6 +19,12 @@ static const char *
 skip_spaces(const char *text)
 {
 	return text + strspn(text, " \t");
+}
+
+static const char *
+skip_separators(const char *text)
+{
+	return text + strspn(text, ", \t");
 }
 
 static bool
@@ -61,6 +68,7 @@ search(const char *text, int minute, bool *found)
 	if (*skip_spaces(text) == '\0')
 		return true;
 
+	text = skip_separators(text);
 	do
 	{
 		int start;
@@ -70,7 +78,7 @@ search(const char *text, int minute, bool *found)
 			start == end || start == MINUTES_PER_DAY)
 			return false;
 		*found |= start < end ? minute >= start && minute < end : minute >= start || minute < end;
-	} while (read_sign(&text, ','));
+	} while (*text == ',' && *(text = skip_separators(text)) != '\0');
 	return *text == '\0';
 }
 

@@ -1,6 +1,6 @@
 /*
  * inspect.c
- *	  Finds the large tables of one database, and tells the queue about them.
+ *	  Finds the large tables of one database, and tells the launcher about them.
  */
 #include "postgres.h"
 
@@ -12,12 +12,14 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/backend_status.h"
+#include "utils/memutils.h"
 #include "utils/resowner.h"
 
 #include "scheduler/compat.h"
-#include "scheduler/facts.h"
-#include "scheduler/queue.h"
+#include "scheduler/reports.h"
+#include "scheduler/selection.h"
 #include "scheduler/settings.h"
+#include "scheduler/unmatched.h"
 #include "scheduler/worker.h"
 
 typedef struct Ownership
@@ -31,6 +33,8 @@ typedef struct Tables
 	List *large; /* without TOAST tables */
 	List *large_toasts;
 	HTAB *owners;
+	List *unmatched; /* the patterns of both lists */
+	List *matched;
 } Tables;
 
 /*
@@ -58,20 +62,52 @@ looks_large(Form_pg_class class)
 	return stat(path, &status) == 0 && status.st_size / BLCKSZ > last % RELSEG_SIZE;
 }
 
+static void
+try_patterns(Tables *tables, Form_pg_class class)
+{
+	if (!RELKIND_HAS_TABLE_AM(class->relkind) && class->relkind != RELKIND_PARTITIONED_TABLE)
+		return;
+
+	foreach_ptr(Pattern, pattern, tables->unmatched)
+	{
+		if (selection_names(pattern, class))
+		{
+			tables->matched = lappend(tables->matched, pattern);
+			tables->unmatched = foreach_delete_current(tables->unmatched, pattern);
+		}
+	}
+}
+
+static void
+report_matches(const List *patterns)
+{
+	reports_send(&(Report){REPORT_LISTED, .target.database = MyDatabaseId});
+	foreach_ptr(Pattern, pattern, patterns)
+	{
+		reports_send(&(Report){REPORT_MATCH, .target.database = MyDatabaseId,
+							   .pattern_key = unmatched_key(pattern)});
+	}
+}
+
 static Tables
 list_tables(void)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
 	HASHCTL sizes = {.keysize = sizeof(Oid), .entrysize = sizeof(Ownership)};
-	Tables tables = {.owners =
-						 hash_create("pg_upkeep owners", 256, &sizes, HASH_ELEM | HASH_BLOBS)};
+	Tables tables = {
+		.owners = hash_create("pg_upkeep owners", 256, &sizes, HASH_ELEM | HASH_BLOBS),
+		.unmatched =
+			list_concat(patterns_parse(scheduler_include), patterns_parse(scheduler_exclude)),
+	};
 	HeapTuple row;
 
 	while ((row = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_class class = (Form_pg_class) GETSTRUCT(row);
 
+		CHECK_FOR_INTERRUPTS();
+		try_patterns(&tables, class);
 		if (!facts_suit_engine(class))
 			continue;
 		if (looks_large(class))
@@ -104,6 +140,7 @@ try_to_gather(Target *target, TableFacts *facts)
 	TableSettings settings;
 
 	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
 		finding = facts_gather(target, facts, &settings);
@@ -129,19 +166,18 @@ try_to_gather(Target *target, TableFacts *facts)
 	return finding;
 }
 
-/* Returns false if the table needs another look. */
+/* Returns false if the table needs another look.  Empties the current memory context. */
 static bool
 inspect_table(Oid table, Oid owner)
 {
-	Target target = {.database = MyDatabaseId, .table = table, .owner = owner};
-	TableFacts facts;
-	Finding finding;
+	Report report = {REPORT_TABLE, .target = {MyDatabaseId, .table = table, .owner = owner}};
 
 	CHECK_FOR_INTERRUPTS();
-	finding = try_to_gather(&target, &facts);
-	if (finding != FINDING_NOT_OURS)
-		queue_report(&target, finding == FINDING_FACTS ? &facts : NULL);
-	return finding != FINDING_LOCKED;
+	report.finding = try_to_gather(&report.target, &report.facts);
+	MemoryContextReset(CurrentMemoryContext);
+	if (report.finding != FINDING_NOT_OURS)
+		reports_send(&report);
+	return report.finding != FINDING_LOCKED && report.finding != FINDING_LOCKED_AND_OLD;
 }
 
 void
@@ -152,9 +188,11 @@ inspect_database(Job *job)
 
 	pgstat_report_activity(STATE_RUNNING, "pg_upkeep: looking for tables to vacuum");
 	StartTransactionCommand();
-	queue_begin_inspection(MyDatabaseId);
 	tables = list_tables();
+	report_matches(tables.matched);
 
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "pg_upkeep table", ALLOCSET_DEFAULT_SIZES));
 	foreach_oid(table, tables.large)
 	{
 		complete &= inspect_table(table, table);
@@ -168,7 +206,6 @@ inspect_database(Job *job)
 			complete &= inspect_table(toast, entry->owner);
 	}
 
-	queue_end_inspection(MyDatabaseId);
 	CommitTransactionCommand();
 	job->found_large_tables = tables.large != NIL || tables.large_toasts != NIL;
 	job->outcome = complete ? OUTCOME_DONE : OUTCOME_LOCKED;

@@ -2,8 +2,9 @@
  * job.c
  *	  Vacuums and analyzes one table for the scheduler.
  *
- * A job never waits for the table's lock.  Whoever has it may be autovacuum,
- * which our waiting would cancel.
+ * An ordinary job never waits for the table's lock.  A job against wraparound
+ * does, as autovacuum does: any role can keep that lock busy with commands that
+ * fail.  It waits only briefly, so that a table that stays locked holds no worker.
  */
 #include "postgres.h"
 
@@ -26,6 +27,8 @@
 #include "scheduler/facts.h"
 #include "scheduler/settings.h"
 #include "scheduler/worker.h"
+
+#define FREEZING_LOCK_TIMEOUT "500ms"
 
 static Slot *own_slot;
 
@@ -70,6 +73,29 @@ set_freeze_ages(VacuumParams *params, const TableSettings *settings, bool agains
 	params->is_wraparound = against_wraparound;
 }
 
+static Finding
+gather(Job *job, TableFacts *facts, TableSettings *settings)
+{
+	Finding finding;
+
+	StartTransactionCommand();
+	finding = facts_gather(&job->target, facts, settings);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	return finding;
+}
+
+static void
+review(Job *job, const TableFacts *before)
+{
+	TableFacts after;
+	TableSettings settings;
+	bool known = gather(job, &after, &settings) == FINDING_FACTS;
+
+	job->last = policy_review(&job->last, job->need.reason, before, known ? &after : NULL,
+							  job->totals.tuples_removed, scheduler_naptime);
+}
+
 /* Returns false if the table was locked or gone. */
 static bool
 vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
@@ -100,11 +126,7 @@ vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
 	if (table_vacuum(job->target.table, NULL, &options, &job->totals) != TABLE_VACUUMED)
 		return false;
 	job->vacuumed = true;
-	job->last = (LastVacuum){facts->cutoffs, against_wraparound};
-
-	StartTransactionCommand();
-	horizon_update();
-	CommitTransactionCommand();
+	review(job, facts);
 	return true;
 }
 
@@ -164,31 +186,96 @@ publish(const Job *job)
 	state_unlock();
 }
 
-/* The queue's entry may be old, so the table is judged again. */
+/* Takes the lock for the session.  Returns false if it could not be had in time. */
+static bool
+queue_for_lock(LockRelId *table)
+{
+	volatile bool obtained = true;
+
+	worker_force_setting("lock_timeout", FREEZING_LOCK_TIMEOUT);
+	StartTransactionCommand();
+	PG_TRY();
+	{
+		LockRelationIdForSession(table, ShareUpdateExclusiveLock);
+
+		/* The time may have run out just as the lock was granted. */
+		CHECK_FOR_INTERRUPTS();
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_LOCK_NOT_AVAILABLE)
+			PG_RE_THROW();
+		HOLD_INTERRUPTS();
+		AbortCurrentTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+		obtained = false;
+	}
+	PG_END_TRY();
+	worker_force_setting("lock_timeout", "0");
+	return obtained;
+}
+
+static void
+set_freezing(Job *job, bool freezing)
+{
+	job->freezing = freezing;
+	worker_check_for_deadlocks(freezing);
+	publish(job);
+}
+
+/*
+ * The queue's entry may be old, so the table is judged again.  Returns
+ * OUTCOME_DONE if the job is to go on, whether or not a vacuum was needed.
+ */
 static Outcome
-work(Job *job)
+vacuum_if_due(Job *job, TableSettings *settings)
 {
 	TableFacts facts;
-	TableSettings settings;
-	Finding finding;
+	Finding finding = gather(job, &facts, settings);
 	Need need;
 
-	StartTransactionCommand();
-	finding = facts_gather(&job->target, &facts, &settings);
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
+	if (finding == FINDING_LOCKED || finding == FINDING_LOCKED_AND_OLD)
+		return OUTCOME_LOCKED;
 	if (finding != FINDING_FACTS)
-		return finding == FINDING_LOCKED ? OUTCOME_LOCKED : OUTCOME_NOT_DUE;
+		return OUTCOME_NOT_DUE;
 
 	need = policy_assess(&facts, &job->last);
 	if (!need.vacuum && !need.analyze)
 		return OUTCOME_NOT_DUE;
 	job->need = need;
-	publish(job);
+	set_freezing(job, policy_is_wraparound(need.reason));
 
-	if (need.vacuum && !vacuum_target(job, &facts, &settings))
+	return !need.vacuum || vacuum_target(job, &facts, settings) ? OUTCOME_DONE : OUTCOME_LOCKED;
+}
+
+static Outcome
+work(Job *job)
+{
+	LockRelId table = {.relId = job->target.table, .dbId = MyDatabaseId};
+	bool queues = job->freezing;
+	TableSettings settings;
+	Outcome outcome;
+
+	if (queues && !queue_for_lock(&table))
 		return OUTCOME_LOCKED;
-	if (need.analyze && !analyze_target(job, &settings) && !job->vacuumed)
+	outcome = vacuum_if_due(job, &settings);
+	if (queues)
+		UnlockRelationIdForSession(&table, ShareUpdateExclusiveLock);
+	if (outcome != OUTCOME_DONE)
+		return outcome;
+
+	if (job->vacuumed)
+	{
+		StartTransactionCommand();
+		horizon_update();
+		CommitTransactionCommand();
+		MemoryContextSwitchTo(TopMemoryContext);
+	}
+
+	set_freezing(job, false);
+	if (job->need.analyze && !analyze_target(job, &settings) && !job->vacuumed)
 		return OUTCOME_LOCKED;
 	return OUTCOME_DONE;
 }

@@ -4,28 +4,32 @@
  *
  * The files of this directory:
  *
- *	launcher.c		the main loop: rounds of inspections, and starting jobs
+ *	launcher.c		the main loop, and starting jobs
+ *	rounds.c		rounds of inspections
  *	databases.c		which databases need an inspection
  *	slots.c			starting, cancelling and collecting workers
- *	blocking.c		whether a worker is in somebody's way
- *	drop.c			DROP DATABASE waits for the workers
+ *	blocking.c		whether a worker is in somebody's way, or stuck
+ *	claim.c			commands that need a database to themselves
  *	budget.c		each job's share of the cost budget
  *	worker.c		a worker's start, settings and errors
  *	inspect.c		an inspector: finds a database's large tables
+ *	reports.c		carries its findings to the launcher
  *	job.c			a job: vacuums and analyzes one table
  *	facts.c			one table's counters, ages and thresholds
+ *	selection.c		whether the lists of patterns leave a table to us
+ *	unmatched.c		warns of patterns that match nothing
  *	policy.c		decisions, without side effects
  *	queue.c			the tables that are due, their back-off, and the history
  *	state.c			shared memory
+ *	status.c		whether the scheduler is at work, and if not, why
  *	views.c			what SQL sees of it
  *	settings.c		the settings; patterns.c and hours.c parse two kinds of them
+ *	config_check.c	whether the settings are what was written
  *
  * The launcher is connected to no database, and never waits for a table.  It
  * runs also while the scheduler is off, so that a reload can turn that on.
  */
 #include "postgres.h"
-
-#include <dlfcn.h>
 
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
@@ -38,38 +42,71 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "scheduler/blocking.h"
+#include "library.h"
 #include "scheduler/budget.h"
+#include "scheduler/claim.h"
+#include "scheduler/config_check.h"
 #include "scheduler/databases.h"
-#include "scheduler/drop.h"
 #include "scheduler/queue.h"
+#include "scheduler/rounds.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/settings.h"
 #include "scheduler/slots.h"
+#include "scheduler/status.h"
+#include "scheduler/unmatched.h"
 #include "scheduler/worker.h"
 
 #define LAUNCHER_NAME "pg_upkeep scheduler"
 #define RESTART_SECONDS 1
 
-/* How often it looks for waiters while it has workers. */
+/* How often it looks for waiters while it has workers, or for a process that it lacks. */
 #define WATCH_MILLISECONDS 100
 
 PGDLLEXPORT void upkeep_scheduler_main(Datum unused);
 
-static TimestampTz next_round; /* 0 if the settings have changed since the last one began */
+static char *bad_settings; /* what is wrong with them, or NULL */
+
+/* Who found no free process in the latest turn. */
+static bool job_lacks_process;
+static bool inspector_lacks_process;
+
+static bool
+is_active(void)
+{
+	return scheduler_enabled && bad_settings == NULL;
+}
 
 static void
-collect_workers(void)
+follow_settings(void)
+{
+	const char *problem = config_check();
+
+	if (problem != NULL ? bad_settings == NULL || strcmp(problem, bad_settings) != 0 :
+						  bad_settings != NULL)
+		status_log_bad_settings(problem);
+	if (bad_settings != NULL)
+		pfree(bad_settings);
+	bad_settings = problem != NULL ? MemoryContextStrdup(TopMemoryContext, problem) : NULL;
+
+	if (is_active())
+	{
+		unmatched_follow_settings();
+		slots_stop_excluded(NULL);
+		rounds_hasten();
+	}
+	else
+	{
+		slots_stop_all(scheduler_enabled ? "a setting of the scheduler became invalid" :
+										   "the scheduler was turned off");
+		rounds_abandon();
+		queue_clear();
+	}
+}
+
+static void
+collect_jobs(void)
 {
 	Job job;
-
-	if (slots_collect(INSPECTOR_SLOT, &job))
-	{
-		if (job.outcome != OUTCOME_DONE)
-			databases_recheck(job.target.database);
-		else if (!job.found_large_tables)
-			databases_disregard_age(job.target.database);
-	}
 
 	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
 	{
@@ -80,35 +117,22 @@ collect_workers(void)
 	}
 }
 
-/* Databases are inspected one after the other.  Returns false when the round is over. */
-static bool
-continue_round(void)
-{
-	while (!slots_in_use(INSPECTOR_SLOT))
-	{
-		Job job = {.target.database = databases_next()};
-
-		if (!OidIsValid(job.target.database))
-			return false;
-		if (blocking_database_is_claimed(job.target.database) || !slots_start(INSPECTOR_SLOT, &job))
-			databases_recheck(job.target.database);
-	}
-	return true;
-}
-
 /*
- * The size of the largest table that may be started now, and a slot for it.
+ * Which tables may be started now, and a slot for one.
  *
  * When every worker has been at its table for long, a table of at most half the
  * size of the smallest of those gets a worker in addition.  So a small, busy
- * table never waits for hours, and the halving keeps the additions few.
+ * table never waits for hours, and the halving keeps the additions few.  A table
+ * that needs freezing gets one too, unless another is being frozen.
  */
-static BlockNumber
+static Room
 room_for_job(int *free_slot)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	Room room = {.due_by = rounds_ranked_until()};
 	BlockNumber smallest = MaxBlockNumber;
 	bool all_take_long = true;
+	bool any_freezes = false;
 	int running = 0;
 
 	state_lock(LW_SHARED);
@@ -124,33 +148,69 @@ room_for_job(int *free_slot)
 		running++;
 		smallest = Min(smallest, job->need.pages);
 		all_take_long &= TimestampDifferenceExceeds(job->started_at, now, scheduler_naptime);
+		any_freezes |= policy_is_wraparound(job->need.reason);
 	}
 	state_unlock();
 
 	if (running < scheduler_max_workers)
-		return MaxBlockNumber;
-	return all_take_long && running < SLOTS - 1 ? smallest / 2 : 0;
+		room.max_pages = MaxBlockNumber;
+	else if (all_take_long && running < SLOTS - 1)
+	{
+		room.max_pages = smallest / 2;
+		room.for_wraparound = !any_freezes;
+	}
+	return room;
 }
 
-static void
+/* Returns false if a job has to wait for a process. */
+static bool
 start_jobs(void)
 {
-	int slot_number = 0;
-	Job job;
-
-	while (queue_take(room_for_job(&slot_number), &job))
+	for (;;)
 	{
-		if (blocking_database_is_claimed(job.target.database))
+		int slot_number = 0;
+		Room room = room_for_job(&slot_number);
+		bool claimed;
+		Job job;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!queue_choose(&room, &job))
+			return true;
+
+		claimed = claim_exists(job.target.database);
+		if (!claimed && !slots_start(slot_number, &job))
+			return false;
+		queue_begin(&room, &job);
+		if (claimed)
 		{
 			job.outcome = OUTCOME_LOCKED;
 			queue_finish(&job);
 		}
-		else if (!slots_start(slot_number, &job))
-		{
-			queue_put_back(&job);
-			return;
-		}
 	}
+}
+
+static bool
+lacks_process(void)
+{
+	return is_active() && (job_lacks_process || inspector_lacks_process);
+}
+
+/* When processes are short, jobs and inspections take turns, so that neither starves the other. */
+static void
+start_workers(void)
+{
+	bool inspector_first = inspector_lacks_process;
+	Room any_table = {.max_pages = MaxBlockNumber, .due_by = DT_NOEND};
+	Job job;
+
+	if (inspector_first)
+		inspector_lacks_process = !rounds_advance();
+	job_lacks_process = !start_jobs();
+	if (!inspector_first)
+		inspector_lacks_process = !rounds_advance();
+
+	if (slots_have_stalled() && (lacks_process() || queue_choose(&any_table, &job)))
+		slots_free_stalled();
 }
 
 static bool
@@ -168,9 +228,10 @@ nap(void)
 {
 	long milliseconds = -1;
 
-	if (scheduler_enabled && !slots_in_use(INSPECTOR_SLOT))
-		milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), next_round);
-	if (has_workers() && (milliseconds < 0 || milliseconds > WATCH_MILLISECONDS))
+	if (is_active() && !rounds_under_way())
+		milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), rounds_next_start());
+	if ((has_workers() || rounds_under_way() || lacks_process()) &&
+		(milliseconds < 0 || milliseconds > WATCH_MILLISECONDS))
 		milliseconds = WATCH_MILLISECONDS;
 
 	(void) WaitLatch(MyLatch,
@@ -180,6 +241,14 @@ nap(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
+static const char *
+obstacle(void)
+{
+	if (lacks_process() && !has_workers())
+		return "no background worker slot is free; \"max_worker_processes\" is too low";
+	return bad_settings;
+}
+
 static void
 take_turn(void)
 {
@@ -187,34 +256,21 @@ take_turn(void)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
-		databases_recheck_all();
-		next_round = 0;
+		follow_settings();
 	}
 
-	collect_workers();
-	if (!scheduler_enabled)
+	rounds_collect();
+	collect_jobs();
+	if (is_active())
 	{
-		slots_stop_all();
-		queue_clear();
-		return;
+		queue_publish(false);
+		start_workers();
+		budget_divide();
 	}
-
 	if (has_workers())
-		slots_give_way();
-
-	/* Only between rounds is the queue complete, so that the most urgent table comes first. */
-	if (!continue_round())
-	{
-		if (next_round != 0)
-			start_jobs();
-		if (GetCurrentTimestamp() >= next_round)
-		{
-			next_round = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), scheduler_naptime);
-			databases_begin_round();
-			(void) continue_round();
-		}
-	}
-	budget_divide();
+		slots_watch();
+	queue_publish(!has_workers());
+	status_publish(obstacle());
 }
 
 void
@@ -232,6 +288,8 @@ upkeep_scheduler_main(Datum unused)
 	slots_take_over();
 	queue_clear();
 	turn_memory = AllocSetContextCreate(TopMemoryContext, LAUNCHER_NAME, ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(turn_memory);
+	follow_settings();
 	for (;;)
 	{
 		MemoryContextSwitchTo(turn_memory);
@@ -253,12 +311,8 @@ scheduler_register(void)
 		.bgw_restart_time = RESTART_SECONDS,
 		.bgw_function_name = "upkeep_scheduler_main",
 	};
-	Dl_info library;
 
-	/* The library may have been preloaded from anywhere. */
-	strlcpy(launcher.bgw_library_name,
-			dladdr((void *) scheduler_register, &library) != 0 ? library.dli_fname : "pg_upkeep",
-			MAXPGPATH);
+	strlcpy(launcher.bgw_library_name, library_path(), MAXPGPATH);
 	RegisterBackgroundWorker(&launcher);
-	drop_install_hook();
+	claim_install_hook();
 }

@@ -6,21 +6,19 @@
  * As in psql, * stands for any text and letters are folded to lower case, both
  * except within double quotes.  Names are compared byte by byte, because one
  * setting serves databases of all encodings.
+ *
+ * Spare commas in a list mean nothing.  But a list of nothing else is invalid:
+ * it is what a script makes of empty variables, and an empty list of tables to
+ * include would stand for all of them.
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "parser/scansup.h"
 
 #include "scheduler/patterns.h"
 
-#define MAX_PARTS 3
 #define ANY_TEXT (-1)
-
-/* Bytes and ANY_TEXT, ended by 0. */
-typedef struct Part
-{
-	int16 symbols[2 * NAMEDATALEN + 1];
-} Part;
 
 static const char *
 skip_spaces(const char *text)
@@ -38,11 +36,12 @@ ends_part(char byte)
 
 /* Returns the text after the part, or NULL if it is invalid. */
 static const char *
-read_part(const char *text, Part *part)
+read_part(const char *text, PatternPart *part)
 {
 	bool quoted = false;
 	size_t length = 0;
 
+	*part = (PatternPart){0};
 	for (text = skip_spaces(text); *text != '\0' && (quoted || !ends_part(*text)); text++)
 	{
 		unsigned char byte = *text;
@@ -62,12 +61,28 @@ read_part(const char *text, Part *part)
 		else
 			part->symbols[length++] = byte == '*' ? ANY_TEXT : pg_ascii_tolower(byte);
 	}
-	part->symbols[length] = 0;
 	return quoted || length == 0 ? NULL : skip_spaces(text);
 }
 
+/* The server cuts a long name short, before the first character that does not fit. */
 static bool
-part_matches(const Part *part, const char *name)
+is_cut_from(const PatternPart *part, const char *name)
+{
+	size_t length = strlen(name);
+	size_t end = length;
+
+	if (length < NAMEDATALEN - MAX_MULTIBYTE_CHAR_LEN)
+		return false;
+	for (size_t i = 0; i < length; i++)
+		if (part->symbols[i] != (unsigned char) name[i])
+			return false;
+	while (end < NAMEDATALEN - 1 && part->symbols[end] >= HIGHBIT)
+		end++;
+	return end == NAMEDATALEN - 1 && part->symbols[end] > 0;
+}
+
+static bool
+part_matches(const PatternPart *part, const char *name)
 {
 	const int16 *symbol = part->symbols;
 	const int16 *after_star = NULL;
@@ -99,60 +114,96 @@ part_matches(const Part *part, const char *name)
 	return *symbol == 0;
 }
 
-/* Returns the text after the pattern, or NULL if it is invalid. */
-static const char *
-try_pattern(const char *text, const char *const names[MAX_PARTS], bool *matches)
-{
-	Part parts[MAX_PARTS];
-	int count = 0;
-
-	text = read_part(text, &parts[count++]);
-	while (text != NULL && *text == '.' && count < MAX_PARTS)
-		text = read_part(text + 1, &parts[count++]);
-
-	*matches = text != NULL;
-	for (int i = 0; i < count && *matches; i++)
-		*matches = part_matches(&parts[i], names[MAX_PARTS - count + i]);
-	return text;
-}
-
-/* Returns whether the list is valid. */
-static bool
-search(const char *text, const char *const names[MAX_PARTS], bool *found)
-{
-	*found = false;
-	if (patterns_are_empty(text))
-		return true;
-
-	for (;; text++)
-	{
-		bool matches;
-
-		text = try_pattern(text, names, &matches);
-		*found |= matches;
-		if (text == NULL || *text != ',')
-			return text != NULL && *text == '\0';
-	}
-}
-
 bool
-patterns_are_empty(const char *list)
+pattern_matches(const Pattern *pattern, const char *database, const char *schema, const char *table)
 {
-	return *skip_spaces(list) == '\0';
+	const char *const names[PATTERN_MAX_PARTS] = {database, schema, table};
+
+	for (int i = 1; i <= pattern->part_count; i++)
+	{
+		const PatternPart *part = &pattern->parts[pattern->part_count - i];
+		const char *name = names[PATTERN_MAX_PARTS - i];
+
+		if (!part_matches(part, name) && !is_cut_from(part, name))
+			return false;
+	}
+	return true;
+}
+
+/* Whether one of its parts begins with this very text. */
+bool
+pattern_spells_out(const Pattern *pattern, const char *prefix)
+{
+	for (int i = 0; i < pattern->part_count; i++)
+	{
+		size_t same = 0;
+
+		while (prefix[same] != '\0' && pattern->parts[i].symbols[same] == prefix[same])
+			same++;
+		if (prefix[same] == '\0')
+			return true;
+	}
+	return false;
+}
+
+/* Reads the next pattern.  At the end it returns false, and sets the text to NULL if that is bad.
+ */
+static bool
+read_pattern(const char **text, Pattern *pattern)
+{
+	const char *rest = *text;
+
+	while (*rest == ',' || scanner_isspace(*rest))
+		rest++;
+	if (*rest == '\0')
+		return false;
+
+	pattern->text = rest;
+	pattern->part_count = 0;
+	rest = read_part(rest, &pattern->parts[pattern->part_count++]);
+	while (rest != NULL && *rest == '.' && pattern->part_count < PATTERN_MAX_PARTS)
+		rest = read_part(rest + 1, &pattern->parts[pattern->part_count++]);
+
+	*text = rest != NULL && (*rest == ',' || *rest == '\0') ? rest : NULL;
+	if (*text == NULL)
+		return false;
+
+	while (scanner_isspace(rest[-1]))
+		rest--;
+	pattern->length = (int) (rest - pattern->text);
+	return true;
 }
 
 bool
 patterns_are_valid(const char *list)
 {
-	bool found;
+	bool has_substance = *skip_spaces(list) == '\0';
+	Pattern pattern;
 
-	return search(list, (const char *[]){"", "", ""}, &found);
+	while (read_pattern(&list, &pattern))
+		has_substance = true;
+	return list != NULL && has_substance;
+}
+
+/* Of an invalid list, this gives the patterns before the mistake. */
+List *
+patterns_parse(const char *list)
+{
+	List *patterns = NIL;
+	Pattern pattern;
+
+	while (read_pattern(&list, &pattern))
+		patterns = lappend(patterns, memcpy(palloc(sizeof(Pattern)), &pattern, sizeof(Pattern)));
+	return patterns;
 }
 
 bool
 patterns_match(const char *list, const char *database, const char *schema, const char *table)
 {
-	bool found;
+	Pattern pattern;
 
-	return search(list, (const char *[]){database, schema, table}, &found) && found;
+	while (read_pattern(&list, &pattern))
+		if (pattern_matches(&pattern, database, schema, table))
+			return true;
+	return false;
 }

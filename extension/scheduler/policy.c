@@ -6,11 +6,15 @@
 
 #include "access/multixact.h"
 #include "access/transam.h"
+#include "utils/timestamp.h"
 
 #include "scheduler/policy.h"
 
 /* We start at this share of autovacuum's threshold, so as to be there first. */
 #define HEAD_START 0.8
+
+/* A vacuum is in vain if the table stays due, and no more than this share of the threshold went. */
+#define MEAGRE_GAIN 0.25
 
 /* A pause grows to at most 2 to this power, in naptimes. */
 #define MAX_DOUBLINGS_AFTER_FAILURE 8
@@ -85,12 +89,31 @@ is_due(const TableFacts *facts, Reason reason)
 	return gauge->threshold >= 0 && gauge->amount > HEAD_START * gauge->threshold;
 }
 
+bool
+policy_is_old(const TableFacts *facts)
+{
+	return is_due(facts, REASON_XID_AGE) || is_due(facts, REASON_MULTIXACT_AGE);
+}
+
+/* A rest from removing dead rows does not put off freezing. */
+static bool
+is_resting(const TableFacts *facts, const LastVacuum *last, Reason reason)
+{
+	if (facts->gathered_at >= last->rest_until || reasons[reason].rank < RANK_BLOAT ||
+		(policy_is_wraparound(reason) && !last->against_wraparound))
+		return false;
+	return !TransactionIdIsValid(last->awaited_xid) ||
+		   TransactionIdPrecedes(facts->cutoffs.xid, last->awaited_xid);
+}
+
 /* Only an aggressive vacuum is sure to have advanced the table's age as far as it could. */
 static bool
 is_pinned(const TableFacts *facts, const LastVacuum *last, Reason reason)
 {
 	bool same_xid = last->cutoffs.xid == facts->cutoffs.xid;
 
+	if (is_resting(facts, last, reason))
+		return true;
 	if (reason == REASON_XID_AGE)
 		return !TransactionIdPrecedes(facts->frozen.xid, facts->cutoffs.xid) ||
 			   (last->against_wraparound && same_xid);
@@ -127,6 +150,43 @@ policy_assess(const TableFacts *facts, const LastVacuum *last)
 	best.analyze =
 		!best.pinned && (is_due(facts, REASON_CHANGES) || is_due(facts, REASON_NO_STATISTICS));
 	return best;
+}
+
+/*
+ * What to remember of a complete vacuum.  The facts after it may be NULL.
+ *
+ * A horizon that lags far behind, as with overlapping long transactions, still
+ * moves a little all the time.  So it is not enough to wait for it to move: a
+ * table that was vacuumed in vain rests, for longer each time.  Once the horizon
+ * has passed all that the vacuum saw, the next one should gain something.  If
+ * that is in vain too, the horizon is not the cause, and only time ends the rest.
+ */
+LastVacuum
+policy_review(const LastVacuum *previous, Reason reason, const TableFacts *before,
+			  const TableFacts *after, int64 rows_removed, int naptime)
+{
+	LastVacuum last = {.cutoffs = before->cutoffs,
+					   .against_wraparound = policy_is_wraparound(reason)};
+	double gain;
+
+	if (after == NULL || !is_due(after, reason))
+		return last;
+
+	/* Rows may die as fast as they are removed. */
+	gain = reason == REASON_DEAD_ROWS ?
+			   (double) rows_removed :
+			   before->gauges[reason].amount - after->gauges[reason].amount;
+	if (gain > MEAGRE_GAIN * after->gauges[reason].threshold)
+		return last;
+
+	last.times_in_vain = previous->times_in_vain + 1;
+	last.rest_until = TimestampTzPlusMilliseconds(
+		after->gathered_at, policy_retry_milliseconds(naptime, last.times_in_vain, true));
+	if (previous->times_in_vain == 0 ||
+		(TransactionIdIsValid(previous->awaited_xid) &&
+		 TransactionIdPrecedes(before->cutoffs.xid, previous->awaited_xid)))
+		last.awaited_xid = before->next_xid;
+	return last;
 }
 
 /* The pause after this many setbacks in a row. */

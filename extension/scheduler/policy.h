@@ -5,6 +5,7 @@
 #ifndef UPKEEP_SCHEDULER_POLICY_H
 #define UPKEEP_SCHEDULER_POLICY_H
 
+#include "datatype/timestamp.h"
 #include "storage/block.h"
 
 #include "vacuum/engine.h"
@@ -38,6 +39,8 @@ typedef struct Cutoffs
 
 typedef struct TableFacts
 {
+	TimestampTz gathered_at;
+	TransactionId next_xid;
 	BlockNumber pages;
 	Gauge gauges[REASONS];
 	bool enabled; /* autovacuum_enabled */
@@ -53,6 +56,11 @@ typedef struct LastVacuum
 {
 	Cutoffs cutoffs;
 	bool against_wraparound;
+
+	/* After vacuums that gained next to nothing, the table rests. */
+	int times_in_vain;
+	TimestampTz rest_until;
+	TransactionId awaited_xid; /* if valid, the rest ends when the horizon gets there */
 } LastVacuum;
 
 typedef struct Need
@@ -70,6 +78,9 @@ extern const char *policy_reason_name(Reason reason);
 extern bool policy_is_wraparound(Reason reason);
 extern bool policy_shares_budget(const Need *need);
 extern Need policy_assess(const TableFacts *facts, const LastVacuum *last);
+extern LastVacuum policy_review(const LastVacuum *previous, Reason reason, const TableFacts *before,
+								const TableFacts *after, int64 rows_removed, int naptime);
+extern bool policy_is_old(const TableFacts *facts);
 extern int policy_compare_urgency(const Need *first, const Need *second);
 extern int64 policy_retry_milliseconds(int naptime, int setbacks, bool failed);
 extern int policy_parallel_workers(int worker_processes, int jobs);

@@ -2,12 +2,16 @@
  * queue.c
  *	  The tables that are due, and what became of their jobs.
  *
- * The queue is an unordered array.  An entry stays for as long as its table is
- * due, and so carries the table's back-off from one attempt to the next.  It also
- * stays while the cutoff of the table's last vacuum is still the current one.
+ * The queue lives in the launcher's own memory and has no limit, because a table
+ * that it turned away might be the only one that can be helped, and one that it
+ * forgot would be vacuumed again in vain.  An entry stays for as long as its table
+ * is due, and so carries the table's back-off from one attempt to the next.  It
+ * also stays while the cutoff of the table's last vacuum is still the current one.
  */
 #include "postgres.h"
 
+#include "lib/ilist.h"
+#include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
 #include "scheduler/queue.h"
@@ -15,105 +19,154 @@
 
 #define GIVING_WAY_WARNING_INTERVAL 3
 
-#define foreach_entry(entry)                                                                       \
-	for (QueueEntry *entry = scheduler_state->queue;                                               \
-		 entry < scheduler_state->queue + scheduler_state->queue_length; entry++)
+/* Sorting a long queue takes time, so a busy launcher does that only so often. */
+#define PUBLISH_MILLISECONDS 1000
 
-static QueueEntry *
-find(Oid database, Oid table)
+typedef struct TableKey
 {
-	foreach_entry(entry)
-	{
-		if (entry->target.database == database && entry->target.table == table)
-			return entry;
-	}
-	return NULL;
+	Oid database;
+	Oid table;
+} TableKey;
+
+typedef struct Member
+{
+	TableKey key;
+	dlist_node link;
+	QueueEntry entry;
+} Member;
+
+/*
+ * Jobs are chosen by each of these orders in turn.  By urgency alone, tables that
+ * keep failing, are locked or fall due again at once could take every job.
+ */
+typedef enum Order
+{
+	MOST_URGENT,
+	MOST_URGENT_WITHOUT_SETBACKS,
+	LONGEST_WAITING,
+	ORDERS
+} Order;
+
+static HTAB *members;
+static dlist_head member_list;
+static bool changed; /* since it was published */
+
+/* Additional jobs count apart, or they could use up every turn of one order. */
+static Order regular_order;
+static Order additional_order;
+
+static Member *
+member_at(dlist_node *link)
+{
+	return dlist_container(Member, link, link);
 }
 
-/* In a full queue, takes the place of the least urgent entry, or returns NULL. */
 static QueueEntry *
-add_entry(const Need *need)
+find(const Target *target)
 {
-	QueueEntry *place = NULL;
+	Member *member =
+		hash_search(members, &(TableKey){target->database, target->table}, HASH_FIND, NULL);
 
-	if (scheduler_state->queue_length < QUEUE_SIZE)
-		place = &scheduler_state->queue[scheduler_state->queue_length++];
-	else
-	{
-		foreach_entry(entry)
-		{
-			if (!entry->running &&
-				policy_compare_urgency(&entry->need, place != NULL ? &place->need : need) < 0)
-				place = entry;
-		}
-	}
+	return member != NULL ? &member->entry : NULL;
+}
 
-	if (place != NULL)
-		memset(place, 0, sizeof(QueueEntry));
-	return place;
+static QueueEntry *
+add(const Target *target)
+{
+	Member *member =
+		hash_search(members, &(TableKey){target->database, target->table}, HASH_ENTER, NULL);
+
+	dlist_push_tail(&member_list, &member->link);
+	member->entry = (QueueEntry){0};
+	return &member->entry;
+}
+
+void
+queue_clear(void)
+{
+	if (members != NULL && dlist_is_empty(&member_list))
+		return;
+
+	hash_destroy(members);
+	members = hash_create("pg_upkeep queue", 256,
+						  &(HASHCTL){.keysize = sizeof(TableKey), .entrysize = sizeof(Member)},
+						  HASH_ELEM | HASH_BLOBS);
+	dlist_init(&member_list);
+	changed = true;
 }
 
 void
 queue_begin_inspection(Oid database)
 {
-	state_lock(LW_EXCLUSIVE);
-	foreach_entry(entry)
+	dlist_iter position;
+
+	dlist_foreach(position, &member_list)
 	{
-		if (entry->target.database == database)
-			entry->seen = false;
+		Member *member = member_at(position.cur);
+
+		if (member->key.database == database)
+			member->entry.seen = false;
 	}
-	state_unlock();
 }
 
 static void
-update_entry(QueueEntry *entry, const Target *target, const Need *need)
+update_entry(QueueEntry *entry, const Target *target, const Need *need, TimestampTz round_start)
 {
 	if (need->reason == REASON_NONE)
 		*entry = (QueueEntry){.last = entry->last};
 	else if (entry->need.reason == REASON_NONE)
-		entry->due_since = GetCurrentTimestamp();
+		entry->due_since = round_start;
+
+	/* An ordinary job gives way to anybody, so its pause says nothing about this one. */
+	if (policy_is_wraparound(need->reason) && !policy_is_wraparound(entry->need.reason) &&
+		entry->failures == 0)
+		entry->retry_at = 0;
+
 	entry->target = *target;
 	entry->need = *need;
 	entry->seen = true;
+	changed = true;
 }
 
-/* Without facts, the table was locked, and any entry stays as it is. */
-void
-queue_report(const Target *target, const TableFacts *facts)
+/* Returns whether the table is due. */
+bool
+queue_report(const Target *target, Finding finding, const TableFacts *facts,
+			 TimestampTz round_start)
 {
-	QueueEntry *entry;
+	QueueEntry *entry = find(target);
 
-	state_lock(LW_EXCLUSIVE);
-	entry = find(target->database, target->table);
-	if (entry != NULL && (entry->running || facts == NULL))
+	if (entry != NULL && (entry->running || finding == FINDING_LOCKED))
 		entry->seen = true;
-	else if (facts != NULL)
+	else if (finding != FINDING_LOCKED)
 	{
 		LastVacuum last = entry != NULL ? entry->last : (LastVacuum){0};
 		Need need = policy_assess(facts, &last);
 
 		if (entry == NULL && need.reason != REASON_NONE)
-			entry = add_entry(&need);
+			entry = add(target);
 		if (entry != NULL && (need.reason != REASON_NONE || last.cutoffs.xid == facts->cutoffs.xid))
-			update_entry(entry, target, &need);
+			update_entry(entry, target, &need, round_start);
 	}
-	state_unlock();
+	return entry != NULL && entry->need.reason != REASON_NONE;
 }
 
 /* Removes the database's entries that the inspection did not renew. */
 void
 queue_end_inspection(Oid database)
 {
-	int kept = 0;
+	dlist_mutable_iter position;
 
-	state_lock(LW_EXCLUSIVE);
-	foreach_entry(entry)
+	dlist_foreach_modify(position, &member_list)
 	{
-		if (entry->target.database != database || entry->seen || entry->running)
-			scheduler_state->queue[kept++] = *entry;
+		Member *member = member_at(position.cur);
+
+		if (member->key.database == database && !member->entry.seen && !member->entry.running)
+		{
+			dlist_delete(&member->link);
+			hash_search(members, &member->key, HASH_REMOVE, NULL);
+			changed = true;
+		}
 	}
-	scheduler_state->queue_length = kept;
-	state_unlock();
 }
 
 void
@@ -123,68 +176,100 @@ queue_forget(Oid database)
 	queue_end_inspection(database);
 }
 
-void
-queue_clear(void)
+static bool
+had_setbacks(const QueueEntry *entry)
 {
-	state_lock(LW_EXCLUSIVE);
-	scheduler_state->queue_length = 0;
-	state_unlock();
+	return entry->was_locked || entry->times_given_way > 0 || entry->failures > 0;
 }
 
-/* A full queue may have turned some of the database's tables away. */
-bool
-queue_has_work(Oid database)
+static bool
+comes_before(const QueueEntry *first, const QueueEntry *second, Order order)
 {
-	bool found;
+	TimestampTz first_ready = Max(first->due_since, first->retry_at);
+	TimestampTz second_ready = Max(second->due_since, second->retry_at);
 
-	state_lock(LW_SHARED);
-	found = scheduler_state->queue_length == QUEUE_SIZE;
-	foreach_entry(entry) found |=
-		entry->target.database == database && entry->need.reason != REASON_NONE;
-	state_unlock();
-	return found;
+	if (order == MOST_URGENT_WITHOUT_SETBACKS && had_setbacks(first) != had_setbacks(second))
+		return had_setbacks(second);
+	if (order == LONGEST_WAITING && first_ready != second_ready)
+		return first_ready < second_ready;
+	return policy_compare_urgency(&first->need, &second->need) > 0;
 }
 
-/* Makes a job of the most urgent table that is ready and no larger than this. */
+static bool
+is_ready(const QueueEntry *entry, const Room *room, TimestampTz now)
+{
+	const Need *need = &entry->need;
+
+	return (need->vacuum || need->analyze) && !entry->running && entry->retry_at <= now &&
+		   entry->due_since <= room->due_by &&
+		   (need->pages <= room->max_pages ||
+			(room->for_wraparound && policy_is_wraparound(need->reason)));
+}
+
+static Order *
+order_for(const Room *room)
+{
+	return room->max_pages == MaxBlockNumber ? &regular_order : &additional_order;
+}
+
+/* Makes a job of the table whose turn it is.  Nothing changes until queue_begin(). */
 bool
-queue_take(BlockNumber max_pages, Job *job)
+queue_choose(const Room *room, Job *job)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	QueueEntry *best = NULL;
+	const QueueEntry *best = NULL;
+	dlist_iter position;
 
-	state_lock(LW_EXCLUSIVE);
-	foreach_entry(entry)
+	if (room->max_pages == 0 && !room->for_wraparound)
+		return false;
+
+	dlist_foreach(position, &member_list)
 	{
-		if ((entry->need.vacuum || entry->need.analyze) && !entry->running &&
-			entry->retry_at <= now && entry->need.pages <= max_pages &&
-			(best == NULL || policy_compare_urgency(&entry->need, &best->need) > 0))
+		const QueueEntry *entry = &member_at(position.cur)->entry;
+
+		if (is_ready(entry, room, now) &&
+			(best == NULL || comes_before(entry, best, *order_for(room))))
 			best = entry;
 	}
-	if (best != NULL)
-	{
-		best->running = true;
-		*job = (Job){
-			.target = best->target,
-			.need = best->need,
-			.last = best->last,
-			.times_given_way = best->times_given_way,
-			.started_at = now,
-		};
-	}
-	state_unlock();
-	return best != NULL;
+	if (best == NULL)
+		return false;
+
+	*job = (Job){
+		.target = best->target,
+		.need = best->need,
+		.last = best->last,
+		.times_given_way = best->times_given_way,
+		.started_at = now,
+		.freezing = policy_is_wraparound(best->need.reason),
+	};
+	return true;
 }
 
-/* For a job that could not be started. */
-void
-queue_put_back(const Job *job)
+/* Keeps the view of the queue in step with those of the jobs.  The caller has the lock. */
+static void
+show_change(const QueueEntry *entry)
 {
-	QueueEntry *entry;
+	for (int i = 0; i < scheduler_state->queue_length; i++)
+	{
+		QueueEntry *shown = &scheduler_state->queue[i];
 
+		if (shown->target.database == entry->target.database &&
+			shown->target.table == entry->target.table)
+			*shown = *entry;
+	}
+	changed = true;
+}
+
+void
+queue_begin(const Room *room, const Job *job)
+{
+	QueueEntry *entry = find(&job->target);
+	Order *order = order_for(room);
+
+	*order = (*order + 1) % ORDERS;
+	entry->running = true;
 	state_lock(LW_EXCLUSIVE);
-	entry = find(job->target.database, job->target.table);
-	if (entry != NULL)
-		entry->running = false;
+	show_change(entry);
 	state_unlock();
 }
 
@@ -208,7 +293,7 @@ apply_outcome(QueueEntry *entry, const Job *job)
 			pause = policy_retry_milliseconds(scheduler_naptime, entry->times_given_way, false);
 			break;
 		case OUTCOME_FAILED:
-			strlcpy(entry->last_error, job->message, MESSAGE_SIZE);
+			entry->last_error = job->message;
 			pause = policy_retry_milliseconds(scheduler_naptime, ++entry->failures, true);
 			break;
 		case OUTCOME_STOPPED:
@@ -230,14 +315,14 @@ report_giving_way(const Job *job)
 						  job->times_given_way, NameStr(target->database_name),
 						  NameStr(target->schema_name), NameStr(target->table_name),
 						  job->times_given_way),
-			errdetail("It was cancelled because %s.", job->message),
+			errdetail("It was cancelled because %s.", job->message.text),
 			starving ? errhint("Lock the table less often, or vacuum it by hand.") : 0);
 }
 
 void
 queue_finish(Job *job)
 {
-	QueueEntry *entry;
+	QueueEntry *entry = find(&job->target);
 
 	job->finished_at = GetCurrentTimestamp();
 	if (job->outcome == OUTCOME_GAVE_WAY)
@@ -247,10 +332,56 @@ queue_finish(Job *job)
 	}
 
 	state_lock(LW_EXCLUSIVE);
-	entry = find(job->target.database, job->target.table);
 	if (entry != NULL)
+	{
 		apply_outcome(entry, job);
+		show_change(entry);
+	}
 	if (job->outcome != OUTCOME_LOCKED && job->outcome != OUTCOME_NOT_DUE)
 		scheduler_state->history[scheduler_state->jobs_recorded++ % HISTORY_SIZE] = *job;
 	state_unlock();
+}
+
+static int
+most_urgent_first(const ListCell *first, const ListCell *second)
+{
+	const QueueEntry *one = lfirst(first);
+	const QueueEntry *other = lfirst(second);
+	int order = policy_compare_urgency(&other->need, &one->need);
+
+	return order != 0 ? order : (int) other->running - (int) one->running;
+}
+
+/* Copies the most urgent entries to shared memory. */
+void
+queue_publish(bool at_once)
+{
+	static TimestampTz published_at;
+	TimestampTz now = GetCurrentTimestamp();
+	List *due = NIL;
+	dlist_iter position;
+
+	if (!changed || (!at_once && hash_get_num_entries(members) > SHOWN_QUEUE_SIZE &&
+					 !TimestampDifferenceExceeds(published_at, now, PUBLISH_MILLISECONDS)))
+		return;
+
+	dlist_foreach(position, &member_list)
+	{
+		QueueEntry *entry = &member_at(position.cur)->entry;
+
+		if (entry->need.reason != REASON_NONE)
+			due = lappend(due, entry);
+	}
+	list_sort(due, most_urgent_first);
+
+	state_lock(LW_EXCLUSIVE);
+	scheduler_state->status.tables_due = list_length(due);
+	scheduler_state->queue_length = Min(list_length(due), SHOWN_QUEUE_SIZE);
+	for (int i = 0; i < scheduler_state->queue_length; i++)
+		scheduler_state->queue[i] = *(QueueEntry *) list_nth(due, i);
+	state_unlock();
+
+	list_free(due);
+	published_at = now;
+	changed = false;
 }

@@ -1,23 +1,32 @@
 /*
  * queue.h
- *	  The tables that are due, and what became of their jobs.  Each call takes the lock.
+ *	  The tables that are due, and what became of their jobs.  Only for the launcher.
  */
 #ifndef UPKEEP_SCHEDULER_QUEUE_H
 #define UPKEEP_SCHEDULER_QUEUE_H
 
-#include "scheduler/state.h"
+#include "scheduler/facts.h"
 
-/* For an inspector. */
+/* Which tables a job may be started for. */
+typedef struct Room
+{
+	BlockNumber max_pages;
+	bool for_wraparound; /* such a table may have any size */
+	TimestampTz due_by;
+} Room;
+
+extern void queue_clear(void); /* also before anything else */
+extern void queue_forget(Oid database);
+
 extern void queue_begin_inspection(Oid database);
-extern void queue_report(const Target *target, const TableFacts *facts);
+extern bool queue_report(const Target *target, Finding finding, const TableFacts *facts,
+						 TimestampTz round_start);
 extern void queue_end_inspection(Oid database);
 
-/* For the launcher. */
-extern bool queue_has_work(Oid database);
-extern void queue_forget(Oid database);
-extern void queue_clear(void);
-extern bool queue_take(BlockNumber max_pages, Job *job);
-extern void queue_put_back(const Job *job);
+extern bool queue_choose(const Room *room, Job *job);
+extern void queue_begin(const Room *room, const Job *job);
 extern void queue_finish(Job *job);
+
+extern void queue_publish(bool at_once);
 
 #endif

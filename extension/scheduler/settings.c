@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "tcop/pquery.h"
 #include "utils/guc.h"
 
 #include "scheduler/hours.h"
@@ -18,6 +19,9 @@
 #define DEFAULT_MIN_TABLE_SIZE (1024 * 1024 * 1024 / BLCKSZ)
 #define DEFAULT_MAX_WORKERS 2
 
+#define PATTERNS_FORMAT "a comma-separated list of [[database.]schema.]table"
+#define HOURS_FORMAT "a comma-separated list of ranges such as \"22:00-06:00\""
+
 bool scheduler_enabled = false;
 int scheduler_naptime = DEFAULT_NAPTIME;
 int scheduler_min_table_size = DEFAULT_MIN_TABLE_SIZE;
@@ -27,22 +31,48 @@ char *scheduler_include;
 char *scheduler_exclude;
 char *scheduler_quiet_hours;
 
+/*
+ * A statement, such as ALTER SYSTEM, is refused a bad list.  One from the file
+ * or the command line is let in, because the server would otherwise go on with
+ * the empty list or the previous one, and nothing would tell that from a list
+ * that is meant.  The launcher then idles.
+ */
+static bool
+admit_bad_list(const char *format)
+{
+	GUC_check_errdetail("Expected %s.", format);
+	return ActivePortal == NULL;
+}
+
 static bool
 check_patterns(char **value, void **extra, GucSource source)
 {
-	if (patterns_are_valid(*value))
-		return true;
-	GUC_check_errdetail("Expected a comma-separated list of [[database.]schema.]table.");
-	return false;
+	return patterns_are_valid(*value) || admit_bad_list(PATTERNS_FORMAT);
 }
 
 static bool
 check_hours(char **value, void **extra, GucSource source)
 {
-	if (hours_are_valid(*value))
-		return true;
-	GUC_check_errdetail("Expected a comma-separated list of ranges such as \"22:00-06:00\".");
-	return false;
+	return hours_are_valid(*value) || admit_bad_list(HOURS_FORMAT);
+}
+
+static char *
+describe_bad_list(const char *name, const char *value, const char *format)
+{
+	return psprintf("invalid value for parameter \"%s\" (expected %s): \"%s\"", name, format,
+					value);
+}
+
+char *
+settings_check_lists(void)
+{
+	if (!patterns_are_valid(scheduler_include))
+		return describe_bad_list(SCHEDULER_INCLUDE, scheduler_include, PATTERNS_FORMAT);
+	if (!patterns_are_valid(scheduler_exclude))
+		return describe_bad_list(SCHEDULER_EXCLUDE, scheduler_exclude, PATTERNS_FORMAT);
+	if (!hours_are_valid(scheduler_quiet_hours))
+		return describe_bad_list(SCHEDULER_QUIET_HOURS, scheduler_quiet_hours, HOURS_FORMAT);
+	return NULL;
 }
 
 void
@@ -71,17 +101,15 @@ scheduler_define_settings(void)
 							 "Lets the scheduler truncate tables where vacuum_truncate allows it.",
 							 NULL, &scheduler_truncate, false, PGC_SIGHUP, 0, NULL, NULL, NULL);
 
-	DefineCustomStringVariable("pg_upkeep.scheduler_include",
-							   "Lists the only tables that the scheduler takes.",
+	DefineCustomStringVariable(SCHEDULER_INCLUDE, "Lists the only tables that the scheduler takes.",
 							   "An empty list stands for all tables.", &scheduler_include, "",
-							   PGC_SIGHUP, 0, check_patterns, NULL, NULL);
+							   PGC_SIGHUP, GUC_LIST_INPUT, check_patterns, NULL, NULL);
 
-	DefineCustomStringVariable("pg_upkeep.scheduler_exclude",
-							   "Lists tables that the scheduler leaves alone.", NULL,
-							   &scheduler_exclude, "", PGC_SIGHUP, 0, check_patterns, NULL, NULL);
+	DefineCustomStringVariable(SCHEDULER_EXCLUDE, "Lists tables that the scheduler leaves alone.",
+							   NULL, &scheduler_exclude, "", PGC_SIGHUP, GUC_LIST_INPUT,
+							   check_patterns, NULL, NULL);
 
-	DefineCustomStringVariable("pg_upkeep.scheduler_quiet_hours",
-							   "Sets the times of day at which the scheduler has no cost delay.",
-							   NULL, &scheduler_quiet_hours, "", PGC_SIGHUP, 0, check_hours, NULL,
-							   NULL);
+	DefineCustomStringVariable(
+		SCHEDULER_QUIET_HOURS, "Sets the times of day at which the scheduler has no cost delay.",
+		NULL, &scheduler_quiet_hours, "", PGC_SIGHUP, GUC_LIST_INPUT, check_hours, NULL, NULL);
 }

@@ -13,15 +13,27 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "scheduler/blocking.h"
 #include "scheduler/budget.h"
+#include "scheduler/claim.h"
+#include "scheduler/patterns.h"
+#include "scheduler/settings.h"
 #include "scheduler/slots.h"
 
 #define TAKE_OVER_POLL_MILLISECONDS 100
 
+/* A shortage of processes is logged at most so often. */
+#define WARNING_MILLISECONDS (10 * 60 * 1000)
+
+/* A job that has been stalled for both of these may have to yield its worker. */
+#define STALLED_NAPTIMES 4
+#define STALLED_MILLISECONDS 2000
+
 static BackgroundWorkerHandle *handles[SLOTS];
+static TimestampTz last_seen_moving[SLOTS];
 
 static void
 terminate_workers(int code, Datum unused)
@@ -105,7 +117,8 @@ register_worker(int slot_number, uint64 ticket)
 bool
 slots_start(int slot_number, const Job *job)
 {
-	static bool warned = false;
+	static TimestampTz warned_at;
+	TimestampTz now = GetCurrentTimestamp();
 	Slot *slot = &scheduler_state->slots[slot_number];
 
 	state_lock(LW_EXCLUSIVE);
@@ -116,39 +129,31 @@ slots_start(int slot_number, const Job *job)
 	state_unlock();
 	budget_divide();
 
+	last_seen_moving[slot_number] = now;
 	if (register_worker(slot_number, slot->ticket))
-	{
-		warned = false;
 		return true;
-	}
 
 	free_slot(slot);
-	if (!warned)
+	if (TimestampDifferenceExceeds(warned_at, now, WARNING_MILLISECONDS))
+	{
+		warned_at = now;
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("pg_upkeep: scheduler is out of background worker slots"),
 				errhint("You might need to increase \"%s\".", "max_worker_processes"));
-	warned = true;
+	}
 	return false;
 }
 
 static void
 explain_failure(const Slot *slot, Job *job)
 {
-	if (!slot->cancelled)
+	if (slot->cancelled)
 	{
-		if (job->message[0] == '\0')
-			strlcpy(job->message, "the process ended early; see the server log", MESSAGE_SIZE);
-		return;
+		job->outcome = slot->cancel_outcome;
+		job->message = slot->cancel_reason;
 	}
-
-	job->outcome = slot->cancel_outcome;
-	if (job->outcome == OUTCOME_STOPPED)
-		strlcpy(job->message, "the scheduler was turned off", MESSAGE_SIZE);
-	else if (slot->waiter == 0)
-		strlcpy(job->message, "a command needed the database to itself", MESSAGE_SIZE);
-	else
-		snprintf(job->message, MESSAGE_SIZE, "process %d was waiting for a lock",
-				 (int) slot->waiter);
+	else if (job->message.text[0] == '\0')
+		job->message = (Message){.text = "the process ended early; see the server log"};
 }
 
 /* If the slot's worker has exited, frees the slot and returns its job. */
@@ -171,52 +176,128 @@ slots_collect(int slot_number, Job *job)
 	return true;
 }
 
-/*
- * This is repeated until the worker is gone.  The lock keeps it from leaving its
- * slot, so the signal cannot reach another process with its PID.
- */
+/* The caller has the lock.  The first reason is the one that is kept. */
 static void
-cancel(Slot *slot, Outcome outcome, pid_t waiter)
+cancel(Slot *slot, Outcome outcome, const char *reason)
 {
+	if (slot->ticket == 0 || slot->cancelled)
+		return;
+	slot->cancelled = true;
+	slot->cancel_outcome = outcome;
+	slot->cancel_reason = (Message){0};
+	strlcpy(slot->cancel_reason.text, reason, MESSAGE_SIZE);
+}
+
+static void
+watch(int slot_number, const LockData *locks)
+{
+	Slot *slot = &scheduler_state->slots[slot_number];
+	pid_t worker;
+	pid_t waiter = 0;
+	Oid database;
+	bool claimed;
+
+	state_lock(LW_SHARED);
+	worker = slot->pid;
+	database = slot->job.target.database;
+	state_unlock();
+
+	if (worker == 0 || !blocking_is_stalled(worker))
+		last_seen_moving[slot_number] = GetCurrentTimestamp();
+	if (worker == 0)
+		return;
+	if (locks != NULL)
+		waiter = blocking_find_waiter(locks, worker);
+	claimed = claim_exists(database);
+
+	/* Anybody can queue for a lock, so that must not be enough to hold off freezing. */
 	state_lock(LW_EXCLUSIVE);
-	if (slot->pid != 0)
-	{
-		slot->cancelled = true;
-		slot->cancel_outcome = outcome;
-		slot->waiter = waiter;
+	if (waiter != 0 && !slot->job.freezing)
+		cancel(slot, OUTCOME_GAVE_WAY, psprintf("process %d was waiting for a lock", (int) waiter));
+	else if (claimed)
+		cancel(slot, OUTCOME_GAVE_WAY, "a command needed the database to itself");
+
+	/*
+	 * This is repeated until the worker is gone.  The lock keeps it from leaving its
+	 * slot, so the signal cannot reach another process with its PID.
+	 */
+	if (slot->cancelled && slot->pid != 0)
 		(void) kill(slot->pid, SIGINT);
-	}
 	state_unlock();
 }
 
+/* Cancels the workers that are in somebody's way, and signals all that have been cancelled. */
 void
-slots_give_way(void)
+slots_watch(void)
 {
 	const LockData *locks = blocking_read_locks();
 
 	for (int i = 0; i < SLOTS; i++)
+		if (slots_in_use(i))
+			watch(i, locks);
+}
+
+/* The slot of a job that has long been getting nowhere, or NULL. */
+static Slot *
+find_stalled(void)
+{
+	int64 patience = Max((int64) STALLED_NAPTIMES * scheduler_naptime, STALLED_MILLISECONDS);
+	TimestampTz now = GetCurrentTimestamp();
+
+	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
 	{
-		Slot *slot = &scheduler_state->slots[i];
-		pid_t worker;
-		pid_t waiter;
-		Oid database;
-
-		state_lock(LW_SHARED);
-		worker = slot->pid;
-		database = slot->job.target.database;
-		state_unlock();
-		if (worker == 0)
-			continue;
-
-		waiter = locks != NULL ? blocking_find_waiter(locks, worker) : 0;
-		if (waiter != 0 || blocking_database_is_claimed(database))
-			cancel(slot, OUTCOME_GAVE_WAY, waiter);
+		if (slots_in_use(i) && now >= TimestampTzPlusMilliseconds(last_seen_moving[i], patience))
+			return &scheduler_state->slots[i];
 	}
+	return NULL;
+}
+
+bool
+slots_have_stalled(void)
+{
+	return find_stalled() != NULL;
 }
 
 void
-slots_stop_all(void)
+slots_free_stalled(void)
 {
+	Slot *slot = find_stalled();
+
+	if (slot == NULL)
+		return;
+	state_lock(LW_EXCLUSIVE);
+	cancel(slot, OUTCOME_GAVE_WAY,
+		   "it was stuck behind a lock or a pin while another table needed its worker");
+	state_unlock();
+}
+
+void
+slots_stop_all(const char *reason)
+{
+	state_lock(LW_EXCLUSIVE);
 	for (int i = 0; i < SLOTS; i++)
-		cancel(&scheduler_state->slots[i], OUTCOME_STOPPED, 0);
+		cancel(&scheduler_state->slots[i], OUTCOME_STOPPED, reason);
+	state_unlock();
+}
+
+/*
+ * Stops the job of a table that an inspector has found excluded.  Without one, stops the jobs
+ * that are excluded by name: there may be no process for an inspector while they run.
+ */
+void
+slots_stop_excluded(const Target *excluded)
+{
+	state_lock(LW_EXCLUSIVE);
+	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	{
+		Slot *slot = &scheduler_state->slots[i];
+		const Target *target = &slot->job.target;
+
+		if (excluded != NULL ?
+				target->database == excluded->database && target->table == excluded->table :
+				patterns_match(scheduler_exclude, NameStr(target->database_name),
+							   NameStr(target->schema_name), NameStr(target->table_name)))
+			cancel(slot, OUTCOME_STOPPED, "the table was excluded");
+	}
+	state_unlock();
 }

@@ -12,9 +12,11 @@
 #include "scheduler/policy.h"
 #include "vacuum/engine.h"
 
-#define QUEUE_SIZE 1024
+#define SHOWN_QUEUE_SIZE 1024
 #define HISTORY_SIZE 512
 #define MESSAGE_SIZE 192
+#define REASON_SIZE 1024
+#define REPORTS_BYTES 65536
 
 /* The first slot is the inspector's, and the others are for jobs. */
 #define SLOTS 17
@@ -31,6 +33,13 @@ typedef struct Target
 	NameData table_name;
 } Target;
 
+typedef struct Message
+{
+	char text[MESSAGE_SIZE];
+	int error_code;
+	bool may_quote_data; /* so that not everybody may read the text */
+} Message;
+
 typedef struct QueueEntry
 {
 	Target target;
@@ -45,7 +54,7 @@ typedef struct QueueEntry
 	int times_given_way;
 	int failures;
 	TimestampTz retry_at;
-	char last_error[MESSAGE_SIZE];
+	Message last_error;
 } QueueEntry;
 
 typedef enum Outcome
@@ -67,6 +76,7 @@ typedef struct Job
 	LastVacuum last;
 	int times_given_way;
 	TimestampTz started_at;
+	bool freezing; /* it is at work against wraparound, and gives way to no lock request */
 
 	TimestampTz finished_at;
 	Outcome outcome;
@@ -74,7 +84,7 @@ typedef struct Job
 	bool analyzed;
 	bool found_large_tables; /* of an inspector */
 	EngineTotals totals;
-	char message[MESSAGE_SIZE];
+	Message message;
 } Job;
 
 typedef struct Slot
@@ -86,22 +96,36 @@ typedef struct Slot
 	/* Why the launcher has cancelled the worker, if it has. */
 	bool cancelled;
 	Outcome cancel_outcome;
-	pid_t waiter;
+	Message cancel_reason;
 
 	/* From the launcher.  Read without the lock, and possibly with a buffer's. */
 	pg_atomic_uint32 cost_delay_microseconds;
 	pg_atomic_uint32 cost_limit;
 } Slot;
 
+typedef struct Status
+{
+	bool has_launcher;
+	bool enabled;
+	char reason[REASON_SIZE]; /* empty unless something keeps the scheduler from working */
+	int64 tables_due;
+} Status;
+
 typedef struct SchedulerState
 {
 	LWLock *lock;
+	Status status;
 	uint64 tickets;
 	Slot slots[SLOTS];
-	int queue_length;
-	QueueEntry queue[QUEUE_SIZE];
 	uint64 jobs_recorded;
 	Job history[HISTORY_SIZE];
+
+	/* For the view, a copy of the most urgent entries of the launcher's queue. */
+	int queue_length;
+	QueueEntry queue[SHOWN_QUEUE_SIZE];
+
+	/* A message queue, which needs no lock. */
+	uint64 reports[REPORTS_BYTES / sizeof(uint64)];
 } SchedulerState;
 
 /* NULL unless the library is preloaded. */

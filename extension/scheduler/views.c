@@ -1,17 +1,20 @@
 /*
  * views.c
- *	  The queue, the running jobs and the history, for SQL.
+ *	  The scheduler's status, the queue, the running jobs and the history, for SQL.
  *
  * Each function copies what it needs, so that it holds the lock only briefly.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "scheduler/budget.h"
+#include "scheduler/settings.h"
 
 #define MAX_COLUMNS 24
 
@@ -57,7 +60,18 @@ add_text(Row *row, const char *text)
 	add_if(row, *copy != '\0', CStringGetTextDatum(copy));
 }
 
-/* The columns with which every view starts. */
+/* Members of pg_monitor may read the views, but not the tables. */
+static void
+add_message(Row *row, const Message *message)
+{
+	if (message->may_quote_data && !superuser())
+		add_text(row, psprintf("error with SQLSTATE %s; see the server log",
+							   unpack_sql_state(message->error_code)));
+	else
+		add_text(row, message->text);
+}
+
+/* The columns with which every view of tables starts. */
 static Row
 begin_row(const Target *target, const Need *need)
 {
@@ -101,11 +115,52 @@ begin_result(FunctionCallInfo fcinfo)
 	return copy;
 }
 
-static int
-most_urgent_first(const void *first, const void *second)
+/* Without a launcher there is only this session's setting to go by. */
+static Status
+read_status(void)
 {
-	return policy_compare_urgency(&((const QueueEntry *) second)->need,
-								  &((const QueueEntry *) first)->need);
+	Status status = {0};
+	const char *reason = "pg_upkeep is not in \"shared_preload_libraries\"";
+
+	if (scheduler_state != NULL)
+	{
+		state_lock(LW_SHARED);
+		status = scheduler_state->status;
+		state_unlock();
+		if (status.has_launcher)
+			return status;
+		reason = RecoveryInProgress() ?
+					 "the server is in recovery" :
+					 "its process is not running; \"max_worker_processes\" may be too low";
+	}
+
+	status.enabled = scheduler_enabled;
+	strlcpy(status.reason, reason, sizeof(status.reason));
+	return status;
+}
+
+static const char *
+state_name(const Status *status)
+{
+	if (!status->enabled)
+		return "off";
+	return status->reason[0] != '\0' ? "idle" : "running";
+}
+
+PG_FUNCTION_INFO_V1(upkeep_scheduler_status);
+
+Datum
+upkeep_scheduler_status(PG_FUNCTION_ARGS)
+{
+	Status status = read_status();
+	Row row = {0};
+
+	InitMaterializedSRF(fcinfo, 0);
+	add_text(&row, state_name(&status));
+	add_text(&row, status.reason);
+	add_if(&row, status.enabled && status.reason[0] == '\0', Int64GetDatum(status.tables_due));
+	end_row(fcinfo, &row);
+	return (Datum) 0;
 }
 
 static const char *
@@ -127,7 +182,6 @@ upkeep_scheduler_queue(PG_FUNCTION_ARGS)
 	TimestampTz now = GetCurrentTimestamp();
 	int position = 0;
 
-	qsort(state->queue, state->queue_length, sizeof(QueueEntry), most_urgent_first);
 	for (int i = 0; i < state->queue_length; i++)
 	{
 		const QueueEntry *entry = &state->queue[i];
@@ -144,7 +198,7 @@ upkeep_scheduler_queue(PG_FUNCTION_ARGS)
 		add_if(&row, entry->retry_at > now, TimestampTzGetDatum(entry->retry_at));
 		add(&row, Int32GetDatum(entry->times_given_way));
 		add(&row, Int32GetDatum(entry->failures));
-		add_text(&row, entry->last_error);
+		add_message(&row, &entry->last_error);
 		end_row(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -202,7 +256,7 @@ upkeep_scheduler_history(PG_FUNCTION_ARGS)
 		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.wal_bytes));
 		add_if(&row, job->vacuumed, Int32GetDatum(job->totals.workers_launched));
 		add(&row, Int32GetDatum(job->times_given_way));
-		add_text(&row, job->message);
+		add_message(&row, &job->message);
 		end_row(fcinfo, &row);
 	}
 	return (Datum) 0;

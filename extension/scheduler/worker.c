@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -40,9 +41,6 @@ static const struct
 /* A locked catalog in one database must not keep the inspector from the others. */
 #define INSPECTOR_LOCK_TIMEOUT "2s"
 
-/* A waiter's deadlock check is what cancels autovacuum.  The launcher ends our deadlocks. */
-#define DEADLOCK_TIMEOUT "1h"
-
 static Slot *slot;
 static uint64 ticket;
 static Job job;
@@ -58,6 +56,20 @@ worker_force_common_settings(void)
 {
 	for (size_t i = 0; i < lengthof(forced_settings); i++)
 		worker_force_setting(forced_settings[i].name, forced_settings[i].value);
+}
+
+/*
+ * A waiter's deadlock check is also what cancels autovacuum.  So a worker does
+ * without it for as long as the launcher ends its deadlocks, by making it give way.
+ */
+void
+worker_check_for_deadlocks(bool check)
+{
+	static int configured;
+
+	if (configured == 0)
+		configured = DeadlockTimeout;
+	worker_force_setting("deadlock_timeout", check ? psprintf("%d", configured) : "1h");
 }
 
 static void
@@ -78,7 +90,7 @@ enter_slot(void)
 	bool ours;
 
 	state_lock(LW_EXCLUSIVE);
-	ours = slot->ticket == ticket;
+	ours = slot->ticket == ticket && !slot->cancelled;
 	if (ours)
 	{
 		slot->pid = MyProcPid;
@@ -86,6 +98,25 @@ enter_slot(void)
 	}
 	state_unlock();
 	return ours;
+}
+
+/*
+ * Index expressions and statistics run functions on the table's rows, and an error
+ * of theirs may quote a value.  Only the server's own errors of a few kinds
+ * are known not to.
+ */
+static bool
+may_quote_data(const ErrorData *error)
+{
+	int code = error->sqlerrcode;
+
+	/* A procedural language can raise any code, but has a message domain of its own. */
+	if (strcmp(error->domain, PG_TEXTDOMAIN("postgres")) != 0)
+		return true;
+	return ERRCODE_TO_CATEGORY(code) != ERRCODE_INSUFFICIENT_RESOURCES &&
+		   code != ERRCODE_DATA_CORRUPTED && code != ERRCODE_INDEX_CORRUPTED &&
+		   code != ERRCODE_IO_ERROR && code != ERRCODE_QUERY_CANCELED &&
+		   code != ERRCODE_T_R_DEADLOCK_DETECTED && code != ERRCODE_DIVISION_BY_ZERO;
 }
 
 /* A cancellation by the launcher is no error, and the launcher reports it. */
@@ -111,7 +142,9 @@ handle_error(void)
 		EmitErrorReport();
 
 	length = pg_mbcliplen(error->message, (int) strlen(error->message), MESSAGE_SIZE - 1);
-	strlcpy(job.message, error->message, length + 1);
+	strlcpy(job.message.text, error->message, length + 1);
+	job.message.error_code = error->sqlerrcode;
+	job.message.may_quote_data = may_quote_data(error);
 	job.outcome = OUTCOME_FAILED;
 	FlushErrorState();
 	AbortOutOfAnyTransaction();
@@ -131,7 +164,7 @@ upkeep_scheduler_worker_main(Datum slot_number)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	worker_force_common_settings();
-	worker_force_setting("deadlock_timeout", DEADLOCK_TIMEOUT);
+	worker_check_for_deadlocks(false);
 	worker_force_setting("lock_timeout", inspects ? INSPECTOR_LOCK_TIMEOUT : "0");
 	BackgroundWorkerInitializeConnectionByOid(job.target.database, InvalidOid, 0);
 

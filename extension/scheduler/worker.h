@@ -15,5 +15,6 @@ extern void job_run(Slot *slot, Job *job);
 
 extern void worker_force_setting(const char *name, const char *value);
 extern void worker_force_common_settings(void);
+extern void worker_check_for_deadlocks(bool check);
 
 #endif

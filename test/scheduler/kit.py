@@ -1,11 +1,15 @@
 """Makes tables due, and reads what the scheduler does about them."""
 
+import contextlib
 import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from engine.kit import Database, build
 from psycopg.rows import namedtuple_row
 
 from tools.session import wait_for
+from tools.wraparound import set_age
 
 SCHEDULER_SETTINGS = {
     "pg_upkeep.scheduler_naptime": "30ms",
@@ -20,6 +24,24 @@ FLUSH = "SELECT pg_stat_force_next_flush()"
 
 def scheduler_probe(installation):
     return build(installation, "test/scheduler/probe", "scheduler_probe")
+
+
+@contextlib.contextmanager
+def repeatedly(action, pause=0.005):
+    """Keep doing something in the background for the length of a `with` block."""
+    stop = threading.Event()
+
+    def work():
+        while not stop.wait(pause):
+            action()
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(work)
+        try:
+            yield
+        finally:
+            stop.set()
+        running.result()
 
 
 class Scheduled(Database):
@@ -38,6 +60,12 @@ class Scheduled(Database):
 
     def start(self, **settings):
         self.configure(**settings, **{"pg_upkeep.scheduler": "on"})
+
+    def aged(self, age):
+        """The same database after a restart, in a cluster that is this many transactions old."""
+        self.cluster.stop()
+        set_age(self.cluster, age)
+        return Scheduled(self.cluster.start(), self.name)
 
     def table(self, name="t", rows=1000, options="", kind="TABLE"):
         """A clean table with an index and known statistics, at about 26 rows a page."""
@@ -71,22 +99,34 @@ class Scheduled(Database):
     def done(self, table="t", count=1, **conditions):
         return self.wait("history", table, count, outcome="done", **conditions)
 
+    def idle(self, reason):
+        """Wait until the scheduler is idle for a reason that contains this text."""
+
+        def matching():
+            return [row for row in self.view("status", state="idle") if reason in row.reason]
+
+        return wait_for(matching, f"the scheduler to idle for {reason}")[0]
+
     def vacuumed(self):
         """The tables of all vacuums so far, in order, without the markers."""
         names = [job.table_name for job in self.view("history", vacuumed=True)]
         return [name for name in names if not name.startswith("marker")]
+
+    def marker(self):
+        """Create a table that is due, and return its name."""
+        name = next(self.markers)
+        self.run(
+            f"CREATE TABLE {name} AS SELECT g::char(900) FROM generate_series(1, 1000) g",
+            FLUSH,
+        )
+        return name
 
     def settle(self):
         """Let the scheduler do all that it is going to do about the present state.
 
         A marker table becomes due. The round that finds it has seen all earlier changes.
         """
-        name = next(self.markers)
-        self.run(
-            f"CREATE TABLE {name} AS SELECT g::char(900) FROM generate_series(1, 1000) g",
-            FLUSH,
-        )
-        self.done(name)
+        self.done(self.marker())
         self.session.wait_for(
             """SELECT NOT EXISTS (SELECT FROM upkeep.scheduler_queue WHERE state = 'ready')
                   AND NOT EXISTS (TABLE upkeep.scheduler_jobs)"""

@@ -1,17 +1,9 @@
 """Which tables the scheduler takes, why, and in which order."""
 
-import psycopg
-import pytest
 from horizon.kit import preloaded
 from scheduler.kit import FLUSH, Scheduled
 
-from tools.wraparound import AGE_AT_STOP_LIMIT, set_age
-
-
-def aged(db, age):
-    db.cluster.stop()
-    set_age(db.cluster, age)
-    return Scheduled(db.cluster.start())
+from tools.wraparound import AGE_AT_STOP_LIMIT
 
 
 def test_it_is_off_until_a_reload_and_needs_no_extension(db):
@@ -126,18 +118,6 @@ def test_include_and_exclude_patterns(db):
     db.done("c")
 
 
-def test_bad_settings_are_refused(db):
-    bad = {
-        "include": ["a,", ",a", "a..b", "a.b.c.d", '"a', "a b", '""', "x" * 200],
-        "exclude": ["a."],
-        "quiet_hours": ["9-17", "09:00", "09:00-09:00", "25:00-01:00", "1:60-2:00", "1:00-2:00,"],
-    }
-    for name, values in bad.items():
-        for value in values:
-            with pytest.raises(psycopg.errors.InvalidParameterValue, match="Expected a comma"):
-                db.run(f"ALTER SYSTEM SET pg_upkeep.scheduler_{name} = '{value}'")
-
-
 def test_wraparound_comes_before_bloat_and_overrides_a_disabled_table(db):
     db.table("old", options="WITH (autovacuum_enabled = off, autovacuum_freeze_max_age = 100000)")
     db.bloated("least", 30)
@@ -145,7 +125,7 @@ def test_wraparound_comes_before_bloat_and_overrides_a_disabled_table(db):
     db.run("CREATE DATABASE other")
     other = Scheduled(db.cluster, "other")
     other.bloated("half", 50)
-    db = aged(db, 90_000)
+    db = db.aged(90_000)
     db.start(max_workers=1, naptime="1h")
     db.done("least")
     assert db.vacuumed() == ["old", "most", "half", "least"]
@@ -171,7 +151,7 @@ def test_multixact_age(db):
 def test_it_works_while_xids_are_refused_and_advances_the_horizon(new_db, installation):
     db = new_db(preloaded(installation, autovacuum=False))
     db.bloated()
-    db = aged(db, AGE_AT_STOP_LIMIT)
+    db = db.aged(AGE_AT_STOP_LIMIT)
     db.run(
         "VACUUM (FREEZE) "
         + db.value(
@@ -212,7 +192,7 @@ def test_an_old_table_is_not_vacuumed_again_while_the_horizon_is_pinned(new_db):
     db = new_db({"max_prepared_transactions": 1})
     db.table(options="WITH (autovacuum_freeze_max_age = 100000)")
     db.run("BEGIN", "SELECT pg_current_xact_id()", "PREPARE TRANSACTION 'pin'")
-    db = aged(db, 90_000)
+    db = db.aged(90_000)
     db.start()
     db.wait("queue", "t", reason="xid age", state="horizon pinned")
     db.settle()

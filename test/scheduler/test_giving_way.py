@@ -9,7 +9,6 @@ from horizon.kit import preloaded
 from scheduler.kit import FLUSH, Scheduled, scheduler_probe
 
 from tools.session import wait_for
-from tools.wraparound import set_age
 
 
 def held(db, point="scanned", *key, **settings):
@@ -130,9 +129,7 @@ def test_a_table_that_keeps_giving_way_is_reported_and_keeps_its_progress(db):
 
 def test_autovacuum_against_wraparound_waits_for_it(db):
     db.table(options="WITH (autovacuum_freeze_max_age = 100000)")
-    db.cluster.stop()
-    set_age(db.cluster, 150_000)
-    db = Scheduled(db.cluster.start())
+    db = db.aged(150_000)
     gate = held(db, "cutoffs")
     db.configure(autovacuum="on", autovacuum_naptime=1)
     db.session.wait_for(

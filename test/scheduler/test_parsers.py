@@ -40,7 +40,10 @@ def quiet_minutes(text):
     """None if the list is invalid."""
     time = r"[ \t]*([0-9]{1,2}):([0-5][0-9])[ \t]*"
     minutes = set()
-    for item in text.split(",") if text.strip(" \t") else []:
+    items = [item for item in text.split(",") if item.strip(" \t")]
+    if "," in text and not items:
+        return None
+    for item in items:
         if not (found := re.fullmatch(f"{time}-{time}", item)):
             return None
         start, end = (int(found[n]) * 60 + int(found[n + 1]) for n in (1, 3))
@@ -62,6 +65,8 @@ HOURS = st.lists(st.tuples(TIMES, TIMES).map("-".join), min_size=1, max_size=3).
 @seeded
 @given(perhaps_mistyped(HOURS, "0169:-, x٣"))
 @example(" ")
+@example(" , ")
+@example(",1:00-2:00, ,3:00-4:00,")
 @example("0:00-24:00")
 @example("23:59-0:00")
 @example("24:00-1:00")
@@ -92,7 +97,7 @@ def expression(part):
 
 def parse_patterns(text):
     """For each pattern the expressions of its parts, or None if the list is invalid."""
-    if not re.fullmatch(rf"\s*|{PATTERN}(?:,{PATTERN})*", text, re.ASCII):
+    if not re.fullmatch(rf"\s*|[\s,]*{PATTERN}(?:,[\s,]*{PATTERN})*[\s,]*", text, re.ASCII):
         return None
     patterns = [
         [expression(part) for part in re.findall(PART, pattern, re.ASCII)]
@@ -125,6 +130,8 @@ def names_and_patterns(draw):
 @seeded
 @given(names_and_patterns())
 @example((("d", "s", "t"), " "))
+@example((("d", "s", "t"), ","))
+@example((("d", "s", "t"), ",a, ,t,"))
 @example((("d", "s", "t"), "*.d.s.t"))
 @example((("d", "s", "t"), "s.d.t, t*t"))
 @example((("d", "s", "aabaab"), "*aab"))

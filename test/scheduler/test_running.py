@@ -110,6 +110,8 @@ def test_a_failing_table_backs_off_and_holds_up_no_other(db):
         pause = following.started_at - one.started_at - one.duration
         assert pause >= datetime.timedelta(milliseconds=30) * 2**failures
     assert "ERROR:  invalid page in block 1" in db.cluster.log()
+    message = "SELECT message FROM upkeep.scheduler_history WHERE outcome = 'failed'"
+    assert "invalid page in block 1" in db.connect("SET ROLE pg_monitor").value(message)
 
     write_second_page(file, intact)
     assert db.done("damaged").rows_removed == 900
@@ -194,6 +196,7 @@ def test_it_idles_on_a_standby_and_starts_at_promotion(db, new_cluster):
     standby = Scheduled(new_cluster.standby(db.cluster, {"pg_upkeep.scheduler": "on"}))
     assert standby.launcher() is None
     assert standby.view("history") == []
+    standby.idle("in recovery")
     standby.run("SELECT pg_promote()")
     assert standby.done().reason == "visibility map"
 
@@ -218,9 +221,14 @@ def test_without_a_spare_process_it_warns_once(new_db):
     wait_for(lambda: "out of background worker slots" in db.cluster.log(), "the warning")
     db.configure(naptime="20ms")
     assert db.cluster.log().count("scheduler is out of background worker slots") == 1
+    db.idle("no background worker slot is free")
 
 
-def test_the_history_and_the_queue_are_bounded(new_db):
+def test_without_a_process_of_its_own_it_says_so(new_db):
+    new_db({"max_worker_processes": 0, "pg_upkeep.scheduler": "on"}).idle("not running")
+
+
+def test_the_views_of_the_history_and_the_queue_are_bounded(new_db):
     db = new_db({"pg_upkeep.scheduler_min_table_size": 0, "pg_upkeep.scheduler_naptime": "1s"})
     db.run(
         """DO $$ BEGIN FOR i IN 1..1030 LOOP

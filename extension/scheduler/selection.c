@@ -1,0 +1,155 @@
+/*
+ * selection.c
+ *	  Applies the lists of patterns to the tables of the current database.
+ *
+ * A pattern covers the table that it names and all that is stored for it: its
+ * TOAST table, and its partitions and other children at any depth.  No table is
+ * locked here, so any of them may vanish meanwhile.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "commands/dbcommands.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "scheduler/selection.h"
+#include "scheduler/settings.h"
+
+#define UTF8_NAME_SIZE (NAMEDATALEN * MAX_CONVERSION_GROWTH + 1)
+
+/* A worker never reloads the configuration, so these are worked out once. */
+static struct
+{
+	char *database;
+	List *include;
+	List *exclude;
+	Oid to_utf8; /* the conversion function, if the database needs and has one */
+} known;
+
+static void
+prepare(void)
+{
+	MemoryContext memory;
+
+	if (known.database != NULL)
+		return;
+
+	memory = MemoryContextSwitchTo(TopMemoryContext);
+	known.include = patterns_parse(scheduler_include);
+	known.exclude = patterns_parse(scheduler_exclude);
+	known.to_utf8 = FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8);
+	known.database = get_database_name(MyDatabaseId);
+	MemoryContextSwitchTo(memory);
+}
+
+/* Returns the name as it is if UTF-8 lacks one of its characters. */
+static const char *
+in_utf8(const char *name, char buffer[UTF8_NAME_SIZE])
+{
+	int length = (int) strlen(name);
+	int converted = pg_do_encoding_conversion_buf(known.to_utf8, GetDatabaseEncoding(), PG_UTF8,
+												  (unsigned char *) name, length,
+												  (unsigned char *) buffer, UTF8_NAME_SIZE, true);
+
+	return converted == length ? buffer : name;
+}
+
+/*
+ * Whether the pattern matches the relation's own name.  The configuration file
+ * has no declared encoding, so it may be in the database's or in UTF-8.
+ */
+bool
+selection_names(const Pattern *pattern, const FormData_pg_class *class)
+{
+	const char *table = NameStr(class->relname);
+	char schema_buffer[UTF8_NAME_SIZE];
+	char table_buffer[UTF8_NAME_SIZE];
+	char *schema;
+	bool matches;
+
+	/* A pattern such as *_1* is not meant for the number in a TOAST table's name. */
+	if (class->relkind == RELKIND_TOASTVALUE && !pattern_spells_out(pattern, "pg_toast"))
+		return false;
+
+	prepare();
+	schema = get_namespace_name(class->relnamespace);
+	if (schema == NULL)
+		return false;
+
+	matches = pattern_matches(pattern, known.database, schema, table) ||
+			  (OidIsValid(known.to_utf8) &&
+			   pattern_matches(pattern, known.database, in_utf8(schema, schema_buffer),
+							   in_utf8(table, table_buffer)));
+	pfree(schema);
+	return matches;
+}
+
+static List *
+add_parents(List *tables, Oid child)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(child));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+		tables = list_append_unique_oid(tables, ((Form_pg_inherits) GETSTRUCT(row))->inhparent);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tables;
+}
+
+static bool
+names_any(const List *patterns, const List *tables)
+{
+	bool found = false;
+
+	foreach_oid(table, tables)
+	{
+		HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+
+		if (row == NULL)
+			continue;
+		foreach_ptr(Pattern, pattern, patterns)
+			found = found || selection_names(pattern, (Form_pg_class) GETSTRUCT(row));
+		ReleaseSysCache(row);
+	}
+	return found;
+}
+
+/* Whether the settings leave this table to the scheduler. */
+bool
+selection_takes(const Target *target)
+{
+	List *lineage;
+	bool taken;
+
+	/* This process may have got a bad list before the launcher has. */
+	if (!patterns_are_valid(scheduler_include) || !patterns_are_valid(scheduler_exclude))
+		return false;
+
+	prepare();
+	if (known.include == NIL && known.exclude == NIL)
+		return true;
+
+	lineage = list_append_unique_oid(list_make1_oid(target->table), target->owner);
+	for (int i = 0; i < list_length(lineage); i++)
+		lineage = add_parents(lineage, list_nth_oid(lineage, i));
+
+	taken = (known.include == NIL || names_any(known.include, lineage)) &&
+			!names_any(known.exclude, lineage);
+	list_free(lineage);
+	return taken;
+}
