@@ -129,12 +129,8 @@ def test_beside_pg_stat_statements(new_cluster, order):
         return [value for (value,) in db.rows(query, statement)]
 
     assert counted("calls", "CHECKPOINT") == counted("calls", "DELETE") == [1]
-    # The library that is loaded last sees a statement first.
-    if order.startswith("pg_upkeep"):
-        assert counted("calls", "VACUUM") == [1]
-        assert counted("wal_records", "VACUUM")[0] >= report["records"] > 0
-    else:
-        assert counted("calls", "VACUUM") == []
+    assert counted("calls", "VACUUM") == [1]
+    assert counted("wal_records", "VACUUM")[0] >= report["records"] > 0
 
     db.start()
     assert db.done().vacuumed
