@@ -4,7 +4,8 @@
  *	  prefetch worker finds them.
  *
  * A file there that bears a segment's name is whole and validated.  It may
- * vanish at any moment.  Other names are restore-wal's own business.
+ * vanish at any moment.  Other names are restore-wal's own business, but all
+ * are regular files: pg_rewind cannot remove a directory that holds a socket.
  */
 #ifndef UPKEEP_SPOOL_LAYOUT_H
 #define UPKEEP_SPOOL_LAYOUT_H

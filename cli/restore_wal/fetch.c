@@ -4,7 +4,8 @@
  *
  * The command writes to a temporary name beside the destination.  We cannot
  * know how it quotes its placeholders, or how many shells it hands them to, so
- * nothing is quoted: only plain words are ever substituted.
+ * nothing is quoted: only plain words are ever substituted.  No name is used
+ * twice, because a command that was given up on may still be writing.
  */
 #include "postgres_fe.h"
 
@@ -12,6 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/file_perm.h"
+#include "common/file_utils.h"
 #include "common/logging.h"
 #include "common/percentrepl.h"
 
@@ -19,29 +22,37 @@
 #include "process.h"
 
 #define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/"
-#define TEMPORARY_SUFFIX ".fetching"
 #define ALIAS_TEMPLATE "/tmp/pg_upkeep-XXXXXX"
 #define USUAL_SEGMENT_SIZE (16 * 1024 * 1024)
+
+#define HINT_FOR_CODE                                                                              \
+	"If this is how the command reports a missing file, list its exit code in --absent-exit-codes."
+#define HINT_FOR_UNFINISHED                                                                        \
+	"If this is how the command reports an unfinished file, add its code to --absent-exit-codes."
+#define HINT_FOR_BAD_FILE                                                                          \
+	"Repair or replace the file in the archive. To recover only up to it, use the bare command."
+#define HINT_FOR_TIMEOUT "If the archive is only slow, raise --timeout."
+#define HINT_FOR_FULL_DISK "Make room on the file system of pg_wal."
 
 /* The file that the command writes. */
 typedef struct Target
 {
 	char directory[MAXPGPATH];
-	char path[MAXPGPATH];
 	char plain_path[MAXPGPATH];
 	char alias[MAXPGPATH]; /* a link to the directory, if its own name is not plain */
 } Target;
 
-static void fail(FetchResult *result, const char *format, ...) pg_attribute_printf(2, 3);
+static void fail(Fetch *fetch, const char *hint, const char *format, ...) pg_attribute_printf(3, 4);
 
 static void
-fail(FetchResult *result, const char *format, ...)
+fail(Fetch *fetch, const char *hint, const char *format, ...)
 {
 	va_list arguments;
 
-	result->outcome = FETCH_FAILED;
+	fetch->outcome = FETCH_FAILED;
+	fetch->hint = hint;
 	va_start(arguments, format);
-	vsnprintf(result->reason, sizeof(result->reason), format, arguments);
+	vsnprintf(fetch->reason, sizeof(fetch->reason), format, arguments);
 	va_end(arguments);
 }
 
@@ -66,8 +77,9 @@ make_alias(Target *target)
 }
 
 static void
-prepare_target(Target *target, const char *name, const char *destination)
+prepare_target(Target *target, const char *destination, char *path)
 {
+	static int attempts;
 	const char *separator = last_dir_separator(destination);
 	const char *base = separator ? separator + 1 : destination;
 	char temporary[MAXPGPATH];
@@ -81,23 +93,22 @@ prepare_target(Target *target, const char *name, const char *destination)
 	if (access(target->directory, W_OK | X_OK) != 0)
 		pg_fatal("could not write to directory \"%s\": %m", target->directory);
 
-	snprintf(temporary, sizeof(temporary), "%s" TEMPORARY_SUFFIX,
-			 restore_is_plain_word(base) ? base : name);
-	join_path_components(target->path, target->directory, temporary);
-	if (unlink(target->path) != 0 && errno != ENOENT)
-		pg_fatal("could not remove file \"%s\": %m", target->path);
+	snprintf(temporary, sizeof(temporary), FETCH_TEMPORARY_PREFIX "%d.%d.%.24s", (int) getpid(),
+			 ++attempts, restore_is_plain_word(base) ? base : "file");
+	join_path_components(path, target->directory, temporary);
+	if (unlink(path) != 0 && errno != ENOENT)
+		pg_fatal("could not remove file \"%s\": %m", path);
 
 	target->alias[0] = '\0';
-	if (!restore_is_plain_word(target->path))
+	if (!restore_is_plain_word(path))
 		make_alias(target);
 	join_path_components(target->plain_path, target->alias[0] ? target->alias : target->directory,
 						 temporary);
 }
 
 static void
-remove_target(Target *target)
+remove_alias(Target *target)
 {
-	unlink(target->path);
 	if (target->alias[0] != '\0')
 	{
 		unlink(target->alias);
@@ -106,104 +117,143 @@ remove_target(Target *target)
 	}
 }
 
-/* Most commands exit with one code for every failure, so look for signs of the others. */
 static void
-judge_absence(const Target *target, const char *name, const DataDirectory *cluster, int code,
-			  FetchResult *result)
+judge_file(Fetch *fetch)
 {
-	if (result->disk_full)
-		fail(result, "the command exited with code %d, and the disk is full", code);
-	else if (restore_validate_identity(target->path, name, cluster).right_segment)
-		fail(result, "the command exited with code %d after it had begun to deliver the file",
-			 code);
+	fetch->wrong_file = fetch->file.soundness != FILE_SOUND && !fetch->file.right_segment;
+	if (fetch->file.soundness == FILE_SOUND)
+		fetch->outcome = FETCH_DELIVERED;
 	else
-		result->outcome = FETCH_ABSENT;
+		fail(fetch, HINT_FOR_BAD_FILE, "%s", fetch->file.reason);
+	if (fetch->file.soundness == FILE_UNFINISHED || fetch->file.soundness == FILE_UNUSED)
+		fetch->outcome = FETCH_INCOMPLETE;
+}
+
+/*
+ * Most commands exit with one code for every failure, so look for signs of the
+ * others.  gunzip and lz4 also fail after they have unpacked all of a file that
+ * pg_receivewal was still writing.
+ */
+static void
+judge_absence(Fetch *fetch)
+{
+	fetch->outcome = FETCH_ABSENT;
+	if (!fetch->file.right_segment)
+		return;
+	fail(fetch, fetch->file.soundness == FILE_SOUND ? NULL : HINT_FOR_BAD_FILE,
+		 "the command exited with code %d after it had begun to deliver the file (%lld bytes)",
+		 fetch->exit_code, (long long) fetch->file.length);
+	if (fetch->file.soundness == FILE_UNFINISHED)
+		fetch->outcome = FETCH_INCOMPLETE;
 }
 
 static void
-judge_file(const Target *target, const char *name, const DataDirectory *cluster, int flags,
-		   FetchResult *result)
+judge_exit(const RestoreOptions *options, const DataDirectory *cluster, const char *name,
+		   int status, Fetch *fetch)
 {
-	Validation validation = restore_validate(target->path, name, cluster);
+	int code = fetch->exit_code = WEXITSTATUS(status);
+	bool has_file = access(fetch->path, F_OK) == 0;
 
-	result->outcome = FETCH_PUBLISHED;
-	result->segment_size = validation.segment_size;
-	result->unfinished = validation.soundness == FILE_UNFINISHED;
-	result->wrong_file = validation.soundness == FILE_UNSOUND && !validation.right_segment;
-	strlcpy(result->reason, validation.reason, sizeof(result->reason));
-	if (validation.soundness == FILE_UNSOUND ||
-		(result->unfinished && !(flags & FETCH_ACCEPT_UNFINISHED)))
-		result->outcome = FETCH_FAILED;
-}
+	if (has_file)
+		fetch->file = restore_validate(fetch->path, name, cluster);
 
-static void
-judge_exit(const RestoreOptions *options, const DataDirectory *cluster, const Target *target,
-		   const char *name, int status, int flags, FetchResult *result)
-{
-	int code = WEXITSTATUS(status);
-
-	result->disk_full = restore_free_space(target->directory) <
-						(cluster->segment_size != 0 ? cluster->segment_size : USUAL_SEGMENT_SIZE);
 	if (WIFSIGNALED(status))
-		fail(result, "the command was terminated by signal %d", WTERMSIG(status));
-	else if (code == 0 && access(target->path, F_OK) == 0)
-		judge_file(target, name, cluster, flags, result);
-	else if (code <= RESTORE_LAST_ABSENT_CODE && options->means_absent[code])
-		judge_absence(target, name, cluster, code, result);
+		fail(fetch, NULL, "the command was terminated by signal %d", WTERMSIG(status));
+	else if (fetch->disk_full &&
+			 (code != 0 || !has_file || fetch->file.length < fetch->file.segment_size))
+		fail(fetch, HINT_FOR_FULL_DISK, "the command exited with code %d, and the disk is full",
+			 code);
+	else if (code == 0 && has_file)
+		judge_file(fetch);
+	else if (code > RESTORE_LAST_ABSENT_CODE)
+		fail(fetch, NULL, "the command exited with code %d", code);
+	else if (options->means_absent[code])
+		judge_absence(fetch);
 	else
-		fail(result, "the command exited with code %d%s", code,
-			 code == 0 ? " but left no file" : "");
+		fail(fetch, fetch->file.right_segment ? HINT_FOR_UNFINISHED : HINT_FOR_CODE,
+			 "the command exited with code %d%s", code, code == 0 ? " but left no file" : "");
 }
 
-static bool
-flush_file(const char *path)
-{
-	int file = open(path, O_RDONLY | O_CLOEXEC);
-	bool flushed = file >= 0 && fsync(file) == 0;
-
-	if (file >= 0)
-		close(file);
-	return flushed;
-}
-
-FetchResult
+Fetch
 restore_fetch(const RestoreOptions *options, const DataDirectory *cluster, const char *name,
-			  const char *destination, int flags)
+			  const char *destination, int limit_ms)
 {
-	FetchResult result = {.outcome = FETCH_FAILED};
+	Fetch fetch = {.outcome = FETCH_FAILED};
+	uint32 size = cluster->segment_size != 0 ? cluster->segment_size : USUAL_SEGMENT_SIZE;
 	Target target;
 	char *command;
 	int status;
 
-	prepare_target(&target, name, destination);
+	prepare_target(&target, destination, fetch.path);
 	command =
 		replace_percent_placeholders(options->command, "COMMAND", "fp", name, target.plain_path);
 
-	switch (restore_run_command(command, options->timeout_seconds, &status))
+	switch (restore_run_command(command, limit_ms, &status))
 	{
 		case COMMAND_FINISHED:
-			judge_exit(options, cluster, &target, name, status, flags, &result);
+			fetch.disk_full = restore_free_space(target.directory) < size;
+			judge_exit(options, cluster, name, status, &fetch);
 			break;
 		case COMMAND_TIMED_OUT:
-			fail(&result, "the command did not finish in %d s", options->timeout_seconds);
+			fail(&fetch, HINT_FOR_TIMEOUT, "the command did not finish in %g s",
+				 options->timeout_ms / 1000.0);
+			fetch.outcome = FETCH_TIMED_OUT;
 			break;
 		case COMMAND_NOT_STARTED:
-			fail(&result, "the command could not be started: %m");
-			result.not_started = true;
+			fail(&fetch, NULL, "the command could not be started: %m");
+			fetch.outcome = FETCH_NOT_STARTED;
 			break;
 		case COMMAND_STOPPED:
-			result.outcome = FETCH_STOPPED;
+			fetch.outcome = FETCH_STOPPED;
 			break;
 	}
+	remove_alias(&target);
+	pg_free(command);
+	return fetch;
+}
 
-	if (result.outcome == FETCH_PUBLISHED && (((flags & FETCH_FLUSH) && !flush_file(target.path)) ||
-											  rename(target.path, destination) != 0))
+/* In a new file, because the command may have delivered a link to the archive's own. */
+static bool
+pad_segment(const Fetch *fetch)
+{
+	int from = open(fetch->path, O_RDONLY | O_CLOEXEC);
+	int to = from >= 0 && unlink(fetch->path) == 0 ?
+				 open(fetch->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, pg_file_create_mode) :
+				 -1;
+	off_t copied = 0;
+	char buffer[XLOG_BLCKSZ];
+
+	/* The caller exits after a failure, so nothing is closed then. */
+	if (to < 0)
+		return false;
+	while (copied < fetch->file.length)
 	{
-		pg_log_error("could not move file \"%s\" to \"%s\": %m", target.path, destination);
-		remove_target(&target);
+		ssize_t length;
+
+		errno = ENOSPC; /* A short write does not say why. */
+		length = read(from, buffer, Min(sizeof(buffer), fetch->file.length - copied));
+		if (length <= 0 || write(to, buffer, length) != length)
+			return false;
+		copied += length;
+	}
+	close(from);
+	return pg_pwrite_zeros(to, fetch->file.segment_size - copied, copied) >= 0 && close(to) == 0;
+}
+
+void
+restore_fetch_publish(const Fetch *fetch, const char *destination)
+{
+	if ((fetch->file.length < fetch->file.segment_size && !pad_segment(fetch)) ||
+		rename(fetch->path, destination) != 0)
+	{
+		pg_log_error("could not move file \"%s\" to \"%s\": %m", fetch->path, destination);
+		restore_fetch_discard(fetch);
 		exit(EXIT_FAILURE); /* which restore_guard_exit has made safe */
 	}
-	remove_target(&target);
-	pg_free(command);
-	return result;
+}
+
+void
+restore_fetch_discard(const Fetch *fetch)
+{
+	unlink(fetch->path);
 }

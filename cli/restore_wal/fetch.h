@@ -13,33 +13,41 @@
 #define RESTORE_MAX_NAME_LENGTH 64
 #define RESTORE_MAX_PATH_LENGTH (MAXPGPATH - 64)
 
-#define FETCH_ACCEPT_UNFINISHED 0x01
-#define FETCH_FLUSH 0x02 /* spare the server's fsync the wait */
+/* After a crash the server removes the files in pg_wal whose names begin with "xlogtemp.". */
+#define FETCH_TEMPORARY_PREFIX "xlogtemp.upkeep."
 
 typedef enum FetchOutcome
 {
-	FETCH_PUBLISHED,
+	FETCH_DELIVERED,
+	FETCH_INCOMPLETE, /* an unfinished or unused segment, which may be the archive's end */
 	FETCH_ABSENT,
 	FETCH_FAILED,
+	FETCH_TIMED_OUT,
+	FETCH_NOT_STARTED,
 	FETCH_STOPPED /* by a signal to us */
 } FetchOutcome;
 
-typedef struct FetchResult
+typedef struct Fetch
 {
 	FetchOutcome outcome;
-	bool unfinished;
-	bool wrong_file; /* the command delivered something that is not the segment at all */
+	int exit_code;
 	bool disk_full;
-	bool not_started;
-	uint32 segment_size;			  /* of a published segment */
-	char reason[RESTORE_REASON_SIZE]; /* if it failed or is unfinished */
-} FetchResult;
+	bool wrong_file; /* the command succeeded, but with something that is not the segment */
+	Validation file; /* all zero if the command left none */
+	char reason[RESTORE_REASON_SIZE]; /* unless it was delivered whole, or is absent */
+	const char *hint;				  /* for a failure, or NULL */
+	char path[MAXPGPATH];			  /* of the temporary file */
+} Fetch;
 
 /* Whether no shell, however deeply nested or quoted, gives any of the text a meaning. */
 extern bool restore_is_plain_word(const char *text);
 
-/* Leaves a validated file at the destination, or else nothing at all. */
-extern FetchResult restore_fetch(const RestoreOptions *options, const DataDirectory *cluster,
-								 const char *name, const char *destination, int flags);
+/* Runs the command for a temporary file beside the destination.  A limit of 0 is none. */
+extern Fetch restore_fetch(const RestoreOptions *options, const DataDirectory *cluster,
+						   const char *name, const char *destination, int limit_ms);
+
+/* Each fetch ends with one of these.  A short segment is padded as it is published. */
+extern void restore_fetch_publish(const Fetch *fetch, const char *destination);
+extern void restore_fetch_discard(const Fetch *fetch);
 
 #endif

@@ -6,6 +6,11 @@
  * as the server makes them.  It says nothing: a fetch that fails here is made
  * again directly, where its messages reach the server's log.  It removes the
  * spool and leaves when recovery ends, or stops using the archive.
+ *
+ * Tools such as pg_rewind and tar fail if a file vanishes under them, and they
+ * may start as soon as the server has stopped.  So the fetcher stays in the
+ * startup process's group, which the postmaster signals when a shutdown begins,
+ * and removes the spool before it waits for anything.
  */
 #include "postgres_fe.h"
 
@@ -18,14 +23,18 @@
 #include "access/xlog_internal.h"
 #include "common/logging.h"
 
+#include "channel.h"
 #include "fetch.h"
 #include "fetcher.h"
+#include "identity.h"
 #include "process.h"
 #include "spool.h"
 #include "spool_layout.h"
 #include "window.h"
 
 #define CHECK_INTERVAL_MS 200
+#define POLL_INTERVAL_MS 20
+#define MAX_HELD_FILES 512
 #define IDLE_LIMIT_MS 10000
 
 /* The spool shares its disk with pg_wal.  It stops growing, and then goes, to leave this much. */
@@ -34,8 +43,10 @@
 
 typedef struct Fetcher
 {
-	const RestoreOptions *options;
+	RestoreOptions options; /* with the command of the latest request */
 	const DataDirectory *cluster;
+	uint64 identity;
+	pid_t startup_process; /* 0 if unknown */
 	uint32 segment_size;
 	SpoolOwnership spool;
 	Window window;
@@ -44,6 +55,7 @@ typedef struct Fetcher
 	bool owes_answer;
 	bool last_was_served;
 	int64 last_request_time;
+	int64 next_check_time;
 	bool leaving;
 } Fetcher;
 
@@ -63,19 +75,39 @@ locate(const Fetcher *fetcher, const Slot *slot, char *name, char *path)
 	join_path_components(path, SPOOL_DIRECTORY, name);
 }
 
-static void
-run_job(const Fetcher *fetcher, const Slot *slot)
+/* This spares the server's own flush the wait. */
+static bool
+flush_file(const char *path)
 {
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	bool flushed = file >= 0 && fsync(file) == 0;
+
+	if (file >= 0)
+		close(file);
+	return flushed;
+}
+
+static void
+run_job(const Fetcher *fetcher, const Slot *slot, pid_t parent)
+{
+	const RestoreOptions *options = &fetcher->options;
 	char name[MAXFNAMELEN];
 	char path[MAXPGPATH];
-	FetchResult result;
+	Fetch fetch;
 
+	restore_stop_with_parent(parent);
 	close(fetcher->spool.listener);
 	if (fetcher->client >= 0)
 		close(fetcher->client);
 	locate(fetcher, slot, name, path);
-	result = restore_fetch(fetcher->options, fetcher->cluster, name, path, FETCH_FLUSH);
-	restore_exit(result.outcome == FETCH_PUBLISHED ? 0 : 1);
+	fetch = restore_fetch(options, fetcher->cluster, name, path, options->timeout_ms);
+	if (fetch.outcome != FETCH_DELIVERED || !flush_file(fetch.path))
+	{
+		restore_fetch_discard(&fetch);
+		restore_exit(1);
+	}
+	restore_fetch_publish(&fetch, path);
+	restore_exit(0);
 }
 
 static uint64
@@ -88,6 +120,7 @@ static void
 start_jobs(Fetcher *fetcher)
 {
 	Window *window = &fetcher->window;
+	pid_t self = getpid();
 	Slot *slot;
 
 	while ((slot = restore_window_next(window)) != NULL &&
@@ -96,7 +129,7 @@ start_jobs(Fetcher *fetcher)
 	{
 		slot->job = restore_fork();
 		if (slot->job == 0)
-			run_job(fetcher, slot);
+			run_job(fetcher, slot, self);
 		slot->state = slot->job > 0 ? SLOT_RUNNING : SLOT_FAILED;
 	}
 }
@@ -115,7 +148,7 @@ reap_jobs(Fetcher *fetcher)
 }
 
 static void
-drop_slots(Fetcher *fetcher, bool all)
+drop_unwanted_slots(Fetcher *fetcher)
 {
 	Window *window = &fetcher->window;
 	Slot *end = window->slots + window->size;
@@ -124,12 +157,12 @@ drop_slots(Fetcher *fetcher, bool all)
 
 	/* Signal every job before waiting for any, since each may take a moment. */
 	for (Slot *slot = window->slots; slot < end; slot++)
-		if (slot->state == SLOT_RUNNING && (all || !restore_window_contains(window, slot->segment)))
+		if (slot->state == SLOT_RUNNING && !restore_window_contains(window, slot->segment))
 			kill(slot->job, SIGTERM);
 
 	for (Slot *slot = window->slots; slot < end; slot++)
 	{
-		if (slot->state == SLOT_EMPTY || (!all && restore_window_contains(window, slot->segment)))
+		if (slot->state == SLOT_EMPTY || restore_window_contains(window, slot->segment))
 			continue;
 		if (slot->state == SLOT_RUNNING)
 			waitpid(slot->job, NULL, 0);
@@ -166,6 +199,23 @@ end_conversation(Fetcher *fetcher)
 	fetcher->last_request_time = restore_now_ms();
 }
 
+/* The jobs pass the server's newest restartpoint on to a command that has %r. */
+static bool
+read_command(Fetcher *fetcher)
+{
+	ssize_t length = (ssize_t) strlen(fetcher->options.command);
+	char *command = pg_malloc0(length + 1);
+
+	if (recv(fetcher->client, command, length, MSG_DONTWAIT) != length)
+	{
+		pg_free(command);
+		return false;
+	}
+	pg_free(unconstify(char *, fetcher->options.command));
+	fetcher->options.command = command;
+	return true;
+}
+
 static void
 read_request(Fetcher *fetcher)
 {
@@ -178,10 +228,15 @@ read_request(Fetcher *fetcher)
 		return;
 	}
 	request.name[sizeof(request.name) - 1] = '\0';
-	if (request.identity != restore_spool_identity(fetcher->options, fetcher->cluster) ||
-		request.kind == SPOOL_QUIT || !IsXLogFileName(request.name))
+	if (request.identity != fetcher->identity || request.kind == SPOOL_QUIT ||
+		!IsXLogFileName(request.name))
 	{
 		fetcher->leaving = true;
+		return;
+	}
+	if (!read_command(fetcher))
+	{
+		end_conversation(fetcher);
 		return;
 	}
 
@@ -193,7 +248,7 @@ read_request(Fetcher *fetcher)
 	if (request.kind == SPOOL_SERVED)
 	{
 		restore_window_move(&fetcher->window, segment);
-		drop_slots(fetcher, false);
+		drop_unwanted_slots(fetcher);
 	}
 }
 
@@ -211,12 +266,24 @@ is_unneeded(const Fetcher *fetcher)
 		   restore_now_ms() - fetcher->last_request_time > IDLE_LIMIT_MS;
 }
 
+/* The startup process sends no signal when it fails, or ends the server at a recovery target. */
+static bool
+may_stay(Fetcher *fetcher)
+{
+	if (fetcher->leaving || restore_stop_requested() ||
+		(fetcher->startup_process != 0 && kill(fetcher->startup_process, 0) != 0))
+		return false;
+	if (restore_now_ms() < fetcher->next_check_time)
+		return true;
+	fetcher->next_check_time = restore_now_ms() + CHECK_INTERVAL_MS;
+	return !is_unneeded(fetcher) && restore_recovery_goes_on(fetcher->cluster) &&
+		   free_segments(fetcher) >= SEGMENTS_FREE_TO_STAY;
+}
+
 static void
 serve(Fetcher *fetcher)
 {
-	while (!fetcher->leaving && !restore_stop_requested() && !is_unneeded(fetcher) &&
-		   restore_recovery_goes_on(fetcher->cluster) &&
-		   free_segments(fetcher) >= SEGMENTS_FREE_TO_STAY)
+	while (may_stay(fetcher))
 	{
 		int watched = fetcher->client >= 0 ? fetcher->client : fetcher->spool.listener;
 
@@ -224,22 +291,56 @@ serve(Fetcher *fetcher)
 		if (fetcher->client >= 0)
 			answer_if_settled(fetcher);
 		start_jobs(fetcher);
-		if (!restore_wait(watched, restore_now_ms() + CHECK_INTERVAL_MS))
+		if (!restore_wait(watched, restore_now_ms() + POLL_INTERVAL_MS))
 			continue;
 		if (fetcher->client >= 0)
 			read_request(fetcher);
-		else if ((fetcher->client = accept(watched, NULL, NULL)) < 0 && errno != EAGAIN)
+		else if (!restore_channel_accept(watched, &fetcher->client))
 			break;
 	}
 }
 
-/* Leaves the server's process group, and its log, which a collector keeps open for us. */
+static void
+leave(Fetcher *fetcher)
+{
+	Slot *end = fetcher->window.slots + fetcher->window.size;
+	int held[MAX_HELD_FILES];
+	int held_count = 0;
+	char name[MAXFNAMELEN];
+	char path[MAXPGPATH];
+	bool removed;
+
+	restore_channel_close(fetcher->spool.listener);
+
+	/* The name of an open file goes at once.  Freeing its space is what takes time. */
+	for (Slot *slot = fetcher->window.slots; slot < end; slot++)
+	{
+		locate(fetcher, slot, name, path);
+		if (slot->state == SLOT_RUNNING)
+			kill(slot->job, SIGTERM);
+		else if (slot->state == SLOT_READY && held_count < MAX_HELD_FILES &&
+				 (held[held_count] = open(path, O_RDONLY | O_NONBLOCK)) >= 0)
+			held_count++;
+	}
+	removed = restore_spool_remove();
+	while (held_count > 0)
+		close(held[--held_count]);
+
+	for (Slot *slot = fetcher->window.slots; slot < end; slot++)
+		if (slot->state == SLOT_RUNNING)
+			waitpid(slot->job, NULL, 0);
+
+	/* A command may have added a file at the last moment. */
+	if (!removed)
+		restore_spool_remove();
+}
+
+/* A logging collector would stay for as long as we hold the server's log open. */
 static void
 detach(void)
 {
 	int nowhere = open(DEVNULL, O_RDWR);
 
-	setsid();
 	if (nowhere < 0)
 		return;
 	for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
@@ -252,8 +353,9 @@ void
 restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluster,
 					  uint32 segment_size)
 {
-	Fetcher fetcher = {.options = options,
+	Fetcher fetcher = {.options = *options,
 					   .cluster = cluster,
+					   .identity = restore_identity(options, cluster),
 					   .segment_size = segment_size,
 					   .client = -1,
 					   .last_was_served = true,
@@ -277,13 +379,13 @@ restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluste
 	}
 
 	detach();
+	fetcher.options.command = pg_strdup(options->command);
+	fetcher.startup_process = restore_startup_process(cluster);
 	fetcher.window =
 		restore_window_create(parse_name(options->file, segment_size),
-							  (uint64) options->spool_megabytes * 1024 * 1024 / segment_size,
-							  options->jobs, cluster->standby);
+							  options->spool_bytes / segment_size, options->jobs, cluster->standby);
 	serve(&fetcher);
-	drop_slots(&fetcher, true);
-	restore_spool_remove();
+	leave(&fetcher);
 	close(fetcher.spool.lock);
 	restore_exit(0);
 }

@@ -5,14 +5,18 @@
 #include "postgres_fe.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "common/logging.h"
-#include "fe_utils/option_utils.h"
 #include "getopt_long.h"
 
+#include "common/quantity.h"
 #include "fetch.h"
 #include "options.h"
 #include "process.h"
+
+#define MEGABYTE ((int64) 1024 * 1024)
+#define SPACES " \t\r\n"
 
 #define DEFAULT_JOBS 8
 #define DEFAULT_SPOOL_MEGABYTES 256
@@ -52,11 +56,11 @@ print_help(void)
 		"  restore_command = 'pg_upkeep restore-wal %%f %%p \"cp /archive/%%%%f %%%%p\"'\n\n"
 		"Options:\n"
 		"      --absent-exit-codes=LIST  exit codes by which COMMAND says that the archive\n"
-		"                                has no such file, as in 1,64-78 (default: 1-125)\n"
+		"                                has no such file, as in 74 or 1,3-5 (default: 1-125)\n"
 		"  -j, --jobs=NUM                fetch this many segments ahead at once (default: %d)\n"
 		"      --retries=NUM             repeat a failed fetch this often (default: %d)\n"
-		"      --spool-size=MB           keep at most this much WAL ahead (default: %d)\n"
-		"      --timeout=SECS            end a fetch after this long, 0 for never (default: %d)\n"
+		"      --spool-size=SIZE         keep at most this much WAL ahead (default: %dMB)\n"
+		"      --timeout=TIME            end a fetch after this long, 0 for never (default: %ds)\n"
 		"  -v, --verbose                 say where each file came from\n"
 		"  -V, --version                 output version information, then exit\n"
 		"  -?, --help                    show this help, then exit\n\n"
@@ -74,49 +78,96 @@ handle_help_and_version(const char *argument)
 		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
 	else
 		return;
+	if (fflush(stdout) != 0 || ferror(stdout))
+		pg_fatal("could not write to standard output: %m");
 	restore_exit(0);
 }
 
-static bool
-parse_exit_code(const char **cursor, long *code)
+/* These return NULL after storing the value, or else what is wrong with it. */
+
+static const char *
+read_exit_code(const char **cursor, long *code)
 {
 	char *end;
 
+	*cursor += strspn(*cursor, SPACES);
 	if (!isdigit((unsigned char) **cursor))
-		return false;
+		return "an exit code is expected";
 	*code = strtol(*cursor, &end, 10);
-	*cursor = end;
-	return *code <= RESTORE_LAST_ABSENT_CODE;
+	*cursor = end + strspn(end, SPACES);
+	return *code > RESTORE_LAST_ABSENT_CODE ? "a code above 125 always means a failure" : NULL;
+}
+
+static const char *
+read_exit_codes(const char *list, bool *means_absent)
+{
+	memset(means_absent, 0, (RESTORE_LAST_ABSENT_CODE + 1) * sizeof(bool));
+	do
+	{
+		long first = 0;
+		const char *cause = read_exit_code(&list, &first);
+		long last = first;
+
+		if (cause == NULL && *list == '-')
+		{
+			list++;
+			cause = read_exit_code(&list, &last);
+		}
+		if (cause != NULL)
+			return cause;
+		if (last < first)
+			return "a range must begin with its lower code";
+		if (*list != ',' && *list != '\0')
+			return "codes and ranges are separated by commas, as in 1,3-5";
+		for (long code = first; code <= last; code++)
+			means_absent[code] = true;
+		list += strspn(list, SPACES ",");
+	} while (*list != '\0');
+	return NULL;
+}
+
+static const char *
+read_count(const char *text, int most, int *count)
+{
+	int64 number = 0;
+	const char *cause = read_whole_number(text, &number);
+
+	if (number > most)
+		return psprintf("it must be in range 0..%d", most);
+	*count = (int) number;
+	return cause;
+}
+
+static const char *
+read_spool_size(const char *text, int64 *bytes)
+{
+	const char *cause = read_size(text, MEGABYTE, bytes);
+
+	if (cause == NULL && (*bytes == 0 || *bytes > MAX_SPOOL_MEGABYTES * MEGABYTE))
+		return "it must be in range 1B..1TB, and a bare number counts megabytes";
+	return cause;
+}
+
+static const char *
+read_timeout(const char *text, int *milliseconds)
+{
+	double seconds = 0;
+	const char *cause = read_duration(text, 1, &seconds);
+
+	if (seconds > MAX_TIMEOUT_SECONDS)
+		return "it must be in range 0..7d, and a bare number counts seconds";
+
+	/* A tiny limit must not be rounded to none. */
+	*milliseconds = seconds > 0 ? (int) Max(rint(seconds * 1000), 1) : 0;
+	return cause;
 }
 
 static bool
-parse_exit_codes(const char *list, RestoreOptions *options)
+is_valid(const char *option, const char *cause)
 {
-	const char *cursor = list;
-	long first;
-
-	memset(options->means_absent, 0, sizeof(options->means_absent));
-	while (parse_exit_code(&cursor, &first))
-	{
-		long last = first;
-
-		if (*cursor == '-')
-		{
-			cursor++;
-			if (!parse_exit_code(&cursor, &last) || last < first)
-				break;
-		}
-		for (long code = first; code <= last; code++)
-			options->means_absent[code] = true;
-		if (*cursor == '\0')
-			return true;
-		if (*cursor++ != ',')
-			break;
-	}
-	pg_log_error("invalid value \"%s\" for option --absent-exit-codes", list);
-	pg_log_error_detail("It takes codes from 0 to %d and ranges of them, separated by commas.",
-						RESTORE_LAST_ABSENT_CODE);
-	return false;
+	if (cause != NULL)
+		pg_log_error("invalid value \"%s\" for option %s: %s", optarg, option, cause);
+	return cause == NULL;
 }
 
 static bool
@@ -125,17 +176,15 @@ parse_option(int option, RestoreOptions *options)
 	switch (option)
 	{
 		case OPTION_ABSENT_EXIT_CODES:
-			return parse_exit_codes(optarg, options);
+			return is_valid("--absent-exit-codes", read_exit_codes(optarg, options->means_absent));
 		case 'j':
-			return option_parse_int(optarg, "-j/--jobs", 0, MAX_JOBS, &options->jobs);
+			return is_valid("-j/--jobs", read_count(optarg, MAX_JOBS, &options->jobs));
 		case OPTION_RETRIES:
-			return option_parse_int(optarg, "--retries", 0, MAX_RETRIES, &options->retries);
+			return is_valid("--retries", read_count(optarg, MAX_RETRIES, &options->retries));
 		case OPTION_SPOOL_SIZE:
-			return option_parse_int(optarg, "--spool-size", 1, MAX_SPOOL_MEGABYTES,
-									&options->spool_megabytes);
+			return is_valid("--spool-size", read_spool_size(optarg, &options->spool_bytes));
 		case OPTION_TIMEOUT:
-			return option_parse_int(optarg, "--timeout", 0, MAX_TIMEOUT_SECONDS,
-									&options->timeout_seconds);
+			return is_valid("--timeout", read_timeout(optarg, &options->timeout_ms));
 		case 'v':
 			pg_logging_set_level(PG_LOG_DEBUG);
 			return true;
@@ -178,7 +227,8 @@ parse_arguments(int count, char **arguments, RestoreOptions *options)
 	{
 		pg_log_error("expected the three arguments FILE, PATH and COMMAND, but got %d", count);
 		if (count > 3)
-			pg_log_error_hint("Put the whole command in quotes.");
+			pg_log_error_hint(
+				"Put the whole command in quotes, and any option's value that has spaces.");
 		return false;
 	}
 	options->file = arguments[0];
@@ -209,8 +259,8 @@ restore_parse_options(int argc, char **argv, RestoreOptions *options)
 		handle_help_and_version(argv[1]);
 
 	*options = (RestoreOptions){.jobs = DEFAULT_JOBS,
-								.spool_megabytes = DEFAULT_SPOOL_MEGABYTES,
-								.timeout_seconds = DEFAULT_TIMEOUT_SECONDS,
+								.spool_bytes = DEFAULT_SPOOL_MEGABYTES * MEGABYTE,
+								.timeout_ms = DEFAULT_TIMEOUT_SECONDS * 1000,
 								.retries = DEFAULT_RETRIES};
 	for (int code = 1; code <= RESTORE_LAST_ABSENT_CODE; code++)
 		options->means_absent[code] = true;

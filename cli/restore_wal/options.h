@@ -18,8 +18,8 @@ typedef struct RestoreOptions
 	const char *path;
 	const char *command;
 	int jobs;
-	int spool_megabytes;
-	int timeout_seconds; /* 0 is no limit */
+	int64 spool_bytes;
+	int timeout_ms; /* 0 is no limit */
 	int retries;
 	bool means_absent[RESTORE_LAST_ABSENT_CODE + 1];
 } RestoreOptions;

@@ -26,12 +26,21 @@ extern bool restore_stop_requested(void);
 /* Like fork(), for a child that goes on using this file. */
 extern pid_t restore_fork(void);
 
+/* From now on it counts as a request to stop when this process is no longer our parent. */
+extern void restore_stop_with_parent(pid_t parent);
+
+/* From now on a long wait is logged, as one for this file. */
+extern void restore_log_waits_for(const char *name);
+
 extern int64 restore_now_ms(void);
+
+/* The time at which a limit ends.  A limit of 0 never does. */
+extern int64 restore_deadline(int limit_ms);
 
 /* Whether the descriptor (-1 for none) is readable.  Any signal ends the wait early. */
 extern bool restore_wait(int descriptor, int64 deadline);
 extern void restore_sleep(int milliseconds);
 
-extern CommandEnd restore_run_command(const char *command, int timeout_seconds, int *wait_status);
+extern CommandEnd restore_run_command(const char *command, int limit_ms, int *wait_status);
 
 #endif

@@ -9,111 +9,67 @@
  *
  *	options.c		the command line
  *	data_directory.c  what the cluster's files say about it
+ *	direct.c		the attempts that are made while the server waits
+ *	outage.c		what a standby remembers of an archive that fails or hangs
+ *	archive_end.c	whether an incomplete segment is where the archive ends
  *	fetch.c			one attempt at one file, and the verdict on it
  *	process.c		signals, waiting, and running a shell command
  *	validate.c		whether a file is the one that was asked for
- *	spool.c			the spool's directory, and the way to its fetcher
+ *	identity.c		whether two requests belong together
+ *	leftovers.c		what a killed run has left
+ *	spool.c			the spool's directory, and the conversation with its fetcher
+ *	channel.c		the socket for that
  *	fetcher.c		the background process that fills the spool
  *	window.c		which segments that process fetches and keeps
  */
 #include "postgres_fe.h"
 
-#include <unistd.h>
-
-#include "access/xlog_internal.h"
 #include "common/logging.h"
 
 #include "commands.h"
 #include "data_directory.h"
-#include "fetch.h"
+#include "direct.h"
 #include "fetcher.h"
+#include "leftovers.h"
 #include "options.h"
+#include "outage.h"
 #include "process.h"
 #include "spool.h"
 
-#define FIRST_RETRY_DELAY_MS 200
-#define LONGEST_RETRY_DELAY_MS 10000
-
-/* A standby neither streams nor notices a promotion until we have answered. */
-#define STANDBY_RETRIES 2
-
-/*
- * Only the newest segment can be unfinished.  Any other is damaged, and the
- * server would end recovery in it.  A wrong file in the next one's place is no
- * objection: a copy of pg_wal has recycled segments there.
- */
-static void
-require_end_of_archive(const RestoreOptions *options, const DataDirectory *cluster,
-					   FetchResult *result)
+/* Why the server may be told that a file is absent after a failure, or NULL if it must stop. */
+static const char *
+reason_to_go_on(const RestoreOptions *options, const DataDirectory *cluster, const Fetch *fetch)
 {
-	char name[MAXFNAMELEN];
-	char path[MAXPGPATH];
-	TimeLineID timeline;
-	XLogSegNo number;
-	FetchResult next;
-
-	XLogFromFileName(options->file, &timeline, &number, (int) result->segment_size);
-	XLogFileName(name, timeline, number + 1, (int) result->segment_size);
-	snprintf(path, sizeof(path), "%s.next", options->path);
-	next = restore_fetch(options, cluster, name, path, FETCH_ACCEPT_UNFINISHED);
-	unlink(path);
-	if (next.outcome == FETCH_ABSENT || next.wrong_file)
-		return;
-
-	unlink(options->path);
-	result->outcome = next.outcome == FETCH_STOPPED ? FETCH_STOPPED : FETCH_FAILED;
-	strlcat(result->reason,
-			next.outcome == FETCH_PUBLISHED ? ", but the archive has the next segment" :
-											  ", and the archive may have the next segment",
-			sizeof(result->reason));
-}
-
-static FetchResult
-fetch_with_retries(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool)
-{
-	int retries = cluster->standby || cluster->promoting ? Min(options->retries, STANDBY_RETRIES) :
-														   options->retries;
-	int delay = FIRST_RETRY_DELAY_MS;
-	bool accept_unfinished = false;
-
-	for (int attempt = 0;; attempt++)
-	{
-		bool last = attempt >= retries;
-		FetchResult result = restore_fetch(options, cluster, options->file, options->path,
-										   accept_unfinished || last ? FETCH_ACCEPT_UNFINISHED : 0);
-
-		if (result.outcome == FETCH_PUBLISHED && result.unfinished)
-			require_end_of_archive(options, cluster, &result);
-		if (result.outcome != FETCH_FAILED || last)
-			return result;
-
-		pg_log_warning("could not fetch \"%s\", trying again: %s", options->file, result.reason);
-		accept_unfinished |= result.unfinished;
-		if (result.disk_full)
-			restore_spool_discard(spool);
-		restore_sleep(delay);
-		delay = Min(delay * 2, LONGEST_RETRY_DELAY_MS);
-	}
+	if (cluster->promoting)
+		return "Recovery has already ended, so the server is told to use its own copy.";
+	if (fetch->outcome == FETCH_NOT_STARTED)
+		return NULL;
+	if (cluster->standby)
+		return "The standby is told that the file is absent, so that it can stream or be promoted.";
+	if (restore_promotion_requested(cluster))
+		return "The server was asked to promote, so it is told that the file is absent.";
+	if (restore_server_has_whole(options->file, cluster))
+		return "The server has a whole copy in pg_wal, and is told to use that.";
+	return NULL;
 }
 
 static int
-give_up(const RestoreOptions *options, const DataDirectory *cluster, const FetchResult *result)
+give_up(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool,
+		const Fetch *fetch)
 {
-	if (cluster->promoting || (cluster->standby && !result->not_started))
+	const char *reason = reason_to_go_on(options, cluster, fetch);
+
+	if (reason != NULL)
 	{
-		pg_log_warning("could not fetch \"%s\": %s", options->file, result->reason);
-		if (cluster->promoting)
-			pg_log_warning_detail(
-				"Recovery has already ended, so the server is told to use its own copy.");
-		else
-			pg_log_warning_detail(
-				"The standby is told that the file is absent, so that it can stream or be promoted.");
+		pg_log_warning("could not fetch \"%s\": %s", options->file, fetch->reason);
+		pg_log_warning_detail("%s", reason);
 		return RESTORE_EXIT_ABSENT;
 	}
-	pg_log_error("could not fetch \"%s\": %s", options->file, result->reason);
+	pg_log_error("could not fetch \"%s\": %s", options->file, fetch->reason);
 	pg_log_error_detail("The archive may hold more WAL, so this is not reported as its end.");
-	pg_log_error_hint(
-		"Remove the cause and start again. If this is how the command reports a missing file, list its exit code in --absent-exit-codes.");
+	pg_log_error_hint("Remove the cause and start again.%s%s", fetch->hint ? " " : "",
+					  fetch->hint ? fetch->hint : "");
+	restore_spool_discard(spool);
 	return RESTORE_EXIT_FATAL;
 }
 
@@ -132,36 +88,62 @@ start_fetcher_early(const RestoreOptions *options, const DataDirectory *cluster,
 }
 
 static int
-answer(const RestoreOptions *options, const DataDirectory *cluster)
+answer_directly(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool,
+				const Patience *patience)
 {
-	SpoolLink spool = restore_spool_connect(options, cluster);
-	FetchResult result;
+	Fetch fetch = restore_fetch_directly(spool, patience);
 
-	if (restore_spool_take(&spool))
-	{
-		pg_log_debug("took \"%s\" from the spool", options->file);
-		restore_spool_report_served(&spool);
-		return 0;
-	}
-
-	start_fetcher_early(options, cluster, &spool);
-	result = fetch_with_retries(options, cluster, &spool);
-	if (result.outcome == FETCH_STOPPED)
+	if (fetch.outcome != FETCH_DELIVERED)
+		restore_fetch_discard(&fetch);
+	if (fetch.outcome == FETCH_STOPPED)
 		restore_exit_on_signal();
-	if (result.outcome == FETCH_FAILED)
-		return give_up(options, cluster, &result);
-	if (result.outcome == FETCH_ABSENT)
+	restore_outage_record(patience, fetch.outcome);
+	if (fetch.outcome == FETCH_ABSENT)
 	{
 		pg_log_debug("the archive does not have \"%s\"", options->file);
 		return RESTORE_EXIT_ABSENT;
 	}
+	if (fetch.outcome != FETCH_DELIVERED)
+		return give_up(options, cluster, spool, &fetch);
 
+	restore_fetch_publish(&fetch, options->path);
 	pg_log_debug("fetched \"%s\" directly", options->file);
-	if (result.unfinished)
-		pg_log_warning("restored \"%s\" although %s", options->file, result.reason);
-	if (!restore_spool_report_served(&spool) && spool.wanted)
-		restore_fetcher_start(options, cluster, result.segment_size);
+	if (fetch.file.soundness != FILE_SOUND)
+		pg_log_warning("restored \"%s\" although %s", options->file, fetch.reason);
+	else if (!restore_spool_report_served(spool) && spool->wanted)
+		restore_fetcher_start(options, cluster, fetch.file.segment_size);
 	return 0;
+}
+
+static int
+answer(const RestoreOptions *options, const DataDirectory *cluster)
+{
+	Patience patience = restore_outage_recall(options, cluster);
+	SpoolLink spool = restore_spool_connect(options, cluster);
+
+	if (restore_outage_spares_fetch(&patience))
+	{
+		pg_log_debug("the archive has been failing, and the server has its own \"%s\"",
+					 options->file);
+		return RESTORE_EXIT_ABSENT;
+	}
+	if (restore_spool_take(&spool, restore_time_limit(&patience)))
+	{
+		pg_log_debug("took \"%s\" from the spool", options->file);
+		restore_spool_report_served(&spool);
+		restore_outage_record(&patience, FETCH_DELIVERED);
+		return 0;
+	}
+
+	if (restore_stop_requested())
+		restore_exit_on_signal();
+
+	/* This is the server's last request. */
+	if (cluster->promoting)
+		restore_spool_discard(&spool);
+	restore_remove_leftovers(options, cluster);
+	start_fetcher_early(options, cluster, &spool);
+	return answer_directly(options, cluster, &spool, &patience);
 }
 
 int
@@ -173,6 +155,7 @@ restore_wal_main(int argc, char **argv)
 	restore_guard_exit(RESTORE_EXIT_FATAL);
 	restore_parse_options(argc, argv, &options);
 	restore_catch_signals();
-	restore_read_data_directory(options.path, &cluster);
+	restore_log_waits_for(options.file);
+	restore_read_data_directory(options.file, options.path, &cluster);
 	restore_exit(answer(&options, &cluster));
 }

@@ -6,6 +6,9 @@
  * a file is never trusted for being there.  It is taken only on the word of a
  * live fetcher, which emptied the spool when it began, and which serves one run
  * of the server with one command line.
+ *
+ * The spool holds only regular files, so the server's tools can deal with one
+ * that a killed fetcher has left.
  */
 #include "postgres_fe.h"
 
@@ -13,44 +16,20 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "common/hashfn.h"
+#include "common/file_perm.h"
 #include "common/logging.h"
 
+#include "channel.h"
+#include "identity.h"
 #include "process.h"
 #include "spool.h"
 #include "spool_layout.h"
 #include "validate.h"
 
 /* What the fetcher may need beyond a command's timeout, to end it and to answer. */
-#define ANSWER_MARGIN_SECONDS 5
-
-static const struct sockaddr_un fetcher_address = {.sun_family = AF_UNIX,
-												   .sun_path = SPOOL_DIRECTORY "/fetcher"};
-
-uint64
-restore_spool_identity(const RestoreOptions *options, const DataDirectory *cluster)
-{
-	int64 numbers[] = {cluster->server.pid, cluster->server.start_time, options->jobs,
-					   options->spool_megabytes, options->timeout_seconds};
-	uint64 seed = hash_bytes_extended((const unsigned char *) numbers, sizeof(numbers), 0);
-
-	return hash_bytes_extended((const unsigned char *) options->command,
-							   (int) strlen(options->command), seed);
-}
-
-static int
-open_socket(void)
-{
-	int descriptor = socket(AF_UNIX, SOCK_STREAM, 0);
-
-	if (descriptor >= 0 &&
-		(fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0 || !pg_set_noblock(descriptor)))
-		pg_fatal("could not set up socket: %m");
-	return descriptor;
-}
+#define ANSWER_MARGIN_MS 5000
 
 static void
 disconnect(SpoolLink *link)
@@ -66,37 +45,35 @@ restore_spool_connect(const RestoreOptions *options, const DataDirectory *cluste
 	SpoolLink link = {.options = options, .cluster = cluster, .socket = -1};
 
 	/* Other callers, such as pg_rewind, do not read forwards. */
-	link.wanted =
-		cluster->server.pid != 0 && options->jobs > 0 && restore_is_segment_name(options->file);
+	link.wanted = cluster->server.pid != 0 && cluster->signal_file != NULL && options->jobs > 0 &&
+				  restore_is_segment_name(options->file);
 	if (link.wanted)
-		link.socket = open_socket();
-	if (link.socket >= 0 && connect(link.socket, (const struct sockaddr *) &fetcher_address,
-									sizeof(fetcher_address)) != 0)
-		disconnect(&link);
+		link.socket = restore_channel_connect();
 	return link;
 }
 
 static bool
 send_request(SpoolLink *link, SpoolRequestKind kind)
 {
-	SpoolRequest request = {.identity = restore_spool_identity(link->options, link->cluster),
+	SpoolRequest request = {.identity = restore_identity(link->options, link->cluster),
 							.kind = kind};
+	const char *command = link->options->command;
+	struct iovec parts[] = {{&request, sizeof(request)},
+							{unconstify(char *, command), strlen(command)}};
+	struct msghdr message = {.msg_iov = parts, .msg_iovlen = lengthof(parts)};
 
 	strlcpy(request.name, link->options->file, sizeof(request.name));
-	if (link->socket >= 0 &&
-		send(link->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
+	if (link->socket >= 0 && sendmsg(link->socket, &message, MSG_NOSIGNAL) !=
+								 (ssize_t) (parts[0].iov_len + parts[1].iov_len))
 		disconnect(link);
 	return link->socket >= 0;
 }
 
 /* The fetcher's answer.  Silence or a closed connection is a no, and ends the link. */
 static bool
-receive_answer(SpoolLink *link)
+receive_answer(SpoolLink *link, int limit_ms)
 {
-	int timeout = link->options->timeout_seconds;
-	int64 deadline = timeout > 0 ?
-						 restore_now_ms() + (int64) (timeout + ANSWER_MARGIN_SECONDS) * 1000 :
-						 RESTORE_NO_DEADLINE;
+	int64 deadline = restore_deadline(limit_ms + Min(limit_ms / 2, ANSWER_MARGIN_MS));
 	char answer;
 
 	while (!restore_stop_requested() && restore_now_ms() < deadline)
@@ -113,12 +90,12 @@ receive_answer(SpoolLink *link)
 
 /* Moves the requested segment from the spool to its destination, if it is there. */
 bool
-restore_spool_take(SpoolLink *link)
+restore_spool_take(SpoolLink *link, int limit_ms)
 {
 	const char *name = link->options->file;
 	char path[MAXPGPATH];
 
-	if (!send_request(link, SPOOL_WANT) || !receive_answer(link))
+	if (!send_request(link, SPOOL_WANT) || !receive_answer(link, limit_ms))
 		return false;
 	join_path_components(path, SPOOL_DIRECTORY, name);
 	return restore_validate_identity(path, name, link->cluster).soundness == FILE_SOUND &&
@@ -136,17 +113,13 @@ restore_spool_report_served(SpoolLink *link)
 void
 restore_spool_discard(SpoolLink *link)
 {
-	SpoolOwnership ownership;
-
+	if (!link->cluster->called_by_server)
+		return;
+	if (link->socket < 0)
+		link->socket = restore_channel_connect();
 	if (send_request(link, SPOOL_QUIT))
-		receive_answer(link);
-	else if (link->wanted && access(SPOOL_DIRECTORY, F_OK) == 0 && restore_spool_create(&ownership))
-	{
-		/* It was left by a fetcher that was killed. */
-		restore_spool_remove();
-		close(ownership.listener);
-		close(ownership.lock);
-	}
+		receive_answer(link, ANSWER_MARGIN_MS);
+	restore_spool_remove_if_abandoned();
 	disconnect(link);
 	link->wanted = false;
 }
@@ -160,67 +133,67 @@ complain(void)
 
 /*
  * The lock passes to the fetcher and its jobs, and is free when the last of
- * them has gone.  Nobody waits for it: the next request tries again.
+ * them has gone.  Nobody waits for it: the next request tries again.  Returns
+ * its descriptor, or -1 with EWOULDBLOCK if the spool is another's.
  */
-static bool
-lock_directory(SpoolOwnership *ownership)
+static int
+lock_directory(void)
 {
+	int lock = open(SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat locked;
 	struct stat named;
+	int cause = EWOULDBLOCK;
 
-	if (mkdir(SPOOL_DIRECTORY, S_IRWXU) != 0 && errno != EEXIST)
-		return complain();
-	ownership->lock = open(SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (ownership->lock < 0)
-		return complain();
-
-	if (flock(ownership->lock, LOCK_EX | LOCK_NB) != 0)
-	{
-		if (errno != EWOULDBLOCK)
-			complain();
-	}
+	if (lock < 0)
+		return -1;
+	if (flock(lock, LOCK_EX | LOCK_NB) != 0)
+		cause = errno;
 	/* The previous owner may have removed the directory since we opened it. */
-	else if (fstat(ownership->lock, &locked) == 0 && lstat(SPOOL_DIRECTORY, &named) == 0 &&
+	else if (fstat(lock, &locked) == 0 && lstat(SPOOL_DIRECTORY, &named) == 0 &&
 			 locked.st_ino == named.st_ino)
-		return true;
-	close(ownership->lock);
-	return false;
+		return lock;
+	close(lock);
+	errno = cause;
+	return -1;
 }
 
-static bool
-start_listening(SpoolOwnership *ownership)
-{
-	const struct sockaddr *address = (const struct sockaddr *) &fetcher_address;
-
-	if ((ownership->listener = open_socket()) < 0)
-		return complain();
-	if (bind(ownership->listener, address, sizeof(fetcher_address)) == 0 &&
-		listen(ownership->listener, SOMAXCONN) == 0)
-		return true;
-	complain();
-	close(ownership->listener);
-	return false;
-}
-
-/* Makes an empty, private spool with a socket to listen on. */
+/* Makes an empty spool, no more open than the cluster, and a socket to listen on. */
 bool
 restore_spool_create(SpoolOwnership *ownership)
 {
-	if (!lock_directory(ownership))
-		return false;
+	if (mkdir(SPOOL_DIRECTORY, pg_dir_create_mode) != 0 && errno != EEXIST)
+		return complain();
+	if ((ownership->lock = lock_directory()) < 0)
+		return errno != EWOULDBLOCK && complain();
 
 	/* rmtree has its own complaints. */
-	if (fchmod(ownership->lock, S_IRWXU) != 0)
+	if (fchmod(ownership->lock, pg_dir_create_mode) != 0)
 		complain();
-	else if (rmtree(SPOOL_DIRECTORY, false) && start_listening(ownership))
-		return true;
+	else if (rmtree(SPOOL_DIRECTORY, false))
+	{
+		if ((ownership->listener = restore_channel_listen()) >= 0)
+			return true;
+		complain();
+	}
+	rmdir(SPOOL_DIRECTORY);
 	close(ownership->lock);
 	return false;
 }
 
-/* Only for its owner. */
-void
+/* Only for its owner.  False if the directory is still there. */
+bool
 restore_spool_remove(void)
 {
-	rmtree(SPOOL_DIRECTORY, true);
+	return rmtree(SPOOL_DIRECTORY, true) || access(SPOOL_DIRECTORY, F_OK) != 0;
+}
+
+void
+restore_spool_remove_if_abandoned(void)
+{
+	int lock = lock_directory();
+
+	if (lock < 0)
+		return;
+	restore_spool_remove();
+	close(lock);
 }

@@ -17,6 +17,7 @@ typedef enum SpoolRequestKind
 	SPOOL_QUIT	  /* answered by closing the connection, once the space is free */
 } SpoolRequestKind;
 
+/* The text of the command follows it. */
 typedef struct SpoolRequest
 {
 	uint64 identity;
@@ -34,7 +35,7 @@ typedef struct SpoolLink
 } SpoolLink;
 
 extern SpoolLink restore_spool_connect(const RestoreOptions *options, const DataDirectory *cluster);
-extern bool restore_spool_take(SpoolLink *link);
+extern bool restore_spool_take(SpoolLink *link, int limit_ms);
 extern bool restore_spool_report_served(SpoolLink *link);
 extern void restore_spool_discard(SpoolLink *link);
 
@@ -45,8 +46,8 @@ typedef struct SpoolOwnership
 	int listener;
 } SpoolOwnership;
 
-extern uint64 restore_spool_identity(const RestoreOptions *options, const DataDirectory *cluster);
 extern bool restore_spool_create(SpoolOwnership *ownership);
-extern void restore_spool_remove(void);
+extern bool restore_spool_remove(void);
+extern void restore_spool_remove_if_abandoned(void);
 
 #endif

@@ -97,7 +97,7 @@ is_tail_of_switch(const char *tail, uint32 length)
 }
 
 static bool
-walk_page(Walk *walk, const char *page)
+walk_page(Walk *walk, const char *page, uint32 page_offset, uint32 *records_end)
 {
 	const XLogPageHeaderData *header = (const XLogPageHeaderData *) page;
 	uint32 continued = (header->xlp_info & XLP_FIRST_IS_CONTRECORD) ? header->xlp_rem_len : 0;
@@ -127,6 +127,8 @@ walk_page(Walk *walk, const char *page)
 		length = Min(walk->remaining, XLOG_BLCKSZ - offset);
 		if (!walk_bytes(walk, page + offset, length))
 			return false;
+		if (walk->remaining == 0)
+			*records_end = page_offset + offset + length;
 		offset = MAXALIGN(offset + length);
 	}
 	return true;
@@ -143,6 +145,22 @@ is_sound_page_header(const XLogPageHeaderData *header, const XLogPageHeaderData 
 		   ((header->xlp_info & XLP_LONG_HEADER) != 0) == is_first &&
 		   (!(header->xlp_info & XLP_FIRST_IS_CONTRECORD) || header->xlp_rem_len > 0) &&
 		   header->xlp_tli >= Max(previous->xlp_tli, 1) && header->xlp_tli <= timeline;
+}
+
+/* What a short file lacks reads as zeros, as it does once it is padded. */
+static bool
+read_chunk(int file, char *chunk, uint32 offset, Validation *result)
+{
+	ssize_t expected = Min(Max(result->length - offset, 0), CHUNK_SIZE);
+
+	errno = EIO;
+	if (pread(file, chunk, expected, offset) != expected)
+	{
+		reject(result, "the file could not be read: %m");
+		return false;
+	}
+	memset(chunk + expected, 0, CHUNK_SIZE - expected);
+	return true;
 }
 
 /*
@@ -163,12 +181,8 @@ validate_records(int file, const XLogPageHeaderData *first, TimeLineID timeline,
 		const XLogPageHeaderData *header = (const XLogPageHeaderData *) page;
 		bool belongs;
 
-		errno = EIO;
-		if (page == chunk && pread(file, chunk, CHUNK_SIZE, offset) != CHUNK_SIZE)
-		{
-			reject(result, "the file could not be read: %m");
+		if (page == chunk && !read_chunk(file, chunk, offset, result))
 			break;
-		}
 		belongs = header->xlp_pageaddr == first->xlp_pageaddr + offset;
 		if (stopped_at >= 0 && belongs)
 		{
@@ -176,7 +190,7 @@ validate_records(int file, const XLogPageHeaderData *first, TimeLineID timeline,
 			break;
 		}
 		if (stopped_at < 0 && !(belongs && is_sound_page_header(header, &previous, timeline) &&
-								walk_page(&walk, page)))
+								walk_page(&walk, page, offset, &result->records_end)))
 			stopped_at = offset;
 		previous = *header;
 	}
@@ -186,6 +200,31 @@ validate_records(int file, const XLogPageHeaderData *first, TimeLineID timeline,
 		result->soundness = FILE_UNFINISHED;
 	}
 	pg_free(chunk);
+}
+
+/* Whether a file of the right size is blank or an older segment, with no page of the named one. */
+static bool
+is_unused(int file, const XLogLongPageHeaderData *first, const char *name,
+		  const DataDirectory *cluster)
+{
+	uint32 size = cluster->segment_size;
+	TimeLineID timeline;
+	XLogSegNo number;
+
+	XLogFromFileName(name, &timeline, &number, (int) size);
+	if ((first->xlp_sysid != 0 && first->xlp_sysid != cluster->system_identifier) ||
+		first->std.xlp_pageaddr > number * size)
+		return false;
+
+	for (uint32 offset = 0; offset < size; offset += XLOG_BLCKSZ)
+	{
+		XLogPageHeaderData header;
+
+		if (pread(file, &header, sizeof(header), offset) != sizeof(header) ||
+			header.xlp_pageaddr == number * size + offset)
+			return false;
+	}
+	return true;
 }
 
 static void
@@ -223,7 +262,7 @@ validate_header(const XLogLongPageHeaderData *header, const char *name,
 }
 
 static void
-validate_segment(int file, off_t size, const char *name, const DataDirectory *cluster, bool whole,
+validate_segment(int file, const char *name, const DataDirectory *cluster, bool whole,
 				 Validation *result)
 {
 	XLogLongPageHeaderData header;
@@ -231,18 +270,30 @@ validate_segment(int file, off_t size, const char *name, const DataDirectory *cl
 	XLogSegNo number;
 
 	if (pread(file, &header, sizeof(header), 0) != sizeof(header))
-		reject(result, "the file has only %lld bytes", (long long) size);
-	else
-		validate_header(&header, name, cluster, result);
-	if (!result->right_segment)
+	{
+		reject(result, "the file has only %lld bytes", (long long) result->length);
 		return;
+	}
+	result->address = header.std.xlp_pageaddr;
+	validate_header(&header, name, cluster, result);
+	if (!result->right_segment)
+	{
+		if (whole && result->length == cluster->segment_size &&
+			is_unused(file, &header, name, cluster))
+			result->soundness = FILE_UNUSED;
+		return;
+	}
 
 	XLogFromFileName(name, &timeline, &number, (int) result->segment_size);
-	if (size != result->segment_size)
-		reject(result, "the file has %lld bytes instead of %u", (long long) size,
-			   result->segment_size);
-	else if (whole)
+	if (whole && result->length <= result->segment_size)
 		validate_records(file, &header.std, timeline, result);
+	if (result->length != result->segment_size && result->soundness != FILE_UNSOUND)
+	{
+		reject(result, "the file has %lld bytes instead of %u", (long long) result->length,
+			   result->segment_size);
+		if (whole && result->length < result->segment_size)
+			result->soundness = FILE_UNFINISHED;
+	}
 }
 
 /* An ancestor, where it was left, and at least one more character to show that this is whole. */
@@ -295,10 +346,10 @@ validate_file(const char *path, const char *name, const DataDirectory *cluster, 
 		reject(&result, "the file could not be opened: %m");
 	else if (!S_ISREG(status.st_mode))
 		reject(&result, "the result is not a regular file");
-	else if (status.st_size == 0)
+	else if ((result.length = status.st_size) == 0)
 		reject(&result, "the file is empty");
 	else if (IsXLogFileName(name))
-		validate_segment(file, status.st_size, name, cluster, whole, &result);
+		validate_segment(file, name, cluster, whole, &result);
 	else if (whole && IsTLHistoryFileName(name))
 		validate_history(path, name, &result);
 	if (file >= 0)
@@ -310,6 +361,16 @@ Validation
 restore_validate(const char *path, const char *name, const DataDirectory *cluster)
 {
 	return validate_file(path, name, cluster, true);
+}
+
+bool
+restore_server_has_whole(const char *name, const DataDirectory *cluster)
+{
+	char path[MAXPGPATH];
+
+	join_path_components(path, XLOGDIR, name);
+	return cluster->called_by_server &&
+		   restore_validate(path, name, cluster).soundness == FILE_SOUND;
 }
 
 Validation

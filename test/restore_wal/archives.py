@@ -140,7 +140,7 @@ class Recovery:
         return [name for name, how in lines if how == kind]
 
     def configure(self, options="", command=None, signal="recovery"):
-        inner = shlex.quote((command or self.command).replace("%", "%%"))
+        inner = shlex.quote((command or self.command).replace("%", "%%").replace("%%r", "%r"))
         wrapped = f"{self.program} restore-wal -v {options} %f %p {inner}"
         self.cluster.configure({"restore_command": wrapped})
         give_to_server(self.touch(f"{signal}.signal"))
@@ -179,7 +179,8 @@ class Recovery:
 
     def request(self, name, options="", command=None, path="pg_wal/RECOVERYXLOG"):
         (self.cluster.data / path).unlink(missing_ok=True)
-        arguments = ["restore-wal", "-v", *options.split(), name, path, command or self.command]
+        arguments = ["restore-wal", "-v", *shlex.split(options), name, path]
+        arguments.append(command or self.command)
         return self.cluster.run(
             "/usr/bin/env", "-C", self.cluster.data, self.program, *arguments, check=False
         )
@@ -212,6 +213,10 @@ class Recovery:
             except OSError:
                 continue
         return found
+
+    def fetcher(self):
+        """The background process, once it has no job left."""
+        return wait_for(lambda: len(found := self.helpers()) == 1 and found[0], "an idle fetcher")
 
     def wait_until_tidy(self):
         wait_for(lambda: not self.helpers() and not self.spool.exists(), "the fetcher to leave")

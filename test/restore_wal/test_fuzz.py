@@ -46,8 +46,8 @@ class Delivery:
         if result.returncode != 0:
             assert (result.returncode, restored.exists()) == (FATAL, False), result.stderr
             return "damaged" if "damaged near" in result.stderr else "wrong"
-        assert restored.read_bytes() == content
-        return "unfinished" if "end early" in result.stderr else "sound"
+        assert restored.read_bytes() == content.ljust(2**20, b"\0")
+        return "unfinished" if "although" in result.stderr else "sound"
 
     def as_the_server_reads_it(self):
         result = self.recovery.cluster.run("pg_waldump", "--stats", self.file, check=False)

@@ -2,7 +2,7 @@
 
 import stat
 
-from restore_wal.archives import ABSENT, Recovery, make_archive
+from restore_wal.archives import ABSENT, DIGEST, Recovery, finish_segment, make_archive
 
 from tools.session import wait_for
 
@@ -103,3 +103,45 @@ def test_the_spool_is_bounded_private_and_not_backed_up(recovery):
 def test_without_jobs_nothing_is_fetched_ahead(recovery):
     assert recovery.run("--jobs=0") == recovery.archive.digest
     assert recovery.calls("ahead") == []
+
+
+def test_the_spool_survives_restartpoints_and_its_jobs_see_the_newest(new_cluster):
+    primary = new_cluster(initdb=["--wal-segsize=1"], start=False)
+    archive = make_archive(primary, segments=1)
+    session = primary.start().connect()
+    for _ in range(8):
+        session.run("CHECKPOINT", "UPDATE t SET body = 'again' WHERE id = 1")
+        finish_segment(session)
+    segments = sorted(file.name for file in archive.directory.iterdir())
+
+    # Replay is held at two segments, so that a restartpoint falls before each.
+    recovery = Recovery(new_cluster.empty(), archive)
+    held = [segments[-6], segments[-4]]
+    gate = GATE.replace("open", "open-$1")
+    recovery.script(f'echo $3 >>"$work/$kind"; case $1 in {"|".join(held)}) {gate};; esac')
+    recovery.configure("--spool-size=2", f"{recovery.command} %r").cluster.start()
+    standby = recovery.cluster.connect()
+    for name in held:
+        before = segments[segments.index(name) - 1]
+        wait_for(lambda n=before: f'restored log file "{n}"' in recovery.cluster.log(), "replay")
+        standby.run("CHECKPOINT")
+        (recovery.work / f"open-{name}").touch()
+    assert recovery.promoted_digest() == session.rows(DIGEST)
+    assert recovery.hits() == len(segments) - 1
+    assert len(set((recovery.work / "ahead").read_text().split())) >= 3
+
+
+def test_a_later_segments_name_in_the_command_is_not_taken_for_the_restartpoint(recovery):
+    segments = recovery.archive.segments
+    recovery.idle_standby().serves(segments[0], command=f"{recovery.command} {segments[9]}")
+    assert recovery.serves(segments[1], command=f"{recovery.command} {segments[9]}")
+    assert not recovery.serves(segments[2], command=f"{recovery.command} {segments[8]}")
+
+
+def test_the_spool_is_as_open_to_the_group_as_the_cluster(recovery):
+    recovery.cluster.data.chmod(0o750)
+    recovery.script(
+        f"[ $1 = {recovery.archive.segments[3]} ] && {GATE}"
+    ).configure().cluster.start()
+    wait_for(recovery.spooled, "the spool")
+    assert stat.S_IMODE(recovery.spool.stat().st_mode) == 0o750

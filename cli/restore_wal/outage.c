@@ -1,0 +1,134 @@
+/*
+ * outage.c
+ *	  What a standby remembers of an archive that fails or hangs.
+ *
+ * A standby neither streams nor notices a promotion until we have answered, and
+ * before either it makes several requests: after a restart, one for each segment
+ * that it already has.  If each got all its retries and time, one outage would be
+ * paid for many times.  So a request that fails leaves a note for the next.
+ *
+ * The note never keeps us from asking for WAL that the server lacks.  It only
+ * cuts the attempt short, and the first answer from the archive removes it.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/file_perm.h"
+
+#include "identity.h"
+#include "outage.h"
+#include "process.h"
+
+/* Base backups and pg_rewind leave this directory's contents out. */
+#define NOTE_PATH "pg_stat_tmp/pg_upkeep_archive_outage"
+#define NOTE_VERSION 1
+
+#define STANDBY_RETRIES 2
+
+/* The brief time is this share of the timeout, up to a bound. */
+#define BRIEF_DIVISOR 10
+#define LONGEST_BRIEF_MS 10000
+
+/* After one timeout's length, or this if it is more, a slow archive gets its full time again. */
+#define SHORTEST_HANG_MS 30000
+
+typedef struct Note
+{
+	uint32 version;
+	uint32 outage;
+	uint64 identity;
+	int64 written_at;
+} Note;
+
+bool
+restore_must_go_on(const DataDirectory *cluster)
+{
+	return cluster->standby || cluster->promoting || restore_promotion_requested(cluster);
+}
+
+Patience
+restore_outage_recall(const RestoreOptions *options, const DataDirectory *cluster)
+{
+	Patience patience = {.options = options, .cluster = cluster, .started_at = restore_now_ms()};
+	Note note;
+	int file;
+
+	if (cluster->server.pid == 0 || !restore_must_go_on(cluster) ||
+		(file = open(NOTE_PATH, O_RDONLY | O_CLOEXEC)) < 0)
+		return patience;
+	if (read(file, &note, sizeof(note)) == sizeof(note) && note.version == NOTE_VERSION &&
+		note.identity == restore_identity(options, cluster))
+	{
+		bool recent =
+			patience.started_at - note.written_at < Max(options->timeout_ms, SHORTEST_HANG_MS);
+
+		patience.outage = note.outage == OUTAGE_HANGING && recent ? OUTAGE_HANGING : OUTAGE_FAILING;
+	}
+	close(file);
+	return patience;
+}
+
+/* Without the note the next request is only slower. */
+static void
+write_note(const Patience *patience, Outage outage)
+{
+	Note note = {.version = NOTE_VERSION,
+				 .outage = outage,
+				 .identity = restore_identity(patience->options, patience->cluster),
+				 .written_at = restore_now_ms()};
+	int file = open(NOTE_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, pg_file_create_mode);
+
+	if (file < 0)
+		return;
+	if (write(file, &note, sizeof(note)) != sizeof(note))
+		unlink(NOTE_PATH);
+	close(file);
+}
+
+void
+restore_outage_record(const Patience *patience, FetchOutcome outcome)
+{
+	const DataDirectory *cluster = patience->cluster;
+
+	if (cluster->server.pid == 0)
+		return;
+	if (outcome == FETCH_DELIVERED || outcome == FETCH_ABSENT || cluster->promoting ||
+		!restore_must_go_on(cluster))
+		unlink(NOTE_PATH);
+	else if (outcome != FETCH_TIMED_OUT)
+		write_note(patience, OUTAGE_FAILING);
+	/* A brief attempt does not show that the archive still hangs, so it does not renew the note. */
+	else if (patience->outage != OUTAGE_HANGING)
+		write_note(patience, OUTAGE_HANGING);
+}
+
+bool
+restore_outage_spares_fetch(const Patience *patience)
+{
+	/* At the end of recovery a failure is worth its warning. */
+	return patience->outage != OUTAGE_NONE && !patience->cluster->promoting &&
+		   restore_server_has_whole(patience->options->file, patience->cluster);
+}
+
+/* All of a standby's waits for one file share one timeout. */
+int
+restore_time_limit(const Patience *patience)
+{
+	int timeout = patience->options->timeout_ms;
+	int brief = Min(Max(timeout / BRIEF_DIVISOR, 1), LONGEST_BRIEF_MS);
+	int64 left = timeout - (restore_now_ms() - patience->started_at);
+
+	if (timeout == 0 || !restore_must_go_on(patience->cluster))
+		return timeout;
+	return patience->outage == OUTAGE_HANGING ? brief : (int) Max(left, brief);
+}
+
+int
+restore_retry_limit(const Patience *patience)
+{
+	if (!restore_must_go_on(patience->cluster))
+		return patience->options->retries;
+	return patience->outage != OUTAGE_NONE ? 0 : Min(patience->options->retries, STANDBY_RETRIES);
+}
