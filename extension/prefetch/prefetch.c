@@ -6,7 +6,11 @@
  * pages that replay will need into the page cache.  It opens files for reading
  * only and never pins a buffer, so a wrong guess costs a read and nothing more.
  *
- *	worker.c		its life, and how far ahead it goes
+ * The server's own prefetcher is off by default only while ours runs, or is about
+ * to.  Whatever keeps ours from running is logged, and turns the server's on.
+ *
+ *	life.c			how the worker starts, ends and gives up
+ *	worker.c		its loop, and how far ahead it goes
  *	wal_source.c	finds and reads WAL
  *	collect.c		picks the blocks out of the records
  *	recent.c		remembers blocks that need no second look
@@ -27,9 +31,11 @@
 #include "postmaster/bgworker_internals.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
+#include "storage/pmsignal.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
 
+#include "library.h"
 #include "prefetch/compat.h"
 #include "prefetch/prefetch.h"
 #include "prefetch/status.h"
@@ -37,13 +43,16 @@
 /* Base backups and pg_rewind leave this directory's contents out. */
 #define CRASH_MARK PG_STAT_TMP_DIR "/pg_upkeep_prefetch_crashed"
 
-static const BackgroundWorker worker = {
+#define NO_SLOT "\"max_worker_processes\" leaves no room for its worker."
+
+#define RESTART_SECONDS 1
+
+static BackgroundWorker worker = {
 	.bgw_name = "pg_upkeep prefetch",
 	.bgw_type = "pg_upkeep prefetch",
 	.bgw_flags = BGWORKER_SHMEM_ACCESS,
 	.bgw_start_time = BgWorkerStart_PostmasterStart,
-	.bgw_restart_time = BGW_NEVER_RESTART,
-	.bgw_library_name = "pg_upkeep",
+	.bgw_restart_time = RESTART_SECONDS,
 	.bgw_function_name = "prefetch_worker_main",
 };
 
@@ -55,9 +64,11 @@ static emit_log_hook_type next_emit_log_hook;
 
 /* The postmaster keeps these while it resets shared memory, and its children inherit them. */
 static bool no_slot_for_worker;
+static bool worker_registered;
 static bool worker_crashed;
 static bool server_restarted;
 static bool launch_when_redo_starts;
+static bool replaces_servers_prefetcher;
 
 void
 prefetch_define_settings(void)
@@ -78,10 +89,28 @@ find_obstacle(void)
 	if (io_direct_flags & IO_DIRECT_DATA)
 		return "Direct I/O bypasses the page cache, which the prefetcher fills.";
 	if (no_slot_for_worker)
-		return "\"max_worker_processes\" leaves no room for its worker.";
+		return NO_SLOT;
 	if (worker_crashed)
 		return "Its worker crashed, so it stays off until the server has been stopped and started.";
 	return NULL;
+}
+
+static void
+log_obstacle(const char *obstacle)
+{
+	ereport(LOG, errmsg("pg_upkeep is not prefetching"), errdetail("%s", obstacle));
+}
+
+/*
+ * The server's prefetcher reads pages that an image has already replaced, and
+ * would break up our merged reads.  Any setting of the user's outranks this.
+ */
+static void
+replace_servers_prefetcher(bool replace)
+{
+	replaces_servers_prefetcher = replace;
+	SetConfigOption("recovery_prefetch", replace ? "off" : "try", PGC_POSTMASTER,
+					PGC_S_DYNAMIC_DEFAULT);
 }
 
 /*
@@ -93,6 +122,7 @@ static void
 note_worker_crash(int code, Datum argument)
 {
 	server_restarted = true;
+	worker_registered = prefetch_shared->registered;
 	if (prefetch_shared->worker_pid != 0)
 	{
 		int mark = BasicOpenFile(CRASH_MARK, O_WRONLY | O_CREAT);
@@ -103,32 +133,60 @@ note_worker_crash(int code, Datum argument)
 	}
 	else if (code == 0)
 		unlink(CRASH_MARK);
+	prefetch_shared = NULL;
 }
 
 /*
  * After a backend's crash the postmaster starts no worker until recovery has
- * ended or admits queries, unless one is registered once redo has begun.  The
- * startup process offers no hook for that but its message that redo starts.
- * (A resource manager's start-up function would do, but it needs an ID of its
- * own, and would claim the records of any extension that has the same.)
- *
- * By then the startup process has told the postmaster that redo has begun, and
- * holds no lock.  If the launch fails all the same, replay is only slower.
+ * ended or admits queries, unless it hears of a change once redo has begun.
  */
 static void
-launch_from_startup_process(ErrorData *message)
+launch_from_startup_process(void)
+{
+	launch_when_redo_starts = false;
+	if (prefetch_shared->registered)
+	{
+		SendPostmasterSignal(PMSIGNAL_BACKGROUND_WORKER_CHANGE);
+		return;
+	}
+
+	/* The worker may clear this before the call returns. */
+	prefetch_shared->registered = true;
+	if (RegisterDynamicBackgroundWorker(&worker, NULL))
+		return;
+	prefetch_shared->registered = false;
+	prefetch_shared->given_up = true;
+	prefetch_status_publish(PREFETCH_UNAVAILABLE);
+	log_obstacle(NO_SLOT);
+}
+
+/*
+ * The startup process and the postmaster offer no hook but their messages.  (A
+ * resource manager's start-up function would do for the launch, but it needs an
+ * ID of its own, and would claim the records of any extension that has the same.)
+ *
+ * When the startup process logs that redo starts, it has told the postmaster so,
+ * and holds no lock.  Each process has its own value of a setting: that of the
+ * startup process takes effect, and the postmaster's is what new sessions show.
+ */
+static void
+act_on_message(ErrorData *message)
 {
 	if (next_emit_log_hook != NULL)
 		next_emit_log_hook(message);
 
-	if (launch_when_redo_starts && AmStartupProcess() && message->elevel == LOG &&
-		CritSectionCount == 0 && !XLogRecPtrIsInvalid(GetXLogReplayRecPtr(NULL)))
-	{
-		BackgroundWorker copy = worker;
+	if (prefetch_shared == NULL || (IsUnderPostmaster && !AmStartupProcess()) ||
+		(message->elevel != LOG && message->elevel != LOG_SERVER_ONLY) || CritSectionCount > 0)
+		return;
 
-		launch_when_redo_starts = false;
-		RegisterDynamicBackgroundWorker(&copy, NULL);
+	if (AmStartupProcess())
+	{
+		prefetch_shared->startup_pid = MyProcPid;
+		if (launch_when_redo_starts && !XLogRecPtrIsInvalid(GetXLogReplayRecPtr(NULL)))
+			launch_from_startup_process();
 	}
+	if (replaces_servers_prefetcher && prefetch_shared->given_up)
+		replace_servers_prefetcher(false);
 }
 
 static void
@@ -144,38 +202,31 @@ static void
 prepare_for_recovery(void)
 {
 	const char *obstacle;
-	bool will_run;
 
 	if (next_shmem_startup_hook != NULL)
 		next_shmem_startup_hook();
 
 	obstacle = find_obstacle();
 	if (obstacle != NULL)
-		ereport(LOG, errmsg("pg_upkeep is not prefetching"), errdetail("%s", obstacle));
+		log_obstacle(obstacle);
 	prefetch_status_create(obstacle == NULL ? PREFETCH_STARTING :
 						   worker_crashed	? PREFETCH_FAILED :
 											  PREFETCH_UNAVAILABLE);
+	prefetch_shared->registered = worker_registered;
+	prefetch_shared->given_up = obstacle != NULL;
 	on_shmem_exit(note_worker_crash, 0);
 
 	launch_when_redo_starts = server_restarted && obstacle == NULL;
-	will_run = obstacle == NULL && (!server_restarted || log_min_messages < FATAL);
-
-	/*
-	 * The server's prefetcher reads pages that an image has already replaced,
-	 * and would break up our merged reads.  Any setting of the user's outranks this.
-	 */
-	SetConfigOption("recovery_prefetch", will_run ? "off" : "try", PGC_POSTMASTER,
-					PGC_S_DYNAMIC_DEFAULT);
+	replace_servers_prefetcher(obstacle == NULL && (!server_restarted || log_min_messages < FATAL));
 }
 
 /* The server only logs a refusal, but it puts an accepted worker first in its list. */
 static bool
 register_worker(void)
 {
-	BackgroundWorker copy = worker;
 	const void *first = BackgroundWorkerList.head.next;
 
-	RegisterBackgroundWorker(&copy);
+	RegisterBackgroundWorker(&worker);
 	return BackgroundWorkerList.head.next != first;
 }
 
@@ -193,9 +244,13 @@ prefetch_register(void)
 	next_shmem_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = prepare_for_recovery;
 	next_emit_log_hook = emit_log_hook;
-	emit_log_hook = launch_from_startup_process;
+	emit_log_hook = act_on_message;
 
 	worker_crashed = access(CRASH_MARK, F_OK) == 0;
+	strlcpy(worker.bgw_library_name, library_path(), sizeof(worker.bgw_library_name));
 	if (find_obstacle() == NULL)
-		no_slot_for_worker = !register_worker();
+	{
+		worker_registered = register_worker();
+		no_slot_for_worker = !worker_registered;
+	}
 }

@@ -54,6 +54,10 @@ typedef struct PrefetchStatus
 typedef struct PrefetchShared
 {
 	volatile sig_atomic_t worker_pid; /* still set after its death only if it crashed */
+	volatile sig_atomic_t startup_pid;
+	volatile sig_atomic_t registered; /* the postmaster has the worker in its list */
+	volatile sig_atomic_t given_up;	  /* the server's own prefetcher is to take over */
+	int errors;						  /* that have ended the worker in this recovery */
 	slock_t lock;
 	PrefetchStatus status;
 } PrefetchShared;

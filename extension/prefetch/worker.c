@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The prefetch worker's life, and how far ahead of replay it goes.
+ *	  The prefetch worker's loop, and how far ahead of replay it goes.
  *
  * It works in batches: decode a stretch of WAL, plan its reads, issue them.
  * Large batches merge best, so a batch ends only when memory or WAL runs out,
@@ -14,12 +14,10 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
-#include "libpq/pqsignal.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
-#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/pmsignal.h"
 #include "utils/guc.h"
@@ -29,6 +27,7 @@
 #include "prefetch/collect.h"
 #include "prefetch/files.h"
 #include "prefetch/issue.h"
+#include "prefetch/life.h"
 #include "prefetch/memory.h"
 #include "prefetch/recent.h"
 #include "prefetch/status.h"
@@ -300,21 +299,6 @@ nap(PrefetchState state)
 	ResetLatch(MyLatch);
 }
 
-/* Another process crashed, or the server stops at once: not a crash of ours. */
-static void
-handle_quit(SIGNAL_ARGS)
-{
-	prefetch_shared->worker_pid = 0;
-	SignalHandlerForCrashExit(postgres_signal_arg);
-}
-
-static void
-sign_off(int code, Datum argument)
-{
-	prefetch_status_publish(code == 0 ? PREFETCH_FINISHED : PREFETCH_FAILED);
-	prefetch_shared->worker_pid = 0;
-}
-
 static void
 allocate_memory(void)
 {
@@ -328,13 +312,7 @@ allocate_memory(void)
 void
 prefetch_worker_main(Datum argument)
 {
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-	pqsignal(SIGQUIT, handle_quit);
-	before_shmem_exit(sign_off, 0);
-	prefetch_shared->worker_pid = MyProcPid;
-	BackgroundWorkerUnblockSignals();
-
+	prefetch_begin_life();
 	allocate_memory();
 	set_budget();
 	worker.replay_moved_at = prefetch_now();
@@ -357,4 +335,5 @@ prefetch_worker_main(Datum argument)
 	/* A server that was shut down cleanly had nothing to replay. */
 	if (!XLogRecPtrIsInvalid(worker.replayed))
 		prefetch_status_log();
+	prefetch_end_life();
 }

@@ -1,0 +1,105 @@
+/*
+ * life.c
+ *	  How the prefetch worker starts, ends and gives up.
+ *
+ * The postmaster forgets a worker that exits with 0, and starts one that exits
+ * with 1 again.  So the worker exits with 0 only when recovery has ended, or when
+ * it has given up and the server's own prefetcher is to take over.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "libpq/pqsignal.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/procnumber.h"
+#include "storage/procsignal.h"
+
+#include "prefetch/life.h"
+#include "prefetch/status.h"
+
+#define MAX_ERRORS 3
+
+/* Another process crashed, or the server stops at once: not a crash of ours. */
+static void
+handle_quit(SIGNAL_ARGS)
+{
+	prefetch_shared->worker_pid = 0;
+	SignalHandlerForCrashExit(postgres_signal_arg);
+}
+
+/*
+ * The startup process looks at the flag whenever it logs, which on a streaming
+ * standby may be never.  The only message that it can be asked for is the account
+ * of its memory.  A reload would do too, but would apply edits unasked.
+ */
+static void
+give_up(void)
+{
+	prefetch_shared->given_up = true;
+	prefetch_status_publish(PREFETCH_FAILED);
+	ereport(WARNING, errmsg("pg_upkeep is not prefetching"),
+			errdetail(
+				"Its worker failed %d times, so \"recovery_prefetch\" gets its usual default back.",
+				MAX_ERRORS));
+	if (prefetch_shared->startup_pid != 0)
+		(void) SendProcSignal(prefetch_shared->startup_pid, PROCSIG_LOG_MEMORY_CONTEXT,
+							  INVALID_PROC_NUMBER);
+}
+
+static void
+sign_off(int code, Datum argument)
+{
+	if (code == 0)
+	{
+		prefetch_status_publish(PREFETCH_FINISHED);
+		prefetch_shared->registered = false;
+	}
+	else if (!ShutdownRequestPending && ++prefetch_shared->errors >= MAX_ERRORS)
+		give_up();
+	else
+		prefetch_status_publish(PREFETCH_STARTING);
+	prefetch_shared->worker_pid = 0;
+}
+
+/* A crash just as the worker was leaving for good can get it registered twice. */
+static bool
+claim_work(void)
+{
+	bool claimed;
+
+	SpinLockAcquire(&prefetch_shared->lock);
+	claimed = prefetch_shared->worker_pid == 0;
+	if (claimed)
+		prefetch_shared->worker_pid = MyProcPid;
+	prefetch_status = prefetch_shared->status;
+	SpinLockRelease(&prefetch_shared->lock);
+	return claimed;
+}
+
+void
+prefetch_begin_life(void)
+{
+	if (prefetch_shared->given_up)
+	{
+		prefetch_shared->registered = false;
+		proc_exit(0);
+	}
+	if (!claim_work())
+		proc_exit(0);
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	pqsignal(SIGQUIT, handle_quit);
+	before_shmem_exit(sign_off, 0);
+	BackgroundWorkerUnblockSignals();
+}
+
+/* A request to stop need not come from a shutdown, and the postmaster knows whether it does. */
+void
+prefetch_end_life(void)
+{
+	proc_exit(RecoveryInProgress() ? 1 : 0);
+}
