@@ -1,4 +1,8 @@
-"""Break each safety rule of the engine in a scratch copy, and show that a test notices."""
+"""Break each safety rule of the extension in a scratch copy, and show that a test notices.
+
+The tests run first without any break, since one that fails anyway shows nothing. Nor does one that
+runs out of time, which a busy machine can cause.
+"""
 
 import argparse
 import shutil
@@ -6,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 from tools.installation import CHECKOUT, SUPPORTED_MAJORS, scratch_directory, state_directory
 
@@ -16,7 +21,7 @@ class Mutation:
     file: str  # in extension/
     right: str
     wrong: str
-    test: str
+    test: str  # for pytest's -k
 
 
 # fmt: off
@@ -77,7 +82,7 @@ MUTATIONS = [
              " || !RelationNeedsWAL(vacuum->table)", "",
              "test_unlogged_table_logs_no_horizon"),
     Mutation("an aggressive vacuum gives a deferred page up", "vacuum/finish.c",
-             "if (vacuum->shared->aggressive)", "if (false)",
+             "if (!vacuum->shared->aggressive ||", "if (true ||",
              "test_aggressive_vacuum_waits_for_a_deferred_page"),
     Mutation("visibility is not judged after freeing", "vacuum/page.c",
              "visibility_judge_and_mark(vacuum, buffer);", "",
@@ -126,30 +131,190 @@ MUTATIONS = [
     Mutation("unshared indexes are done in parallel mode", "vacuum/indexes.c",
              "crew_dismiss(vacuum);", "(void) 0;",
              "test_brin_expression or forbids_parallel"),
-    Mutation("a worker accepts any library version", "vacuum/crew.c",
+    Mutation("a worker accepts any library version", "vacuum/launch.c",
              "strcmp(leader_version, own_version) != 0", "false",
              "test_worker_refuses_another_version"),
+
+    # Never worse than stock
+    Mutation("every pinned deferred page is waited for", "vacuum/finish.c",
+             " || !page_must_be_frozen(vacuum, buffer)", "",
+             "test_aggressive_vacuum_passes_a_pinned_deferred_page"),
+    Mutation("the wait for a pin never gives way", "vacuum/finish.c",
+             "if (blocks_another_session(vacuum))", "if (blocks_another_session(vacuum) && false)",
+             "test_wait_for_a_deferred_page_gives_way"),
+    Mutation("a starting worker's error fails the vacuum", "vacuum/launch.c",
+             "crew->context->worker[i].error_mqh = NULL;", "crew->withheld[i] = NULL;",
+             "test_library_that_is_gone"),
+    Mutation("a ready worker's early error is not read", "vacuum/launch.c",
+             "HandleParallelMessageInterrupt();", "",
+             "test_error_of_a_worker_that_the_leader_has_not_seen_start"),
+    Mutation("starting workers are not ended", "vacuum/launch.c",
+             "TerminateBackgroundWorker(crew->context->worker[i].bgwhandle);", "(void) 0;",
+             "test_worker_that_is_stuck_in_its_start"),
+    Mutation("shared memory is not checked at the launch", "vacuum/launch.c",
+             "if (!state_can_launch(seats))", "if (false)",
+             "test_shared_memory_runs_out_before_the_launch"),
+    Mutation("workers get the whole of a long statement", "vacuum/launch.c",
+             "#define MAX_QUERY_BYTES 8192", "#define MAX_QUERY_BYTES 8192000",
+             "test_long_statement_needs_no_more_shared_memory"),
+    Mutation("workers may pin every buffer", "vacuum/plan.c",
+             "shared_buffers / BUFFERS_PER_PROCESS - 1", "shared_buffers",
+             "test_workers_do_not_pin_every_buffer"),
+    Mutation("private memory must be had in full", "vacuum/state.c",
+             "can_shrink ? MCXT_ALLOC_NO_OOM : 0", "can_shrink ? 0 : 0",
+             "test_less_memory_than_maintenance_work_mem"),
+    Mutation("a user's operator class runs in parallel mode", "vacuum/indexes.c",
+             "return may_fail;", "return may_fail && false;",
+             "test_operator_class_that_is_unsafe"),
+    Mutation("the rows in the gaps are not counted", "vacuum/plan.c",
+             ".counts_gaps = in_gaps > 0", ".counts_gaps = false",
+             "test_one_row_changes_in_a_tiny_table"),
+    Mutation("the rows of a deferred page are not counted in the scan", "vacuum/scan.c",
+             "vacuum->tally->live_tuples += survey.live_tuples;", "",
+             "test_rows_that_move_during_the_index_phase"),
+    Mutation("a sample is trusted to have seen every kind of page", "vacuum/plan.c",
+             "Bounds bounds = bound_rows(pages, sample, true);",
+             "Bounds bounds = bound_rows(pages, sample, false);",
+             "test_sample_that_misses_the_full_pages"),
+    Mutation("an index is told of every skipped page", "vacuum/engine.c",
+             "clean->in_long_runs > 0;", "clean->in_long_runs + clean->in_gaps > 0;",
+             "test_gin_index_gets_new_figures"),
+    Mutation("a damaged page fails the count of rows", "vacuum/estimate.c",
+             "sqlstate == ERRCODE_DATA_CORRUPTED || ", "",
+             "test_damaged_page_that_stock_skips"),
+    Mutation("the brake has no timer", "vacuum/index_brake.c",
+             "vacuum == NULL || in_callback", "vacuum == NULL || in_callback || true",
+             "test_wal_rate_holds_in_every_kind_of_index and gin"),
+    Mutation("the brake's timer shortens the cost delay", "vacuum/index_brake.c",
+             "else if (!pausing)", "else if (false)",
+             "test_timer_of_the_brake"),
+    Mutation("the brake's timer outlives an error", "vacuum/index_brake.c",
+             "\tbraked_vacuum = NULL;", "\tif (code != 0)\n\t\treturn;\n\tbraked_vacuum = NULL;",
+             "test_pause_within_an_index_can_be_interrupted"),
+    Mutation("free space is published only at the end", "vacuum/free_space.c",
+             "#define PUBLISH_BLOCKS 4096", "#define PUBLISH_BLOCKS MaxBlockNumber",
+             "test_scan_without_rounds_publishes"),
+    Mutation("a round publishes no free space", "vacuum/engine.c",
+             "vacuum->table, 0, vacuum->shared->table_pages)", "vacuum->table, 0, 0)",
+             "test_round_publishes"),
+    Mutation("WAL is not written behind", "vacuum/pace.c",
+             "write_behind_poll();", "",
+             "test_wal_is_written_back_early"),
+    Mutation("writing behind leaves the WAL writer's settings changed", "vacuum/write_behind.c",
+             "WalWriterDelay = delay;", "(void) delay;",
+             "test_wal_is_written_back_early"),
+
+    # The horizon's steps
+    Mutation("the floor passes running transactions", "horizon/census.c",
+             "result->floor = oldest_running;", "result->floor = oldest_running + 100000;",
+             "test_a_step_does_not_pass_what_an_old_transaction"),
+    Mutation("the floor passes the tables that were left out", "horizon/census.c",
+             "result->floor = sieve->oldest_left_out.position;", "(void) 0;",
+             "test_a_step_does_not_pass_a_table_that_the_census_left_out"),
+    Mutation("a step passes the floor", "horizon/horizon.c",
+             "if (is_before(oldest.floor, oldest.witness.position))", "if (false)",
+             "test_a_step_does_not_pass_what_an_old_transaction"),
+    Mutation("a step passes its witness", "horizon/horizon.c",
+             "inquiry->step_to = target;", "inquiry->step_to = target + 1;",
+             "test_steps_agree_with_the_catalog"),
+    Mutation("a step passes TOAST tables", "horizon/census.c",
+             "class->relkind == RELKIND_TOASTVALUE", "false",
+             "test_steps_agree_with_the_catalog"),
+    Mutation("a step passes a witness in the future", "horizon/horizon.c",
+             "current.position != 0 && is_before(", "false && is_before(",
+             "test_a_step_does_not_pass_a_witness_that_is_now_in_the_future"),
+    Mutation("a step trusts a census that saw the future", "horizon/census.c",
+             "census->trusted = false;", "(void) 0;",
+             "test_no_step_is_taken_from_a_census"),
+    Mutation("a step overwrites a value that it did not judge", "horizon/horizon.c",
+             "if (unchanged)", "if (true)",
+             "test_a_step_is_written_only_over"),
+    Mutation("a step leaves its segment of pg_xact", "horizon/horizon.c",
+             "target / XIDS_PER_SEGMENT == horizon / XIDS_PER_SEGMENT", "true",
+             "test_the_commit_log_is_truncated"),
+    Mutation("a census outlives its database", "horizon/cache.c",
+             " && entry->row_version == database->row_version", "",
+             "test_a_database_that_reuses_an_oid"),
+    Mutation("a step leaves the limits on XIDs stale", "horizon/horizon.c",
+             " || limits_are_urgent()", " || (false && limits_are_urgent())",
+             "test_writes_return_with_the_very_step"),
+    Mutation("scarce multixacts wait for the next scan", "horizon/horizon.c",
+             "age >= SCARCE_MULTIXACT_AGE ||", "(age >= SCARCE_MULTIXACT_AGE && false) ||",
+             "test_multixacts_return_with_the_very_statement"),
+
+    # Beside other extensions
+    Mutation("the cost delay stays off after a handover", "command/handover.c",
+             "VacuumUpdateCosts();", "",
+             "test_the_cost_delay_goes_on_after_the_engines_table"),
+    Mutation("a diversion outlives its transaction", "command/handover.c",
+             "end_diversion(event == XACT_EVENT_PRE_COMMIT);", "",
+             "test_the_table_keeps_its_own_access_method"),
+    Mutation("a handover keeps the diverting access method", "command/handover.c",
+             "table->rd_tableam = original_method;", "",
+             "test_a_table_that_the_server_hands_over_ends_as_with_stock"),
+    Mutation("an unknown hook is bypassed", "command/statement.c",
+             " || chain_below() == BELOW_UNKNOWN", "",
+             "test_hooks_get_what_they_would_without_us"),
 ]
 # fmt: on
 
+TEST_DIRECTORIES = ("test/engine", "test/horizon", "test/neighbours")
 TESTS_FAILED = 1
 
+# From pytest-timeout, and from waiting for a condition.
+TIMEOUTS = ("Failed: Timeout", "TimeoutError")
 
-def is_caught(copy: Path, mutation: Mutation, major: int) -> bool:
-    file = copy / "extension" / mutation.file
-    original = file.read_text()
+
+def mutated(root: Path, mutation: Mutation) -> str:
+    original = (root / "extension" / mutation.file).read_text()
     if original.count(mutation.right) != 1:
         sys.exit(f"{mutation.file} no longer has exactly one {mutation.right!r}")
+    return original.replace(mutation.right, mutation.wrong)
 
-    file.write_text(original.replace(mutation.right, mutation.wrong))
-    options = ["-n0", "-x", "--timeout=30", f"--pg={major}", "-k", mutation.test]
-    command = [sys.executable, "-m", "pytest", "test/engine", *options]
+
+def verdict(report: Path) -> str:
+    """What a JUnit report says of a mutation. Only "caught" is good."""
+    cases = ElementTree.parse(report).findall(".//testcase")
+    failures = [failure.get("message", "") for case in cases for failure in case.findall("failure")]
+    if any(not failure.startswith(TIMEOUTS) for failure in failures):
+        return "caught"
+    if failures:
+        return "TIMED OUT"
+    if any(case.find("error") is not None for case in cases):
+        return "NOT RUN"
+    return "SKIPPED" if all(case.find("skipped") is not None for case in cases) else "SURVIVED"
+
+
+def run_tests(copy: Path, major: int, selection: str) -> subprocess.CompletedProcess[str]:
+    options = ["-n0", "-x", "--timeout=90", f"--pg={major}", "--junitxml=report.xml"]
+    command = [sys.executable, "-m", "pytest", *TEST_DIRECTORIES, *options, "-k", selection]
     result = subprocess.run(command, cwd=copy, capture_output=True, text=True)
-    file.write_text(original)
-
     if result.returncode not in (0, TESTS_FAILED):
         sys.exit(f"the tests did not run:\n{result.stdout}{result.stderr}")
-    return result.returncode == TESTS_FAILED
+    return result
+
+
+def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
+    file = copy / "extension" / mutation.file
+    original = file.read_text()
+    file.write_text(mutated(copy, mutation))
+    run_tests(copy, major, mutation.test)
+    file.write_text(original)
+    return verdict(copy / "report.xml")
+
+
+def try_all(copy: Path, mutations: list[Mutation], major: int) -> bool:
+    unbroken = run_tests(copy, major, " or ".join(f"({each.test})" for each in mutations))
+    if unbroken.returncode != 0:
+        sys.exit(f"the tests fail without any mutation:\n{unbroken.stdout}")
+    print(f"{'passed':10}the tests, with nothing broken", flush=True)
+
+    all_caught = True
+    for mutation in mutations:
+        outcome = try_mutation(copy, mutation, major)
+        all_caught &= outcome == "caught"
+        print(f"{outcome:10}{mutation.fault}", flush=True)
+    return all_caught
 
 
 def main() -> int:
@@ -158,20 +323,22 @@ def main() -> int:
     parser.add_argument("--pg", type=int, default=max(SUPPORTED_MAJORS))
     arguments = parser.parse_args()
 
+    for word in arguments.only:
+        if not any(word in mutation.fault for mutation in MUTATIONS):
+            parser.error(f"no fault has the words {word!r}")
+    words = arguments.only or [""]
+    chosen = [each for each in MUTATIONS if any(word in each.fault for word in words)]
+    for mutation in chosen:
+        mutated(CHECKOUT, mutation)
+
     scratch = scratch_directory()
     copy = scratch / "checkout"
     shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build"))
-    survivors = 0
     try:
-        for mutation in MUTATIONS:
-            if not arguments.only or any(word in mutation.fault for word in arguments.only):
-                caught = is_caught(copy, mutation, arguments.pg)
-                survivors += not caught
-                print(f"{'caught' if caught else 'SURVIVED':9}{mutation.fault}", flush=True)
+        return 0 if try_all(copy, chosen, arguments.pg) else 1
     finally:
         shutil.rmtree(scratch)
         shutil.rmtree(state_directory(copy))
-    return 1 if survivors else 0
 
 
 if __name__ == "__main__":

@@ -103,20 +103,25 @@ def test_one_row_changes_in_a_tiny_table(db):
             assert twins.ours.value(RELTUPLES) == 1018
 
 
-@pytest.mark.parametrize("pages", [2000, 12000])
-def test_half_of_the_rows_are_on_a_few_pages(db, pages):
-    """In the larger table the gaps are too many to count, and a sample may miss those pages."""
-    db.run(
-        TABLE, append(pages // 2, WIDE), append(30, NARROW, -9999), append(pages // 2, WIDE, 50001)
-    )
+def test_half_of_the_rows_are_on_a_few_pages(db):
+    db.run(TABLE, append(1000, WIDE), append(30, NARROW, -9999), append(1000, WIDE, 50001))
     db.run(FLUSH, "VACUUM FREEZE t")
     session = db.engine(0)
     for turn in range(5):
         db.run(f"DELETE FROM t WHERE id > 0 AND id % 120 = {turn * 4}", FLUSH)
-        report = vacuum(session, "FREEZE")
-        rows = db.value("SELECT count(*) FROM t")
-        assert db.value(RELTUPLES) == pytest.approx(rows, rel=0 if pages == 2000 else 0.03)
-        assert report["sampled"] < 2100
+        assert vacuum(session, "FREEZE")["skipped"] > 1900
+        assert db.value(RELTUPLES) == db.value("SELECT count(*) FROM t")
+
+
+def test_sample_that_misses_the_full_pages_does_not_overrule_the_last_count(db):
+    """One page in 4,000 is full, so most samples have none."""
+    db.run(TABLE, append(6000, WIDE), append(3, NARROW, -9999), append(6000, WIDE, 50001))
+    db.run(FLUSH, "VACUUM FREEZE t")
+    session = db.engine(0)
+    for turn in range(6):
+        db.run(f"DELETE FROM t WHERE id > 0 AND id % 120 = {turn * 4}", FLUSH)
+        assert vacuum(session, "FREEZE")["sampled"] < 1200
+        assert db.value(RELTUPLES) == db.value("SELECT count(*) FROM t")
 
 
 def test_sample_corrects_a_wrong_figure_in_a_large_table(db):

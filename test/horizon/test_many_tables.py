@@ -151,6 +151,19 @@ def test_a_step_does_not_pass_a_witness_that_is_now_in_the_future(db):
     assert db.position() == before
 
 
+def test_a_step_does_not_pass_a_table_that_the_census_left_out(db):
+    """Its 1,024 witnesses are of one age. Then they all become younger than the next table."""
+    create_many(db, 512, commit=False)
+    db.tables("t999")
+    db.leave_oldest(r"t\d+")
+    db.run(
+        f"""UPDATE pg_class SET relfrozenxid = '{db.frozen_xid("t999") + 1}'
+            WHERE relfrozenxid = '{db.frozen_xid("t1")}'""",  # Vacuums would outlast the census.
+        "VACUUM pg_am",
+    )
+    assert db.position()[0] == db.frozen_xid("t999")
+
+
 def test_no_step_is_taken_from_a_census_that_saw_a_table_in_the_future(db):
     names = create_many(db, 250)
     db.leave_oldest(r"t\d+")

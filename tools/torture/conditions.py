@@ -45,6 +45,7 @@ class Conditions:
     checksums: bool
     checks_wal: bool
     standby_feedback: bool
+    beside_a_hook: bool  # The server then runs the statement, and hands its tables to the engine.
     settings: Settings
 
 
@@ -57,4 +58,6 @@ def choose_conditions(seed: int, chance: Random) -> Conditions:
         # Otherwise a page is marked all-visible without an image. Crash recovery may then find
         # it torn, or zeroed by a later drop: no harm, but stock's consistency check objects.
         settings["wal_log_hints"] = "on"
-    return Conditions(checksums, checks_wal, chance.random() < 0.15, settings)
+    return Conditions(
+        checksums, checks_wal, chance.random() < 0.15, chance.random() < 0.5, settings
+    )

@@ -17,6 +17,7 @@ EXPLAINED = re.compile(
             r"No space left on device",
             r"checkpoint request failed",  # The checkpointer's own error is judged.
             r"could not write block \d+",  # Likewise: this warns that one came twice.
+            r"could not freeze block \d+ of table",  # A cursor has it, and DDL is waiting.
             r"has given way \d+ times in a row",
             r"autovacuum worker took too long to start",
             r"is not a PostgreSQL backend process|could not send signal",  # It had just left.

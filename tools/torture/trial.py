@@ -69,7 +69,8 @@ class Trial:
             self.clusters[role].copy_from(primary.data)
         self.backup = Backup(self.clusters["restored"], primary)
         self.disk = Disk(primary, self.template.disk_library)
-        libraries = {"shared_preload_libraries": f"pg_upkeep, {self.template.gate_library}"}
+        hook = "pg_stat_statements, " if self.conditions.beside_a_hook else ""
+        libraries = {"shared_preload_libraries": f"{hook}pg_upkeep, {self.template.gate_library}"}
         primary.configure({**self.conditions.settings, **libraries}).start()
         self.standby = Standby(self.clusters["standby"], primary, self.conditions)
 
@@ -88,6 +89,7 @@ class Trial:
         self.tally[f"trials: with{'' if self.conditions.checksums else 'out'} checksums"] += 1
 
     def new_writers(self) -> list[Writer]:
+        self.tally["trials: beside another extension's hook"] += self.conditions.beside_a_hook
         checks_wal = self.conditions.checks_wal
         return [
             Writer(self.primary, self.model, self.chance, n, checks_wal) for n in range(WRITERS)
