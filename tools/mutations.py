@@ -170,7 +170,7 @@ MUTATIONS = [
              ".counts_gaps = in_gaps > 0", ".counts_gaps = false",
              "test_one_row_changes_in_a_tiny_table"),
     Mutation("the rows of a deferred page are not counted in the scan", "vacuum/scan.c",
-             "vacuum->tally->live_tuples += survey.live_tuples;", "",
+             "{survey.live_tuples, survey.recently_dead_tuples}", "{0, 0}",
              "test_rows_that_move_during_the_index_phase"),
     Mutation("a sample is trusted to have seen every kind of page", "vacuum/plan.c",
              "Bounds bounds = bound_rows(pages, sample, true);",

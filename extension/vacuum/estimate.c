@@ -32,6 +32,8 @@
 #include "vacuum/reader.h"
 #include "vacuum/visibility.h"
 
+#define DOUBTFUL_SHARE 0.01
+
 /* Picks one page at random from each stride, since a fixed step could match a pattern. */
 typedef struct Picker
 {
@@ -173,6 +175,25 @@ is_unreadable_page(int sqlstate)
 	return sqlstate == ERRCODE_DATA_CORRUPTED || sqlstate == ERRCODE_IO_ERROR;
 }
 
+/* The server's running count of live rows, or -1 if it may have been reset. */
+static double
+counted_by_server(Relation table)
+{
+	const PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry(RelationGetRelid(table));
+
+	return counters != NULL && counters->live_tuples > 0 ? (double) counters->live_tuples : -1;
+}
+
+/* Has the number of rows changed in a way that the table's size does not show? */
+static bool
+last_figure_is_in_doubt(Relation table, BlockNumber pages)
+{
+	double counted = counted_by_server(table);
+	double expected = (double) table->rd_rel->reltuples * pages / Max(table->rd_rel->relpages, 1);
+
+	return counted >= 0 && fabs(counted - expected) > counted * DOUBTFUL_SHARE;
+}
+
 void
 estimate_count_clean_pages(Vacuum *vacuum)
 {
@@ -183,7 +204,8 @@ estimate_count_clean_pages(Vacuum *vacuum)
 	if (!scan->has_clean_pages)
 		return;
 	measure_runs(vacuum, clean);
-	clean->plan = plan_count(pages, clean->in_gaps, clean->in_long_runs, scan->expected_pages);
+	clean->plan = plan_count(pages, clean->in_gaps, clean->in_long_runs, scan->expected_pages,
+							 last_figure_is_in_doubt(vacuum->table, pages));
 
 	/* Stock leaves the long runs alone, so it would not zero a damaged page in them. */
 	if (zero_damaged_pages && clean->in_long_runs > 0)
@@ -198,15 +220,6 @@ estimate_count_clean_pages(Vacuum *vacuum)
 		clean->gaps = clean->others = (Sample){0};
 		progress_resume(vacuum);
 	}
-}
-
-/* The server's running count of live rows, or -1 if it may have been reset. */
-static double
-counted_by_server(Relation table)
-{
-	const PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry(RelationGetRelid(table));
-
-	return counters != NULL && counters->live_tuples > 0 ? (double) counters->live_tuples : -1;
 }
 
 double

@@ -3,8 +3,7 @@
  *	  What a vacuum does to one heap page.
  *
  * Every page that is not skipped goes through page_prune() or page_pass_over()
- * exactly once.  Those two count its dead rows and its XIDs, declare it settled,
- * and return the number of its live rows.
+ * exactly once.  Those two count its XIDs, and declare it settled.
  */
 #include "postgres.h"
 
@@ -153,7 +152,7 @@ prune_in_server(Vacuum *vacuum, Buffer buffer, PruneFreezeResult *result)
  * visibility map.  Without such items, dead gets the line pointers that are now
  * dead, in ascending order.
  */
-int
+RowCounts
 page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead)
 {
 	Tally *tally = vacuum->tally;
@@ -166,7 +165,7 @@ page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead
 	{
 		/* It stays out of the map, so that a promoted standby finds its space. */
 		settle(vacuum, false);
-		return 0;
+		return (RowCounts){0, 0};
 	}
 
 	visibility_repair_map(vacuum, buffer);
@@ -193,12 +192,11 @@ page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead
 		dead->count = result.lpdead_items;
 		memcpy(dead->items, result.deadoffsets, dead->count * sizeof(OffsetNumber));
 	}
-	tally->recently_dead_tuples += result.recently_dead_tuples;
 	tally->removed_tuples += result.ndeleted;
 	tally->frozen_tuples += result.nfrozen;
 	tally->frozen_pages += result.nfrozen > 0;
 	settle(vacuum, result.hastup);
-	return result.live_tuples;
+	return (RowCounts){result.live_tuples, result.recently_dead_tuples};
 }
 
 /* Pages that someone else has pinned */
@@ -230,7 +228,7 @@ page_must_be_frozen(const Vacuum *vacuum, Buffer buffer)
 }
 
 /* Accounts for a page that cannot be pruned.  Its XIDs hold relfrozenxid back. */
-int
+RowCounts
 page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 {
 	Page page = BufferGetPage(buffer);
@@ -257,11 +255,11 @@ page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 	}
 	(void) find_oldest(vacuum, page, &tally->oldest_xid, &tally->oldest_multixact);
 
-	tally->recently_dead_tuples += states[HEAPTUPLE_RECENTLY_DEAD];
 	tally->missed_tuples += states[HEAPTUPLE_DEAD];
 	tally->missed_pages += states[HEAPTUPLE_DEAD] > 0;
 	settle(vacuum, has_tuples);
-	return states[HEAPTUPLE_LIVE] + states[HEAPTUPLE_DELETE_IN_PROGRESS];
+	return (RowCounts){states[HEAPTUPLE_LIVE] + states[HEAPTUPLE_DELETE_IN_PROGRESS],
+					   states[HEAPTUPLE_RECENTLY_DEAD]};
 }
 
 /* Unlocks and unpins the page, and records its free space. */

@@ -11,18 +11,25 @@
 
 #include "vacuum/state.h"
 
+/* What stays on a page.  Only the scan adds these up. */
+typedef struct RowCounts
+{
+	int live;
+	int recently_dead;
+} RowCounts;
+
 extern void page_check(Buffer buffer);
 extern bool page_item_is_dead(Page page, OffsetNumber offset);
 
 /* With a cleanup lock. */
-extern int page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead);
+extern RowCounts page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, Offsets *dead);
 
 /* With an exclusive lock. */
 extern void page_free_items(Vacuum *vacuum, Buffer buffer, const Offsets *freeable);
 
 /* With any lock. */
 extern bool page_must_be_frozen(const Vacuum *vacuum, Buffer buffer);
-extern int page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead);
+extern RowCounts page_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead);
 extern void page_release(Vacuum *vacuum, Buffer buffer);
 
 #endif

@@ -156,9 +156,13 @@ plan_shortest_truncation(BlockNumber table_pages)
 	return Max(Min(TRUNCATE_PAGES, table_pages / TRUNCATE_DIVISOR), 1);
 }
 
-/* "scanned" is the number of pages that our own scan is expected to read. */
+/*
+ * "scanned" is the number of pages that our own scan is expected to read.  A small
+ * vacuum leaves the long runs alone, unless the last figure is in doubt.
+ */
 CountPlan
-plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs, BlockNumber scanned)
+plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs, BlockNumber scanned,
+		   bool is_in_doubt)
 {
 	BlockNumber clean = in_gaps + in_long_runs;
 	BlockNumber affordable = Max(COUNTED_PAGES, scanned / 2);
@@ -170,7 +174,7 @@ plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs, Blo
 		return (CountPlan){0};
 	if (in_gaps > affordable)
 		return (CountPlan){.stride = clean / MAX_SAMPLE_PAGES};
-	if (read <= 1 || (double) read < pages * NEGLIGIBLE_SHARE)
+	if (!is_in_doubt && (read <= 1 || (double) read < pages * NEGLIGIBLE_SHARE))
 		return plan;
 
 	sampled = Min(Max(read / SCANNED_PAGES_PER_SAMPLE, MIN_SAMPLE_PAGES), MAX_SAMPLE_PAGES);

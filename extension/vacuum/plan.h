@@ -59,7 +59,7 @@ extern BlockNumber plan_bridged_gap(double random_page_cost, double sequential_p
 extern bool plan_bypass_indexes(BlockNumber pages_with_dead_items, BlockNumber table_pages);
 extern BlockNumber plan_shortest_truncation(BlockNumber table_pages);
 extern CountPlan plan_count(BlockNumber pages, BlockNumber in_gaps, BlockNumber in_long_runs,
-							BlockNumber scanned);
+							BlockNumber scanned, bool is_in_doubt);
 extern bool plan_prefers_counter(double counter, double guess, BlockNumber pages,
 								 const Sample *sample);
 extern double plan_unseen_rows(double guess, BlockNumber pages, const Sample *sample);

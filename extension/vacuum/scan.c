@@ -137,12 +137,23 @@ next_block(PageSource *source, uint32 *tag)
 
 /* Visiting pages */
 
+static void
+count_rows(Tally *tally, RowCounts rows)
+{
+	tally->live_tuples += rows.live;
+	tally->recently_dead_tuples += rows.recently_dead;
+}
+
 /* Leaves the page for the last phase, if it has dead items and the survey is sure of them. */
 static bool
 try_to_defer(Vacuum *vacuum, Page page, NotedPage *noted)
 {
-	Survey survey = {&vacuum->fates, vacuum->shared->cutoffs.OldestXmin, &vacuum->offset,
-					 vacuum->tally->conflict_horizon, 0};
+	Survey survey = {
+		.fates = &vacuum->fates,
+		.oldest_xmin = vacuum->shared->cutoffs.OldestXmin,
+		.current_offset = &vacuum->offset,
+		.conflict_horizon = vacuum->tally->conflict_horizon,
+	};
 
 	if (!vacuum->shared->write_once || VacuumFailsafeActive || PageIsAllVisible(page) ||
 		!survey_page(&survey, page, &noted->offsets))
@@ -151,8 +162,8 @@ try_to_defer(Vacuum *vacuum, Page page, NotedPage *noted)
 	vacuum->tally->conflict_horizon = survey.conflict_horizon;
 	vacuum->tally->deferred_pages++;
 
-	/* By the last phase, an update may have moved a row to a page that was scanned before. */
-	vacuum->tally->live_tuples += survey.live_tuples;
+	/* By the last phase an update may have moved a row to a page that was scanned before. */
+	count_rows(vacuum->tally, (RowCounts){survey.live_tuples, survey.recently_dead_tuples});
 	noted->deferred = true;
 	return true;
 }
@@ -171,7 +182,7 @@ lock_or_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 
 	if (!vacuum->shared->aggressive || !page_must_be_frozen(vacuum, buffer))
 	{
-		vacuum->tally->live_tuples += page_pass_over(vacuum, buffer, dead);
+		count_rows(vacuum->tally, page_pass_over(vacuum, buffer, dead));
 		return false;
 	}
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
@@ -206,7 +217,7 @@ vacuum_page(Scan *scan, Buffer buffer, bool is_eager)
 	if (lock_or_pass_over(vacuum, buffer, &noted.offsets) &&
 		!try_to_defer(vacuum, BufferGetPage(buffer), &noted))
 	{
-		tally->live_tuples += page_prune(vacuum, buffer, NULL, &noted.offsets);
+		count_rows(tally, page_prune(vacuum, buffer, NULL, &noted.offsets));
 		if (is_eager)
 			count_eager_page(scan, tally->newly_frozen_pages > frozen_before);
 	}

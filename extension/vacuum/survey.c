@@ -85,14 +85,17 @@ judge_chain(Survey *survey, Page page, HeapTupleHeader tuple)
 	return VERDICT_DOUBT;
 }
 
-static inline bool
-is_live(Survey *survey, HeapTupleHeader tuple)
+static inline void
+count_tuple(Survey *survey, HeapTupleHeader tuple)
 {
 	TransactionId deleter;
 
-	return !(tuple->t_infomask & HEAP_MOVED) &&
-		   fate_is_commit(fate_of_inserter(survey->fates, tuple)) &&
-		   !fate_is_commit(fate_of_deleter(survey->fates, tuple, &deleter));
+	if ((tuple->t_infomask & HEAP_MOVED) || !fate_is_commit(fate_of_inserter(survey->fates, tuple)))
+		return;
+	if (!fate_is_commit(fate_of_deleter(survey->fates, tuple, &deleter)))
+		survey->live_tuples++;
+	else
+		survey->recently_dead_tuples += !xid_precedes(deleter, survey->oldest_xmin);
 }
 
 static inline Verdict
@@ -106,7 +109,7 @@ judge_item(Survey *survey, Page page, OffsetNumber offset)
 	if (ItemIdIsNormal(item))
 	{
 		tuple = (HeapTupleHeader) PageGetItem(page, item);
-		survey->live_tuples += is_live(survey, tuple);
+		count_tuple(survey, tuple);
 		if ((tuple->t_infomask & never_deleted) == never_deleted ||
 			HeapTupleHeaderIsHeapOnly(tuple))
 			return VERDICT_KEEP;

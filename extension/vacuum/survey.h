@@ -20,8 +20,9 @@ typedef struct Survey
 	/* The newest deleter that a standby's snapshot may still think is running. */
 	TransactionId conflict_horizon;
 
-	/* By stock's rule: inserted by a committed transaction, and not deleted by one. */
+	/* The page's rows, as stock would count them now. */
 	int live_tuples;
+	int recently_dead_tuples;
 } Survey;
 
 extern bool survey_page(Survey *survey, Page page, Offsets *dead);

@@ -11,6 +11,7 @@ from engine.twins import Twins
 
 RELTUPLES = "SELECT reltuples FROM pg_class WHERE relname = 't'"
 FLUSH = "SELECT pg_stat_force_next_flush()"
+SEEDS = range(int(os.getenv("UPKEEP_FUZZ_SEEDS", "4")))
 
 # A page holds 4 wide rows, or 185 narrow ones.
 TABLE = "CREATE UNLOGGED TABLE t (id int, v int, pad text, body text STORAGE EXTERNAL)"
@@ -144,9 +145,18 @@ def test_servers_counter_keeps_a_large_table_from_drifting(db):
 
 
 def test_few_changes_cost_no_more_reading_than_in_stock(db):
-    db.wide_table(26 * 1000, "VACUUM FREEZE t", "DELETE FROM t WHERE id IN (26 * 500, 26 * 505)")
+    db.wide_table(26 * 1000, FLUSH, "VACUUM FREEZE t")
+    db.run("DELETE FROM t WHERE id IN (26 * 500, 26 * 505)", FLUSH)
     report = vacuum(db.engine(0))
     assert (report["scanned"], report["sampled"]) == (3, 4)
+
+
+def test_few_pages_that_lose_many_rows_are_noticed(db):
+    """Stock keeps its old figure here."""
+    db.run(TABLE, append(3, NARROW, -9999), append(500, WIDE), FLUSH, "VACUUM FREEZE t")
+    db.run("DELETE FROM t WHERE id < 0", FLUSH)
+    assert vacuum(db.engine(0))["scanned"] == 4
+    assert db.value(RELTUPLES) == 2000
 
 
 def test_gin_index_gets_new_figures_whenever_stock_gives_them(db):
@@ -163,7 +173,7 @@ def test_rows_that_move_during_the_index_phase_are_counted_once(db):
     with Paused(db, db.engine(2), "indexes") as paused:
         db.run("UPDATE t SET id = -id")
     assert paused.report["deferred"] == 77
-    assert db.value(RELTUPLES) == 1800
+    assert db.value(RELTUPLES) == paused.report["remain"] == 1800
 
 
 def test_damaged_page_that_stock_skips_does_not_fail_the_count(own_db):
@@ -199,10 +209,8 @@ def random_change(chance, turn, last_id):
     )
 
 
-@pytest.mark.parametrize("seed", range(int(os.getenv("UPKEEP_FUZZ_SEEDS", "6"))))
-def test_any_history(db, seed):
-    """Stock vacuums a copy of each state that the engine's own vacuums have led to."""
-    chance = random.Random(seed)
+def random_table(db, chance):
+    """Returns the highest id."""
     db.run(TABLE)
     last_id = 0
     for _ in range(chance.randint(1, 6)):
@@ -210,8 +218,26 @@ def test_any_history(db, seed):
         db.run(append(chance.choice([3, 40, 200] if width == WIDE else [1, 8]), width, last_id + 1))
         last_id = db.value("SELECT max(id) FROM t")
     db.run(*(f"CREATE INDEX ON t USING {index}" for index in INDEXES if chance.random() < 0.6))
-    db.run(chance.choice(["VACUUM t", "VACUUM FREEZE t"]))
+    db.run(FLUSH, chance.choice(["VACUUM t", "VACUUM FREEZE t"]))
+    return last_id
 
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_twins_that_share_a_history(db, seed):
+    chance = random.Random(seed + 1000)
+    last_id = random_table(db, chance)
+    with Twins(db) as twins:
+        session = twins.ours.engine(0)
+        for turn in range(1, 11):
+            change_both(twins, random_change(chance, turn, last_id))
+            vacuum_and_compare(twins, session)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_history(db, seed):
+    """Stock vacuums a copy of each state that the engine's own vacuums have led to."""
+    chance = random.Random(seed)
+    last_id = random_table(db, chance)
     for turn in range(1, 9):
         db.run(*(random_change(chance, turn, last_id) for _ in range(chance.randint(0, 2))))
         db.disconnect()

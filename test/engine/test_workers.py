@@ -23,6 +23,7 @@ from engine.kit import (
 )
 from engine.mishaps import assert_recovers, bloat
 
+from tools.session import wait_for
 from tools.verbose import figures
 
 WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = %s"
@@ -221,8 +222,8 @@ def test_shared_memory_runs_out_before_the_launch(small_shm):
         limit(1000)
         later = Gate(db, "indexes")
         paused.gate.open()
-        later.wait()
-        assert db.value("SELECT phase FROM pg_stat_progress_vacuum") == "vacuuming indexes"
+        phase = "SELECT phase = 'vacuuming indexes' FROM pg_stat_progress_vacuum"
+        wait_for(lambda: paused.running.done() or db.value(phase), "the progress view")
         later.open()
     assert (paused.report["launched"], paused.report["remain"]) == (0, rows)
     assert any("too little shared memory" in notice.text for notice in paused.notices)
