@@ -9,6 +9,7 @@ import zlib
 from concurrent import futures
 
 from tools.installation import CHECKOUT, exclusively, state_directory
+from tools.session import wait_for
 from tools.verbose import figures
 
 ENGINE_SETTINGS = {
@@ -198,12 +199,15 @@ class Gate:
         self.database = database
         self.holder = database.connect(f"SELECT pg_advisory_lock(hashtext('{point}'), {key})")
 
-    def wait(self):
-        """Return the process that has arrived."""
+    def arrival(self):
+        """The process that has arrived, or None."""
         query = """SELECT waiter.pid FROM pg_locks held JOIN pg_locks waiter
                    USING (locktype, database, classid, objid, objsubid)
                    WHERE held.pid = %s AND locktype = 'advisory' AND NOT waiter.granted"""
-        return self.holder.wait_for(query, self.holder.pid)
+        return self.holder.value(query, self.holder.pid)
+
+    def wait(self):
+        return wait_for(self.arrival, "a process at the gate")
 
     def open(self):
         self.holder.run("SELECT pg_advisory_unlock_all()")
@@ -218,7 +222,8 @@ class Paused:
         self.running = session.start(statement(session, options))
 
     def __enter__(self):
-        self.pid = self.gate.wait()
+        self.pid = wait_for(lambda: self.gate.arrival() or self.running.done(), "the gate")
+        assert not self.running.done(), f"it ended before the gate: {self.running.exception()}"
         return self
 
     def __exit__(self, error, *_):

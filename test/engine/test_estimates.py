@@ -13,9 +13,11 @@ RELTUPLES = "SELECT reltuples FROM pg_class WHERE relname = 't'"
 FLUSH = "SELECT pg_stat_force_next_flush()"
 SEEDS = range(int(os.getenv("UPKEEP_FUZZ_SEEDS", "4")))
 
-# A page holds 4 wide rows, or 185 narrow ones.
-TABLE = "CREATE UNLOGGED TABLE t (id int, v int, pad text, body text STORAGE EXTERNAL)"
-WIDE, NARROW = 1900, 0
+# A page holds 4 wide rows and then no other, or 185 narrow ones.
+TABLE = (
+    "CREATE UNLOGGED TABLE t (id int, v int, pad text STORAGE PLAIN, body text STORAGE EXTERNAL)"
+)
+WIDE, NARROW = 1996, 0
 INDEXES = (
     "btree (id)",
     "btree (id) WHERE id % 2 = 0",
@@ -98,8 +100,8 @@ def test_one_row_changes_in_a_tiny_table(db):
     db.run("VACUUM FREEZE t")
     with Twins(db) as twins:
         session = twins.ours.engine(0)
-        for _ in range(20):
-            change_both(twins, "UPDATE t SET v = v + 1 WHERE id = 1018")
+        for turn in range(20):
+            change_both(twins, f"UPDATE t SET v = v + 1 WHERE id = {1 + turn}")
             assert vacuum_and_compare(twins, session, "FREEZE")["skipped"] > 0
             assert twins.ours.value(RELTUPLES) == 1018
 
@@ -118,6 +120,7 @@ def test_sample_that_misses_the_full_pages_does_not_overrule_the_last_count(db):
     """One page in 4,000 is full, so most samples have none."""
     db.run(TABLE, append(6000, WIDE), append(3, NARROW, -9999), append(6000, WIDE, 50001))
     db.run(FLUSH, "VACUUM FREEZE t")
+    assert db.value("SELECT count(DISTINCT (ctid::text::point)[0]) FROM t WHERE id < 0") == 3
     session = db.engine(0)
     for turn in range(6):
         db.run(f"DELETE FROM t WHERE id > 0 AND id % 120 = {turn * 4}", FLUSH)
