@@ -121,9 +121,9 @@ scan_number(const char **cursor, Term *term)
 	else
 	{
 		term->three_decimals = false;
-		term->number = atoi(digits);
+		term->number = (double) strtol(digits, NULL, 10);
 		for (; *rest == separator && strspn(rest + 1, DIGITS) == 3; rest += 4)
-			term->number = 1000 * term->number + atoi(rest + 1);
+			term->number = 1000 * term->number + (double) strtol(rest + 1, NULL, 10);
 		if (*rest == '.' && separator != '.' && isdigit((unsigned char) rest[1]))
 		{
 			double place = 1;

@@ -218,21 +218,22 @@ run_plan(Runner *runner, const Plan *plan)
 TaskList
 list_outcomes(const Plan *plan)
 {
-	TaskList all = {0};
+	int most = plan->tables.count + plan->reserves.count + plan->parents.count;
+	TaskList all = {.items = scratch_zeroed(Max(most, 1) * sizeof(Task))};
 
 	for (int i = 0; i < plan->tables.count; i++)
-		*append_item(all.items, all.count) = plan->tables.items[i];
+		all.items[all.count++] = plan->tables.items[i];
 	for (int i = 0; i < plan->reserves.count; i++)
 	{
 		int vacuum = plan->covers[i].vacuum_task;
 
 		if (vacuum == UNKNOWN)
-			*append_item(all.items, all.count) = plan->reserves.items[i];
+			all.items[all.count++] = plan->reserves.items[i];
 		else if (all.items[vacuum].state == TASK_DONE)
 			all.items[vacuum] = plan->reserves.items[i];
 	}
 	for (int i = 0; i < plan->parents.count; i++)
-		*append_item(all.items, all.count) = plan->parents.items[i];
+		all.items[all.count++] = plan->parents.items[i];
 	return all;
 }
 

@@ -1,14 +1,10 @@
 """Bad input, passwords, hostile names and poolers, for all three commands."""
 
 import json
-import os
 import shutil
 import subprocess
 
 import pytest
-
-from tools.cluster import as_server_user
-from tools.session import wait_for
 
 COMMANDS = ["status", "vacuum", "rescue"]
 HOSTILE = "a b\"c'd\\e=f\ng\x1b[31m\u009b\u202eé$(x);--"
@@ -158,36 +154,12 @@ def test_other_encodings(site):
     assert "Done: 1 table" in site.run("vacuum", "latin1", "-t", '"café"').stdout
 
 
-@pytest.fixture
-def pooler(site):
-    """Starts PgBouncer in a mode, and gives the arguments that reach it."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if program is None:
-        pytest.skip("pgbouncer is not installed")
-    directory = site.cluster.directory
-
-    def start(mode):
-        (directory / "users").write_text('"postgres" ""\n')
-        (directory / "pool.ini").write_text(
-            f"[databases]\n* = host={directory} port=5432\n[pgbouncer]\npool_mode = {mode}\n"
-            f"unix_socket_dir = {directory}\nlisten_port = 6432\n"
-            f"auth_type = trust\nauth_file = {directory}/users\n"
-        )
-        command = [program, "-q", directory / "pool.ini"]
-        site.processes.append(subprocess.Popen(command, **as_server_user()))
-        wait_for(
-            lambda: site.cluster.run("pg_isready", "-p6432", check=False).returncode == 0, "it"
-        )
-        return "-p6432"
-
-    return start
-
-
 @pytest.mark.parametrize("mode", ["transaction", "statement"])
-def test_nothing_is_left_in_a_pooled_session(site, pooler, mode):
+def test_nothing_is_left_in_a_pooled_session(site, mode):
     site.open_template0()
     site.cluster.reload({"log_statement": "all"})
-    port = pooler(mode)
+    site.pooler({"*": (site, "")}, mode)
+    port = "-p6432"
     site.status(port)
     assert "transaction pooler" in site.run("vacuum", port, "-j2").stderr
     assert "transaction pooler" in site.run("rescue", port, "--target-age=0").stderr
@@ -197,6 +169,7 @@ def test_nothing_is_left_in_a_pooled_session(site, pooler, mode):
     assert "set_config" not in site.cluster.log() and "LOAD" not in site.cluster.log()
 
 
-def test_a_session_pooler_is_no_obstacle(site, pooler):
-    result = site.run("vacuum", pooler("session"), "-e")
+def test_a_session_pooler_is_no_obstacle(site):
+    site.pooler({"*": (site, "")}, "session")
+    result = site.run("vacuum", "-p6432", "-e")
     assert "pooler" not in result.output and "set_config" in result.stderr

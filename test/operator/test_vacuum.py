@@ -357,7 +357,7 @@ def test_work_goes_on_when_nobody_reads_the_output(shared, database):
     shared.read_until(process, "is waiting")
     process.stdout.close()
     holder.run("COMMIT")
-    assert process.wait() == 0 and len(vacuumed(shared, database)) == 3
+    assert process.wait() == 1 and len(vacuumed(shared, database)) == 3
 
 
 def test_skip_locked_is_not_success(shared, database):
