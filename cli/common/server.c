@@ -122,6 +122,47 @@ make_first_connection(Server *server, const CommonOptions *options, bool any_dat
 	return preferred;
 }
 
+/* The blocking call gives no SQLSTATE, so a server that speaks no English is not waited for. */
+static bool
+found_no_room(const PGconn *connection)
+{
+	static const char *const signs[] = {"too many connections for", "too many clients",
+										"remaining connection slots",
+										"no more connections allowed"};
+
+	for (int i = 0; i < lengthof(signs) && PQstatus(connection) != CONNECTION_OK; i++)
+		if (strstr(PQerrorMessage(connection), signs[i]) != NULL)
+			return true;
+	return false;
+}
+
+static int
+seconds_for_room(PGconn *connection)
+{
+	int timeout = read_connect_timeout(connection);
+
+	return timeout > 0 ? timeout : DEFAULT_CONNECT_SECONDS;
+}
+
+static PGconn *
+await_first_connection(Server *server, const CommonOptions *options, bool any_database)
+{
+	PGconn *connection = make_first_connection(server, options, any_database);
+	double give_up_at = clock_seconds() + seconds_for_room(connection);
+	double pause = FIRST_PAUSE_SECONDS;
+
+	if (time_limit() != FOREVER)
+		give_up_at = Min(give_up_at, time_limit());
+	while (found_no_room(connection) && clock_seconds() + pause < give_up_at)
+	{
+		PQfinish(connection);
+		pause_until(clock_seconds() + pause);
+		pause = Min(pause * 2, LONGEST_PAUSE_SECONDS);
+		connection = make_first_connection(server, options, any_database);
+	}
+	return connection;
+}
+
 /* Makes this connection's server the one that all others must reach.  On failure it is closed. */
 static const char *
 adopt_connection(Server *server, PGconn *connection)
@@ -161,7 +202,7 @@ connect_server(Server *server, const CommonOptions *options, bool any_database)
 	if (setenv("PGCONNECT_TIMEOUT", CppAsString2(DEFAULT_CONNECT_SECONDS), false) != 0)
 		out_of_memory();
 
-	connection = make_first_connection(server, options, any_database);
+	connection = await_first_connection(server, options, any_database);
 	if (PQstatus(connection) != CONNECTION_OK)
 		fail(connection_error(connection),
 			 PQconnectionNeedsPassword(connection) ?
@@ -172,8 +213,7 @@ connect_server(Server *server, const CommonOptions *options, bool any_database)
 
 	warn_of_unknown_version(PQserverVersion(connection));
 	server->options = pin_options(options, connection);
-	server->seconds_for_room =
-		server->route.connect_timeout > 0 ? server->route.connect_timeout : DEFAULT_CONNECT_SECONDS;
+	server->seconds_for_room = seconds_for_room(connection);
 	if ((error = read_server_facts(server)) != NULL)
 		fail(format("could not read the server's state: %s", error),
 			 "The server's log may say more, and --echo shows the query.");

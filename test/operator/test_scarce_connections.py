@@ -37,7 +37,6 @@ def test_one_connection_is_enough(site, limit):
     site.sql(f"ALTER {limit}")
 
     def run(*arguments, code=0):
-        site.await_counters(f"SELECT ({OURS}) = 0")
         return site.run(*arguments, "-Uplain", code=code)
 
     assert "Done: 6 tables" in run("vacuum", "-azj4", "-npublic", "--maintenance-db=one").stdout
@@ -47,7 +46,7 @@ def test_one_connection_is_enough(site, limit):
     assert site.table_age("t0", "one") == site.table_age("t2", "two") == 0
 
 
-def test_a_full_server_is_waited_for(new_site):
+def test_the_last_free_place_on_a_server_is_enough(new_site):
     site = new_site({"max_connections": 5, "superuser_reserved_connections": 3})
     make_databases(site, "one", "two")
     blocker = site.connect("one")
@@ -58,14 +57,21 @@ def test_a_full_server_is_waited_for(new_site):
     assert "Done: 4 tables" in process.communicate()[0] and process.returncode == 0
 
 
-def test_room_in_a_database_is_waited_for(site):
+@pytest.mark.parametrize("target", ["--all", "one"])
+def test_room_in_a_database_is_waited_for(site, target):
     make_databases(site, "one")
     site.sql("ALTER DATABASE one CONNECTION LIMIT 1")
     occupant = site.connect("one")
-    process = site.start("vacuum", "-Uplain", "-a", "-npublic")
+    process = site.start("vacuum", "-Uplain", "-npublic", target)
     wait_for(lambda: site.cluster.log().count("too many connections") > 8, "several tries")
     occupant.close()
     assert "Done: 3 tables" in process.communicate()[0] and process.returncode == 0
+
+
+def test_room_is_not_waited_for_past_the_time_limit(site):
+    site.sql("CREATE ROLE plain LOGIN CONNECTION LIMIT 0")
+    result = site.run("vacuum", "-Uplain", "--time-limit=1s", "connect_timeout=999", code=1)
+    assert "too many connections" in result.stderr
 
 
 @pytest.mark.parametrize("size", [1, 2])
