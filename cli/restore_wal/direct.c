@@ -8,6 +8,7 @@
  */
 #include "postgres_fe.h"
 
+#include "access/xlog_internal.h"
 #include "common/logging.h"
 
 #include "archive_end.h"
@@ -114,6 +115,20 @@ attempt(const Patience *patience, Attempts *attempts, bool *last)
 	return fetch;
 }
 
+/*
+ * On a disk this tight the spool may have left the command no room, and have
+ * freed some again before we looked.  A standby will ask again in any case.
+ */
+static bool
+spool_may_have_crowded_out(const SpoolLink *spool)
+{
+	const DataDirectory *cluster = spool->cluster;
+
+	return spool->wanted && (!cluster->standby || restore_promotion_requested(cluster)) &&
+		   restore_free_space(XLOGDIR) <
+			   spool->options->spool_bytes + 2 * (uint64) cluster->segment_size;
+}
+
 Fetch
 restore_fetch_directly(SpoolLink *spool, const Patience *patience)
 {
@@ -124,6 +139,13 @@ restore_fetch_directly(SpoolLink *spool, const Patience *patience)
 		bool last;
 		Fetch fetch = attempt(patience, &attempts, &last);
 
+		if (fetch.outcome == FETCH_ABSENT && attempts.incomplete == 0 &&
+			spool_may_have_crowded_out(spool))
+		{
+			restore_fetch_discard(&fetch);
+			restore_spool_discard(spool);
+			fetch = attempt(patience, &attempts, &last);
+		}
 		if (last || fetch.outcome == FETCH_DELIVERED || fetch.outcome == FETCH_ABSENT ||
 			fetch.outcome == FETCH_STOPPED)
 			return fetch;

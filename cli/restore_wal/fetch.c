@@ -188,10 +188,12 @@ restore_fetch(const RestoreOptions *options, const DataDirectory *cluster, const
 	command =
 		replace_percent_placeholders(options->command, "COMMAND", "fp", name, target.plain_path);
 
+	/* The spool may give its space back just after the command has run out of it. */
+	fetch.disk_full = restore_free_space(target.directory) < size;
 	switch (restore_run_command(command, limit_ms, &status))
 	{
 		case COMMAND_FINISHED:
-			fetch.disk_full = restore_free_space(target.directory) < size;
+			fetch.disk_full |= restore_free_space(target.directory) < size;
 			judge_exit(options, cluster, name, status, &fetch);
 			break;
 		case COMMAND_TIMED_OUT:

@@ -274,9 +274,9 @@ start_guard(int *lifeline)
 	guard = fcntl(*lifeline, F_SETFD, FD_CLOEXEC) == 0 ? fork_into_group(0) : -1;
 	if (guard == 0)
 	{
-		dup2(ends[0], STDIN_FILENO);
-		execle("/bin/sh", "sh", "-c", "read line; kill -s KILL -- -$$", (char *) NULL,
-			   no_environment);
+		if (getpgrp() == getpid() && dup2(ends[0], STDIN_FILENO) >= 0)
+			execle("/bin/sh", "sh", "-c", "read line; kill -s KILL 0", (char *) NULL,
+				   no_environment);
 		_exit(SHELL_NOT_FOUND);
 	}
 	close(ends[0]);

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from restore_wal.archives import DIGEST, Recovery, make_archive, make_timelines
+from restore_wal.archives import DIGEST, SPOOL, Recovery, make_archive, make_timelines
 
 from tools.cluster import as_server_user, give_to_server
 from tools.session import wait_for
@@ -164,6 +164,14 @@ def test_the_spool_gives_way_when_its_disk_fills(recovery, small_wal_disk):
     (small_wal_disk / "RECOVERYXLOG").unlink()
     leave_free(small_wal_disk, 0)
     assert not recovery.serves(segments[9], "--spool-size=4")
+
+
+def test_on_a_tight_disk_a_miss_is_checked_without_the_spool(recovery, small_wal_disk):
+    """The command finds no room, and there is some again by the time that it has exited."""
+    name = recovery.archive.segments[3]
+    recovery.script(f"[ $1 = {name} ] && [ -d {SPOOL} ] && exit 1")
+    assert recovery.run() == recovery.archive.digest
+    assert recovery.calls("direct").count(name) == 2
 
 
 def test_a_full_disk_is_not_the_end_of_the_archive(recovery, small_wal_disk):

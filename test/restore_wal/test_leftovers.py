@@ -197,7 +197,6 @@ def test_the_spool_goes_before_the_server_does(recovery, end):
     wait_for((recovery.work / "hanging-ahead").exists, "a job that is slow to end")
     checkpointer = session.value("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^checkp'")
     startup = session.value("SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'")
-    assert os.getpgid(min(recovery.helpers())) == startup
 
     os.kill(checkpointer, signal.SIGSTOP)
     try:

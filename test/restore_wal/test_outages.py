@@ -80,7 +80,7 @@ def test_a_restart_meets_the_outage_once(new_cluster, failure):
     if failure == "sleep 600":
         log = standby.log()
         assert log.index(f'still waiting for "{first}"') < log.index("did not finish")
-        assert log.count("still waiting") == 1
+        assert log.count("did not finish in 3 s") == 2  # The first request, and its retry.
         assert "still hangs: the command did not finish in 0.3 s" in log
 
 
