@@ -123,15 +123,16 @@ def test_timer_of_the_brake_does_not_shorten_the_cost_delay(db):
     assert seconds > 0.8 * report["hits"] / 1000 * 0.020 > 0.5
 
 
-@pytest.mark.parametrize("how", ["cancel", "terminate"])
-def test_pause_within_an_index_can_be_interrupted(db, how):
+@pytest.mark.parametrize(("how", "workers"), [("cancel", 0), ("terminate", 1)])
+def test_pause_within_an_index_can_be_interrupted(db, how, workers):
     db.run(*PENDING_LIST, "DELETE FROM t WHERE id % 500 = 0")
-    session = db.engine(1, max_wal_rate="100kB")
+    session = db.engine(workers, max_wal_rate="100kB", vacuum_cost_page_hit=5)
     running = session.start(statement(session, "INDEX_CLEANUP ON"))
     db.run(f"SELECT pg_{how}_backend({db.wait_for_event('VacuumDelay')})")
     with pytest.raises(psycopg.OperationalError):
         running.result()
-    session.run("RESET pg_upkeep.max_wal_rate", "SELECT gin_clean_pending_list('i')")
+    assert session.value("SHOW vacuum_cost_page_hit") == "5"
+    session.run("SELECT gin_clean_pending_list('i')")
 
 
 def test_brake_has_a_wait_event_and_holds_no_lock(db):

@@ -121,6 +121,23 @@ def test_a_step_does_not_pass_what_an_old_transaction_creates_or_rewrites(db):
     assert (db.counts() - before)["steps"] > 0
 
 
+def test_a_step_does_not_pass_the_transactions_that_were_running_at_the_census(db):
+    """Tables can be younger than those, as when a standby's feedback sets the cutoff back."""
+    create_many(db, 250)
+    db.leave_oldest("t1")
+    old = db.connect("BEGIN", "CREATE TABLE unseen AS SELECT 1 a")
+    db.burn_xids(10)
+    db.run(
+        """UPDATE pg_class SET relfrozenxid = pg_current_xact_id()::xid
+           WHERE relkind IN ('r', 't') AND relname <> 't1'""",
+        f"ALTER DATABASE {db.name} CONNECTION LIMIT 100",  # This makes a new census necessary.
+    )
+    assert db.cost("VACUUM pg_am").get("scans")
+    old.run("COMMIT")
+    db.run("VACUUM (FREEZE) t1")
+    assert db.position()[0] == db.frozen_xid("unseen")
+
+
 def test_a_step_passes_no_xid_in_a_table_that_starts_older_than_its_creator(db):
     """Between statements, a READ COMMITTED transaction holds back only its own XID."""
     names = create_many(db, 250)
