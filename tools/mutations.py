@@ -5,6 +5,7 @@ runs out of time, which a busy machine can cause.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,7 @@ MUTATIONS = [
              "if (vacuum->phase == PHASE_FINISH || vacuum->shared->index_count == 0)\n\t\toptions",
              "test_rows_that_die_between_phases"),
     Mutation("the survey ignores OldestXmin", "vacuum/survey.c",
-             "!xid_precedes(deleter, survey->oldest_xmin)", "false",
+             "is_recent = !xid_precedes(deleter, survey->oldest_xmin)", "is_recent = false",
              "test_survey_ignores_deaths_after_its_cutoff"),
     Mutation("heap-only tuples are noted", "vacuum/survey.c",
              "\t\t\treturn VERDICT_KEEP;\n\t}\n\telse if",
@@ -182,6 +183,9 @@ MUTATIONS = [
     Mutation("a damaged page fails the count of rows", "vacuum/estimate.c",
              "sqlstate == ERRCODE_DATA_CORRUPTED || ", "",
              "test_damaged_page_that_stock_skips"),
+    Mutation("each table starts with no cost", "vacuum/pace.c",
+             "unpaid_cost = VacuumCostBalance;", "",
+             "test_cost_delay_holds_over_many_small_tables"),
     Mutation("the brake has no timer", "vacuum/index_brake.c",
              "vacuum == NULL || in_callback", "vacuum == NULL || in_callback || true",
              "test_wal_rate_holds_in_every_kind_of_index and gin"),
@@ -251,8 +255,9 @@ MUTATIONS = [
              "end_diversion(event == XACT_EVENT_PRE_COMMIT);", "",
              "test_the_table_keeps_its_own_access_method"),
     Mutation("a handover keeps the diverting access method", "command/handover.c",
-             "table->rd_tableam = original_method;", "",
-             "test_a_table_that_the_server_hands_over_ends_as_with_stock"),
+             "table->rd_tableam = original_method;",
+             "diverting_method.relation_vacuum = original_method->relation_vacuum;",
+             "test_the_table_keeps_its_own_access_method"),
     Mutation("an unknown hook is bypassed", "command/statement.c",
              " || chain_below() == BELOW_UNKNOWN", "",
              "test_hooks_get_what_they_would_without_us"),
@@ -262,8 +267,14 @@ MUTATIONS = [
 TEST_DIRECTORIES = ("test/engine", "test/horizon", "test/neighbours")
 TESTS_FAILED = 1
 
+# A test's own limit does not end a server that loops while it sends messages.
+MUTATION_SECONDS = 300
+
 # From pytest-timeout, and from waiting for a condition.
 TIMEOUTS = ("Failed: Timeout", "TimeoutError")
+
+# After a test, its servers' logs are searched for crashes and leaks.
+TROUBLE_IN_THE_LOG = ('failed on teardown with "assert', 'failed on teardown with "AssertionError')
 
 
 def mutated(root: Path, mutation: Mutation) -> str:
@@ -279,17 +290,25 @@ def verdict(report: Path) -> str:
     failures = [failure.get("message", "") for case in cases for failure in case.findall("failure")]
     if any(not failure.startswith(TIMEOUTS) for failure in failures):
         return "caught"
+    errors = [error.get("message", "") for case in cases for error in case.findall("error")]
+    if any(error.startswith(TROUBLE_IN_THE_LOG) for error in errors):
+        return "caught"
     if failures:
         return "TIMED OUT"
-    if any(case.find("error") is not None for case in cases):
+    if errors:
         return "NOT RUN"
     return "SKIPPED" if all(case.find("skipped") is not None for case in cases) else "SURVIVED"
 
 
-def run_tests(copy: Path, major: int, selection: str) -> subprocess.CompletedProcess[str]:
+def run_tests(
+    copy: Path, major: int, selection: str, timeout: float | None = None
+) -> subprocess.CompletedProcess[str]:
     options = ["-n0", "-x", "--timeout=90", f"--pg={major}", "--junitxml=report.xml"]
     command = [sys.executable, "-m", "pytest", *TEST_DIRECTORIES, *options, "-k", selection]
-    result = subprocess.run(command, cwd=copy, capture_output=True, text=True)
+    environment = os.environ | {"UPKEEP_SCRATCH": str(copy.parent)}
+    result = subprocess.run(
+        command, cwd=copy, env=environment, capture_output=True, text=True, timeout=timeout
+    )
     if result.returncode not in (0, TESTS_FAILED):
         sys.exit(f"the tests did not run:\n{result.stdout}{result.stderr}")
     return result
@@ -299,8 +318,12 @@ def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
     file = copy / "extension" / mutation.file
     original = file.read_text()
     file.write_text(mutated(copy, mutation))
-    run_tests(copy, major, mutation.test)
-    file.write_text(original)
+    try:
+        run_tests(copy, major, mutation.test, MUTATION_SECONDS)
+    except subprocess.TimeoutExpired:
+        return "TIMED OUT"
+    finally:
+        file.write_text(original)
     return verdict(copy / "report.xml")
 
 

@@ -128,6 +128,7 @@ upkeep_worker_main(dsm_segment *unused, shm_toc *contents)
 	pg_rusage_init(&usage);
 	vacuum->seat->user_time = usage.ru.ru_utime;
 	vacuum->seat->system_time = usage.ru.ru_stime;
+	vacuum->seat->unpaid_cost = VacuumCostBalance;
 	vacuum->seat->has_reported = true;
 	dsm_detach(segment);
 }
@@ -239,6 +240,7 @@ crew_dismiss(Vacuum *vacuum)
 			continue;
 		seat->has_reported = false;
 		InstrAccumParallelQuery(&seat->buffer_usage, &seat->wal_usage);
+		VacuumCostBalance += seat->unpaid_cost;
 		pace_exempt_wal(vacuum, seat->wal_usage.wal_bytes);
 		charge_time(&leader->usage_at_start.ru.ru_utime, &seat->user_time);
 		charge_time(&leader->usage_at_start.ru.ru_stime, &seat->system_time);

@@ -52,7 +52,7 @@ typedef struct EngineTotals
 /* Those of a plain VACUUM in this session.  They last as long as the current memory context. */
 extern void engine_default_options(EngineOptions *options);
 
-/* Only table_vacuum() calls this. */
+/* Only table_run_engine() calls this. */
 extern void engine_vacuum(Relation table, const EngineOptions *options, EngineTotals *totals);
 
 #endif

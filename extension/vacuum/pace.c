@@ -27,6 +27,12 @@
 
 #define PAGES_BETWEEN_CHECKS 64
 
+/*
+ * What the last table left unpaid.  Otherwise many small tables would escape the delay.
+ * It is kept here because the server resets its own balance with each call of stock.
+ */
+static int unpaid_cost;
+
 /* Sets the server's cost variables to this process's share. */
 static void
 take_cost_share(const Vacuum *vacuum)
@@ -55,7 +61,8 @@ void
 pace_begin(Vacuum *vacuum)
 {
 	VacuumFailsafeActive = false;
-	VacuumCostBalance = 0;
+	VacuumCostBalance += unpaid_cost;
+	unpaid_cost = 0;
 	VacuumSharedCostBalance = NULL;
 	take_cost_share(vacuum);
 	write_behind_begin();
@@ -68,6 +75,7 @@ pace_end(void)
 {
 	VacuumFailsafeActive = false;
 	VacuumCostActive = false;
+	unpaid_cost = VacuumCostBalance;
 	VacuumCostBalance = 0;
 }
 
@@ -170,6 +178,7 @@ pace_between_pages(Vacuum *vacuum)
 void
 pace_settle(Vacuum *vacuum)
 {
+	compat_vacuum_delay_point();
 	if (vacuum->brake != NULL)
 		brake_settle(vacuum->brake);
 	wait_for_brake(vacuum);

@@ -88,6 +88,7 @@ typedef struct Seat
 
 	/* Filled in by a worker as it leaves. */
 	bool has_reported;
+	int unpaid_cost;
 	BufferUsage buffer_usage;
 	WalUsage wal_usage;
 	struct timeval user_time;

@@ -19,6 +19,7 @@ def test_every_mutation_still_applies():
     ("test", "expected"),
     [
         ("def test(): assert 1 == 2", "caught"),
+        ("@pytest.fixture\ndef log(): yield; assert not ['leak']\ndef test(log): pass", "caught"),
         ("def test(): pass", "SURVIVED"),
         ("@pytest.mark.timeout(0.01)\ndef test(): threading.Event().wait()", "TIMED OUT"),
         ("def test(): raise TimeoutError('gave up waiting')", "TIMED OUT"),

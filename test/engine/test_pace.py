@@ -239,6 +239,18 @@ def test_wal_rate_holds_over_many_small_tables(db):
     assert time.monotonic() - started > 40 * 14 / 600
 
 
+@pytest.mark.parametrize(("workers", "options"), [(0, ""), (0, "ANALYZE"), (1, "")])
+def test_cost_delay_holds_over_many_small_tables(db, workers, options):
+    """No table reaches the limit by itself."""
+    tables = many_small_tables(db)
+    session = db.engine(workers, vacuum_cost_delay=100, vacuum_cost_limit=500)
+    session.run("SET vacuum_cost_page_hit = 0", "SET vacuum_cost_page_miss = 0")
+    session.run("SET vacuum_cost_page_dirty = 50")
+    started = time.monotonic()
+    proof(session, session.run(statement(session, options, tables)))
+    assert time.monotonic() - started > 0.9 * (40 * 4 * 50) / 500 * 0.1
+
+
 def test_stuck_standby_is_waited_for_only_once(lagging):
     db, _ = lagging
     tables = many_small_tables(db)
