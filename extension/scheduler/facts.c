@@ -66,6 +66,7 @@ name_target(Target *target, Form_pg_class owner)
 	namestrcpy(&target->database_name, get_database_name(MyDatabaseId));
 	namestrcpy(&target->schema_name, schema);
 	target->table_name = owner->relname;
+	target->owning_role = owner->relowner;
 	return true;
 }
 

@@ -195,11 +195,15 @@ watch(int slot_number, const LockData *locks)
 	pid_t worker;
 	pid_t waiter = 0;
 	Oid database;
+	Oid table_owner;
 	bool claimed;
 
 	state_lock(LW_SHARED);
 	worker = slot->pid;
 	database = slot->job.target.database;
+
+	/* Anybody can queue for a lock, so that must not be enough to hold off freezing. */
+	table_owner = slot->job.freezing ? slot->job.target.owning_role : InvalidOid;
 	state_unlock();
 
 	if (worker == 0 || !blocking_is_stalled(worker))
@@ -207,12 +211,11 @@ watch(int slot_number, const LockData *locks)
 	if (worker == 0)
 		return;
 	if (locks != NULL)
-		waiter = blocking_find_waiter(locks, worker);
+		waiter = blocking_find_waiter(locks, worker, table_owner);
 	claimed = claim_exists(database);
 
-	/* Anybody can queue for a lock, so that must not be enough to hold off freezing. */
 	state_lock(LW_EXCLUSIVE);
-	if (waiter != 0 && !slot->job.freezing)
+	if (waiter != 0 && (OidIsValid(table_owner) || !slot->job.freezing))
 		cancel(slot, OUTCOME_GAVE_WAY, psprintf("process %d was waiting for a lock", (int) waiter));
 	else if (claimed)
 		cancel(slot, OUTCOME_GAVE_WAY, "a command needed the database to itself");

@@ -28,6 +28,7 @@ typedef struct Target
 	Oid database;
 	Oid table;
 	Oid owner; /* the table itself, unless it is a TOAST table */
+	Oid owning_role;
 	NameData database_name;
 	NameData schema_name;
 	NameData table_name;
@@ -76,7 +77,7 @@ typedef struct Job
 	LastVacuum last;
 	int times_given_way;
 	TimestampTz started_at;
-	bool freezing; /* it is at work against wraparound, and gives way to no lock request */
+	bool freezing; /* it is at work against wraparound, and gives way to no stranger */
 
 	TimestampTz finished_at;
 	Outcome outcome;

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("engine.kit", "engine.twins", "neighbours.kit")
+pytest.register_assert_rewrite("neighbours.kit")

@@ -9,6 +9,8 @@ from engine.kit import ENGINE_SETTINGS, Database, assert_sound, vacuum
 from engine.twins import Twins
 from neighbours.kit import analyze_counts, by_engine, neighbour, observed, vacuum_counts
 
+from tools.session import wait_for
+
 SCHEMA = """
     CREATE TABLE t (id int PRIMARY KEY, body text STORAGE EXTERNAL);
     CREATE TABLE companion AS SELECT 1 id;
@@ -214,7 +216,9 @@ def test_the_cost_delay_goes_on_after_the_engines_table(db):
     running = session.start("VACUUM (DISABLE_PAGE_SKIPPING) t, pg_proc")
     slowed = """SELECT pid FROM pg_stat_activity JOIN pg_stat_progress_vacuum USING (pid)
                 WHERE relid = 'pg_proc'::regclass AND wait_event = 'VacuumDelay' AND pid = %s"""
-    db.run(f"SELECT pg_cancel_backend({db.session.wait_for(slowed, session.pid, timeout=30)})")
+    wait_for(lambda: running.done() or db.value(slowed, session.pid), "a delay or the end")
+    assert not running.done()
+    db.run(f"SELECT pg_cancel_backend({session.pid})")
     with pytest.raises(psycopg.errors.QueryCanceled):
         running.result()
     assert session.value("SHOW pg_upkeep.tables_vacuumed") == "1"

@@ -39,6 +39,26 @@ def test_a_lock_request_does_not_cancel_freezing(old, statement):
     assert isinstance(attempt.exception(), psycopg.Error)
 
 
+@pytest.mark.parametrize(
+    ("membership", "statements"),
+    [
+        ("SUPERUSER", ["ALTER TABLE t ADD more int"]),
+        ("NOINHERIT IN ROLE keeper", ["SET ROLE keeper", "ALTER TABLE t ADD more int"]),
+        ("IN ROLE pg_maintain", ["ANALYZE t"]),
+    ],
+    ids=["superuser", "owner", "maintainer"],
+)
+def test_freezing_gives_way_to_a_role_with_a_say_over_the_table(old, membership, statements):
+    old.run("CREATE ROLE keeper", "ALTER TABLE t OWNER TO keeper")
+    old.run(f"CREATE ROLE visitor LOGIN {membership}")
+    gate = Gate(old, "cutoffs")
+    old.start()
+    gate.wait()
+    old.connect(*statements, user="visitor")
+    job = old.wait("history", "t")
+    assert (job.reason, job.outcome) == ("xid age", "gave way")
+
+
 @pytest.mark.parametrize("mode", ["SHARE UPDATE EXCLUSIVE", "ACCESS EXCLUSIVE"])
 def test_freezing_queues_for_a_lock_that_is_never_free(old, mode):
     """As with a stranger's failing commands, one request always waits behind another."""
@@ -60,11 +80,17 @@ def test_freezing_queues_for_a_lock_that_is_never_free(old, mode):
 
 
 def test_a_deadlock_with_freezing_is_detected(old):
-    user = old.connect("BEGIN", "ALTER INDEX t_id_idx SET TABLESPACE pg_default")
+    """The job does not give way to this role, which has its rights only through a function."""
+    old.run(
+        """CREATE FUNCTION act(text) RETURNS void SECURITY DEFINER LANGUAGE plpgsql
+           AS 'BEGIN EXECUTE $1; END'"""
+    )
+    moving = "SELECT act('ALTER INDEX t_id_idx SET TABLESPACE pg_default')"
+    user = old.connect("BEGIN", moving, user="stranger")
     old.start()
     old.wait_for_event("relation")
     try:
-        user.run("LOCK t", "COMMIT")
+        user.run("SELECT act('LOCK t')", "COMMIT")
     except psycopg.errors.DeadlockDetected:
         user.run("ROLLBACK")
     old.done()
