@@ -257,7 +257,7 @@ MUTATIONS = [
     Mutation("a handover keeps the diverting access method", "command/handover.c",
              "table->rd_tableam = original_method;",
              "diverting_method.relation_vacuum = original_method->relation_vacuum;",
-             "test_the_table_keeps_its_own_access_method"),
+             "test_a_table_that_the_server_hands_over_ends_as_with_stock"),
     Mutation("an unknown hook is bypassed", "command/statement.c",
              " || chain_below() == BELOW_UNKNOWN", "",
              "test_hooks_get_what_they_would_without_us"),
