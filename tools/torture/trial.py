@@ -87,9 +87,9 @@ class Trial:
         if not self.disk.sees_writes():
             raise RuntimeError("the server's writes do not pass through disk.c")
         self.tally[f"trials: with{'' if self.conditions.checksums else 'out'} checksums"] += 1
+        self.tally["trials: beside another extension's hook"] += self.conditions.beside_a_hook
 
     def new_writers(self) -> list[Writer]:
-        self.tally["trials: beside another extension's hook"] += self.conditions.beside_a_hook
         checks_wal = self.conditions.checks_wal
         return [
             Writer(self.primary, self.model, self.chance, n, checks_wal) for n in range(WRITERS)
