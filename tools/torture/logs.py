@@ -18,7 +18,7 @@ EXPLAINED = re.compile(
             r"checkpoint request failed",  # The checkpointer's own error is judged.
             r"could not write block \d+",  # Likewise: this warns that one came twice.
             r"could not freeze block \d+ of table",  # A cursor has it, and DDL is waiting.
-            r'pattern "ledger" in .* matches no table',  # The server starts before the table exists.
+            r'pattern "ledger" in .* matches no table',  # The server starts before it exists.
             r"has given way \d+ times in a row",
             r"autovacuum worker took too long to start",
             r"is not a PostgreSQL backend process|could not send signal",  # It had just left.
