@@ -59,13 +59,23 @@ is_option(const char *argument, const char *letter, const char *word)
 	return argument != NULL && (strcmp(argument, letter) == 0 || strcmp(argument, word) == 0);
 }
 
+/* As in "-V restore-wal %f %p", where success without a file would also mean the archive's end. */
+static bool
+precedes_guarded_command(int argc, char **argv)
+{
+	const Command *command = argc > 3 ? find_command(argv[2]) : NULL;
+
+	return command != NULL && command->guards_its_exit;
+}
+
 int
 main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : NULL;
 	const Command *command = find_command(name);
-	bool wants_help = is_option(name, "-?", "--help");
-	bool wants_version = is_option(name, "-V", "--version");
+	bool is_misplaced = precedes_guarded_command(argc, argv);
+	bool wants_help = is_option(name, "-?", "--help") && !is_misplaced;
+	bool wants_version = is_option(name, "-V", "--version") && !is_misplaced;
 
 	fill_standard_descriptors();
 	if (wants_help || wants_version || (command != NULL && !command->guards_its_exit))

@@ -19,3 +19,9 @@ def test_mistyped_command_does_not_read_as_end_of_archive(installation):
     result = run(installation, "restore_wal", "a", "b", "c")
     assert result.returncode > 125
     assert 'unknown command "restore_wal"' in result.stderr
+
+
+def test_misplaced_option_does_not_read_as_end_of_archive(installation):
+    for option in ("-V", "--help"):
+        assert run(installation, option, "restore-wal", "a", "b", "c").returncode > 125
+    assert run(installation, "--help", "restore-wal").returncode == 0
