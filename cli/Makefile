@@ -6,7 +6,8 @@ OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/*.c $(VPATH)/*/*.c
 # Debian keeps the static libraries with the server's modules, others beside libpq.
 fe_utils := $(firstword $(wildcard $(addsuffix /libpgfeutils.a,$(shell $(PG_CONFIG) --pkglibdir --libdir))))
 
-PG_CPPFLAGS = -I$(top)/extension
+# The extension has a directory vacuum too, so its headers come after ours.
+PG_CPPFLAGS = -I$(VPATH) -I$(top)/extension
 PG_LIBS_INTERNAL = -L$(dir $(fe_utils)) -lpgfeutils $(libpq_pgport)
 
 include $(top)/mk/pgxs.mk

@@ -15,7 +15,7 @@ features_of_version(int version_number)
 
 	return (Features){
 		.supported = major >= OLDEST_SERVER_MAJOR,
-		.engine = major >= 17,
+		.engine = major >= 17 && major <= 18,
 		.inherited_statistics = major >= 15,
 		.buffer_usage_limit = major >= 16,
 		.process_main = major >= 16,

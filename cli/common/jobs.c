@@ -175,6 +175,10 @@ connect_job(Runner *runner, const Database *database, int running)
 	}
 	job->connection = dialed.connection;
 	job->database = database->oid;
+	job->engine_tables = runner->sessions->uses_engine ?
+							 begin_watching_engine(&runner->engine_use, runner->server,
+												   job->connection, job->pid != 0) :
+							 UNKNOWN;
 	PQsetNoticeReceiver(job->connection, receive_notice, job);
 	return job;
 }

@@ -56,6 +56,12 @@ add_table_task(TaskList *tasks, const Server *server, const Table *table, const 
 			Min(pages * server->block_size / ENGINE_PARALLEL_BYTES, PG_INT16_MAX);
 	else
 		task->useful_workers = Max(table->index_count - 1, 0);
+
+	/*
+	 * Citus locks all the tables of a statement, and then vacuums their shards in
+	 * other sessions.  It would wait for ever for a shard that the statement names.
+	 */
+	task->runs_alone |= table->is_beside_citus;
 	return task;
 }
 

@@ -14,6 +14,7 @@
 #include "common/logging.h"
 
 #include "common/display.h"
+#include "common/layout.h"
 #include "common/query.h"
 #include "common/quote.h"
 #include "common/runner.h"
@@ -141,6 +142,13 @@ close_runner(Runner *runner)
 		disconnect_job(&runner->jobs[i]);
 }
 
+void
+report_engine_use(const Runner *runner)
+{
+	if (runner->sessions->uses_engine)
+		say(describe_engine_use(&runner->engine_use));
+}
+
 /* This returns once the server has signalled the backend, so it cannot hit a later statement. */
 void
 cancel_job(Job *job, CancelReason reason)
@@ -172,6 +180,11 @@ read_results(Job *job)
 
 	if (!should_stop(job->runner))
 		job->runner->advanced_at = clock_seconds();
+	if (job->failure == NULL)
+		look_for_engine(&job->runner->engine_use, job->runner->server, job->connection,
+						job->engine_tables);
+	else
+		job->runner->engine_use.was_interrupted = true;
 	finish_job(job);
 	if (PQstatus(job->connection) != CONNECTION_OK)
 		disconnect_job(job);
@@ -276,6 +289,7 @@ abandon_job(Job *job)
 				   describe_batch(&job->batch));
 	for (int i = 0; i < job->batch.count; i++)
 		job->batch.tasks[i]->state = TASK_CANCELED;
+	job->runner->engine_use.was_interrupted = true;
 	job->batch.count = 0;
 	PQclear(job->reply);
 	job->reply = NULL;

@@ -10,6 +10,7 @@
 #ifndef UPKEEP_RUNNER_H
 #define UPKEEP_RUNNER_H
 
+#include "common/engine_use.h"
 #include "common/queue.h"
 #include "common/session.h"
 
@@ -31,6 +32,7 @@ typedef struct Job
 	PGconn *connection;
 	Oid database;
 	int pid;
+	int64 engine_tables; /* that its backend had vacuumed when we connected, or UNKNOWN */
 
 	Batch batch;
 	int workers;
@@ -79,6 +81,7 @@ typedef struct Runner
 	SessionPlan *sessions;
 	RunOptions options;
 	Job *jobs;
+	EngineUse engine_use;
 
 	/* The limit is lowered if the server has no more connections, and raised after a pause. */
 	int job_limit;
@@ -100,6 +103,7 @@ typedef struct Runner
 extern Runner *create_runner(Server *server, SessionPlan *sessions, RunOptions options);
 extern void run_tasks(Runner *runner, TaskList tasks);
 extern void close_runner(Runner *runner);
+extern void report_engine_use(const Runner *runner);
 extern bool is_interrupted(void);
 extern bool should_stop(const Runner *runner);
 

@@ -42,7 +42,7 @@ obstacle_to_engine(const Server *server, bool is_pooled)
 	const char *error;
 
 	if (!server->features.engine)
-		return "the engine needs PostgreSQL 17 or later";
+		return "the engine needs PostgreSQL 17 or 18";
 	setting = engine_setting(server, server->connection);
 	if (setting == NULL && is_pooled)
 		return "the engine cannot be loaded through a transaction pooler";
@@ -75,8 +75,7 @@ choose_engine(const Server *server, SessionPlan *plan)
 		fail(format("--engine=on, but %s", obstacle),
 			 "Install pg_upkeep and add it to session_preload_libraries, or use --engine=auto.");
 	plan->uses_engine = obstacle == NULL;
-	plan->engine_note =
-		plan->uses_engine ? "the pg_upkeep engine" : format("stock VACUUM (%s)", obstacle);
+	plan->stock_note = plan->uses_engine ? "" : format(", with stock VACUUM (%s)", obstacle);
 	add_session_setting(plan, "pg_upkeep.enabled", plan->uses_engine ? "on" : "off");
 }
 

@@ -60,7 +60,8 @@ tables_query(const Server *server, const char *condition)
 	return format("SELECT n.nspname, c.relname, CASE WHEN c.relpages NOT BETWEEN 0 AND %d"
 				  " THEN (SELECT count(*) FROM pg_index WHERE indrelid = c.oid) ELSE 0 END,"
 				  " coalesce(h.inhparent, 0), c.relkind = 'f', c.relkind = 'p', c.relispartition,"
-				  " c.relhassubclass, %s, has_schema_privilege(n.oid, 'USAGE'), %s, %s"
+				  " c.relhassubclass, EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),"
+				  " %s, has_schema_privilege(n.oid, 'USAGE'), %s, %s"
 				  " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
 				  " LEFT JOIN pg_class t ON t.oid = c.reltoastrelid AND t.relkind = 't'"
 				  " LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND h.inhseqno = 1"
@@ -122,6 +123,7 @@ read_table(Row *row, Table *table)
 	table->is_partitioned = next_flag(row);
 	table->is_partition = next_flag(row);
 	table->has_children = next_flag(row);
+	table->is_beside_citus = next_flag(row);
 	table->may_vacuum = next_flag(row);
 	table->may_use_schema = next_flag(row);
 	read_storage(row, &table->heap, GUESSED_ROWS_PER_PAGE);

@@ -36,6 +36,7 @@ typedef struct Table
 	bool is_partitioned;
 	bool is_partition;
 	bool has_children;
+	bool is_beside_citus; /* its database has that extension */
 	bool is_catalog;
 	bool may_vacuum;
 	bool may_use_schema;

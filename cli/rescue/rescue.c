@@ -183,8 +183,8 @@ take_steps(Rescue *rescue)
 	{
 		if (print_holders_behind(rescue, rescue->goal, "This limits how far VACUUM can get") > 0)
 			putchar('\n');
-		say(format("Freezing down to XID age %s with %s.", format_count(rescue->target_xid_age),
-				   rescue->sessions.engine_note));
+		say(format("Freezing down to XID age %s%s.", format_count(rescue->target_xid_age),
+				   rescue->sessions.stock_note));
 		if (rescue->settings.dry_run)
 		{
 			print_milestones(rescue);
@@ -193,6 +193,7 @@ take_steps(Rescue *rescue)
 		start_runner(rescue);
 		pass_milestones(rescue);
 		close_runner(rescue->runner);
+		report_engine_use(rescue->runner);
 		wait_for_autovacuum(rescue);
 	}
 	else if (!rescue->settings.dry_run)

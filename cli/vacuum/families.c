@@ -120,6 +120,43 @@ find_hidden_statistics(const Lookup *lookup, Selected **tables, int count)
 	return result != NULL;
 }
 
+/*
+ * TimescaleDB adds every chunk to a hypertable's statement, even after ONLY.  So
+ * a chunk needs no statement of its own.  Where the query fails, it gets both.
+ */
+static void
+find_hypertables(const Lookup *lookup, Selected **tables, int count)
+{
+	const char *error;
+
+	if (PQntuples(run_query(lookup->server, lookup->connection,
+							"SELECT FROM pg_extension WHERE extname = 'timescaledb'", &error)) == 0)
+		return;
+	for_each_row(row, run_query(lookup->server, lookup->connection,
+								"SELECT c.oid FROM _timescaledb_catalog.hypertable"
+								" JOIN pg_namespace n ON nspname = schema_name"
+								" JOIN pg_class c ON relnamespace = n.oid AND relname = table_name",
+								&error))
+	{
+		Selected *hypertable = find_selected(tables, count, next_number(&row));
+
+		if (hypertable != NULL && hypertable->table->may_vacuum &&
+			hypertable->table->may_use_schema)
+			hypertable->is_hypertable = true;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		Selected *parent = find_selected(tables, count, tables[i]->table->parent);
+		Selected *head = parent != NULL && parent->is_hypertable ? parent : tables[i];
+
+		if (head->is_hypertable && tables[i]->head == NULL)
+		{
+			tables[i]->head = head;
+			head->family_pages += table_pages(tables[i]->table);
+		}
+	}
+}
+
 bool
 relate_tables(const Lookup *lookup, Selected **tables, int count)
 {
@@ -128,6 +165,7 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 	bool is_filtered =
 		settings->missing_stats_only || settings->min_xid_age > 0 || settings->min_mxid_age > 0;
 	bool has_parents = false;
+	bool has_inheritance = false;
 
 	if (count == 0)
 		return true;
@@ -137,11 +175,16 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 		if (has_only || tables[i]->table->is_partition)
 			tables[i]->parent = find_selected(tables, count, tables[i]->table->parent);
 		has_parents |= tables[i]->table->is_partitioned;
+		has_inheritance |= tables[i]->table->has_children && !tables[i]->table->is_partitioned;
 	}
 
 	/* A head brings all of its family along, so all of it must be wanted. */
 	if (settings->tables.count > 0 && !is_filtered)
 		find_heads(tables, count);
+
+	/* Under a time limit it matters more that the most urgent chunks come first. */
+	if (has_inheritance && settings->time_limit == 0)
+		find_hypertables(lookup, tables, count);
 	if (settings->analyze_in_stages && settings->missing_stats_only &&
 		!find_hidden_statistics(lookup, tables, count))
 		return false;

@@ -68,12 +68,12 @@ announce_plan(const Server *server, const VacuumSettings *settings, const Sessio
 
 	for (int i = 0; i < tasks.count; i++)
 		pages += tasks.items[i].pages;
-	say(format("%s (%s) in %s, with %s.", format_counted(tasks.count, "table"),
+	say(format("%s (%s) in %s%s.", format_counted(tasks.count, "table"),
 			   format_bytes((double) pages * server->block_size),
 			   format_counted(selection->databases_read, "database"),
-			   settings->analyze_only ? "stock ANALYZE" :
-			   settings->full		  ? "stock VACUUM FULL" :
-										sessions->engine_note));
+			   settings->analyze_only ? ", with stock ANALYZE" :
+			   settings->full		  ? ", with stock VACUUM FULL" :
+										sessions->stock_note));
 }
 
 /* Even after the time limit, for it is quick, and without it no database gets younger. */
@@ -253,6 +253,8 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 	if (!settings->analyze_only && server->features.skip_database_stats)
 		ages_updated = update_database_ages(runner, ages, &plan->tables);
 	close_runner(runner);
+	if (!settings->quiet && !settings->analyze_only && !settings->full && plan->tables.count > 0)
+		report_engine_use(runner);
 	return sum_up(server, settings, plan, clock_seconds() - started_at) && ages_updated;
 }
 

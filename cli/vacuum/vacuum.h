@@ -102,6 +102,7 @@ typedef struct Selected
 	/* If some of a family can only be reached through a parent: that parent, in all of them. */
 	struct Selected *head;
 	int64 family_pages; /* of a head */
+	bool is_hypertable; /* TimescaleDB's, and so the head of its chunks */
 
 	bool skips_rough_stages; /* they might replace good statistics, its own or a partition's */
 	bool is_above_excluded;	 /* its ANALYZE cannot be kept from partitions in an excluded schema */

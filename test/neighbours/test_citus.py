@@ -93,3 +93,14 @@ def test_a_columnar_table_stays_with_its_own_method(new_cluster, installation):
     texts = [notice.text for notice in session.run("VACUUM (VERBOSE) t")]
     assert texts[0].endswith("because its access method is not heap")
     assert "total row count: 1" in texts[1]
+
+
+@pytest.mark.parametrize("arguments", [["-t", "t", "-t", "parted"], []], ids=["named", "all"])
+def test_the_program_has_each_shard_vacuumed_once(new_cluster, installation, arguments):
+    require(installation, "citus")
+    nodes = citus_cluster(new_cluster, arrangement("citus", "pg_upkeep")[0])
+    before = [vacuum_counts(node.connect()) for node in nodes[1:]]
+    nodes[0].run("pg_upkeep", "vacuum", *arguments)
+    for node, earlier in zip(nodes[1:], before, strict=True):
+        done = vacuum_counts(node.connect()) - earlier
+        assert [n for name, n in done.items() if name.split("_")[0] in ("t", "part")] == [1] * 4

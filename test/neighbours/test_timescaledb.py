@@ -1,7 +1,7 @@
 """TimescaleDB gives its own list of tables straight to the server. The engine gets them anyway."""
 
 import pytest
-from neighbours.kit import arrangement, observed, require
+from neighbours.kit import arrangement, observed, require, vacuum_counts
 
 SCHEMA = (
     "CREATE EXTENSION timescaledb",
@@ -26,6 +26,7 @@ def session(request, new_cluster, installation):
     cluster = new_cluster(settings | quiet | {"pg_upkeep.min_parallel_size": 0})
     cluster.connect().run(*SCHEMA)
     session = cluster.connect()
+    session.cluster = cluster
     session.run(*setup)
     return session
 
@@ -54,3 +55,16 @@ def test_compressed_chunks_are_vacuumed_too(session):
     tables = [name for (name,) in session.rows(query)]
     done, by_engine = observed(session, "VACUUM (VERBOSE) readings")
     assert [(done[name], by_engine[name]) for name in tables] == [(1, 1)] * 6
+
+
+@pytest.mark.parametrize("arguments", [["-t", "readings"], ["-j2"]], ids=["named", "all"])
+def test_the_program_has_each_chunk_vacuumed_once(session, arguments):
+    before = vacuum_counts(session)
+    result = session.cluster.run("pg_upkeep", "vacuum", "--verbose", *arguments)
+    done = vacuum_counts(session) - before
+    assert [n for name, n in done.items() if name.endswith("_chunk") and "_hyper_" in name] == [
+        1
+    ] * 3
+    assert done["readings"] == 1
+    assert result.stderr.count("pg_upkeep: workers") >= 4
+    assert "with the pg_upkeep engine" in result.stdout
