@@ -20,5 +20,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # The test of upgrades builds the earlier release.
       # Root, because it installs packages and some tests mount file systems.
       - run: sudo .ci/run
