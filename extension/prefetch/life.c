@@ -31,9 +31,10 @@ handle_quit(SIGNAL_ARGS)
 }
 
 /*
- * The startup process looks at the flag whenever it logs, which on a streaming
- * standby may be never.  The only message that it can be asked for is the account
- * of its memory.  A reload would do too, but would apply edits unasked.
+ * Only the startup process can turn its own prefetcher on, and our code runs there
+ * only when it logs a message, which on a streaming standby may be never.  So we ask
+ * it to log its memory contexts, as pg_log_backend_memory_contexts() does.  A reload
+ * could serve too, but would apply pending edits of the configuration unasked.
  */
 static void
 give_up(void)
@@ -43,7 +44,9 @@ give_up(void)
 	ereport(WARNING, errmsg("pg_upkeep is not prefetching"),
 			errdetail(
 				"Its worker failed %d times, so \"recovery_prefetch\" gets its usual default back.",
-				MAX_ERRORS));
+				MAX_ERRORS),
+			errhint("The startup process logs its memory contexts as it takes over. "
+					"That is no sign of a fault in it."));
 	if (prefetch_shared->startup_pid != 0)
 		(void) SendProcSignal(prefetch_shared->startup_pid, PROCSIG_LOG_MEMORY_CONTEXT,
 							  INVALID_PROC_NUMBER);

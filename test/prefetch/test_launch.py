@@ -79,6 +79,7 @@ def test_the_servers_prefetcher_takes_over_from_a_worker_that_keeps_failing(scen
         return session.value(looked_at)
 
     wait_for(prefetches, "the server's prefetcher")
+    assert standby.log().index("no sign of a fault") < standby.log().index("logging memory")
     assert standby.connect().value("SHOW recovery_prefetch") == "try"
     assert (status(session)["state"], status(session)["pid"]) == ("failed", None)
 
