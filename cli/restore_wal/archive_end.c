@@ -15,9 +15,10 @@
 #include "archive_end.h"
 
 /*
- * A wrong file in the next one's place is no objection: a copy of pg_wal has
- * recycled segments there.  But no two of those are alike, so the same one twice
- * shows a command that ignores the name.
+ * Whether the answer for the next segment suggests that the archive goes on.  A
+ * wrong file does not: a copy of pg_wal has recycled segments past its end.  But
+ * no two of those are alike, so the same file for both names shows a command that
+ * ignores the name.
  */
 static bool
 is_objection(const Fetch *fetch, const Fetch *next)
@@ -31,7 +32,7 @@ is_objection(const Fetch *fetch, const Fetch *next)
 			(next->file.address != 0 && next->file.address == fetch->file.address));
 }
 
-/* If the archive may have that segment, this makes a failure of the fetch. */
+/* Asks the archive for a later segment.  Unless it is absent, the fetch becomes a failure. */
 static bool
 lacks_segment(const Patience *patience, Fetch *fetch, TimeLineID timeline, XLogSegNo number)
 {

@@ -187,7 +187,7 @@ restore_read_data_directory(const char *name, const char *destination, DataDirec
 bool
 restore_promotion_requested(const DataDirectory *cluster)
 {
-	return cluster->server.pid != 0 && file_exists(PROMOTE_SIGNAL);
+	return cluster->standby && cluster->server.pid != 0 && file_exists(PROMOTE_SIGNAL);
 }
 
 bool

@@ -28,7 +28,10 @@ typedef struct DataDirectory
 extern void restore_read_data_directory(const char *name, const char *destination,
 										DataDirectory *cluster);
 
-/* Whether a request to promote is waiting for the server to notice it. */
+/*
+ * Whether a request to promote is waiting for a standby to notice it.  One that
+ * is streaming notices at once, and only then asks the archive for the last time.
+ */
 extern bool restore_promotion_requested(const DataDirectory *cluster);
 
 /* Whether the same postmaster still runs, and has not ended recovery. */

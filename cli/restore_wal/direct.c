@@ -23,18 +23,20 @@ typedef struct Attempts
 {
 	int count;
 	int timeouts;
+	bool had_full_time; /* one was given most of the timeout */
 	int incomplete;
 	int64 longest; /* delivery of the right segment */
 	int growths;   /* deliveries that were longer than all before */
 } Attempts;
 
-/* As opposed to a file of the full size from a command that succeeded. */
+/* Whether the file is short or the command failed, so that the transfer may have broken off. */
 static bool
 is_cut_off(const Fetch *fetch)
 {
 	return fetch->exit_code != 0 || fetch->file.length < fetch->file.segment_size;
 }
 
+/* Whether this caller may be given an incomplete segment at all. */
 static bool
 could_be_the_end(const DataDirectory *cluster, const Fetch *fetch)
 {
@@ -51,13 +53,18 @@ could_be_the_end(const DataDirectory *cluster, const Fetch *fetch)
 	return true;
 }
 
+/* Whether the attempts agree that the file is incomplete in the archive itself. */
 static bool
-is_confirmed(const Attempts *earlier, const Fetch *fetch, bool last)
+is_confirmed(const DataDirectory *cluster, const Attempts *earlier, const Fetch *fetch, bool last)
 {
 	if (!is_cut_off(fetch))
 		return earlier->incomplete > 0 || last;
 	if (fetch->file.length == earlier->longest)
 		return true;
+
+	/* A standby will ask again, and can wait for a growing file to be finished. */
+	if (cluster->standby && !restore_promotion_requested(cluster))
+		return false;
 	return last && earlier->count >= 2 && earlier->growths == earlier->count &&
 		   fetch->file.length > earlier->longest;
 }
@@ -86,6 +93,7 @@ attempt(const Patience *patience, Attempts *attempts, bool *last)
 	Attempts earlier = *attempts;
 
 	count_attempt(attempts, &fetch);
+	attempts->had_full_time |= limit > options->timeout_ms / 2;
 	*last = attempts->count > restore_retry_limit(patience) ||
 			(attempts->timeouts > 1 && restore_must_go_on(cluster));
 
@@ -103,7 +111,7 @@ attempt(const Patience *patience, Attempts *attempts, bool *last)
 	{
 		if (!could_be_the_end(cluster, &fetch))
 			fetch.outcome = FETCH_FAILED;
-		else if (is_confirmed(&earlier, &fetch, *last))
+		else if (is_confirmed(cluster, &earlier, &fetch, *last))
 			restore_judge_incomplete(patience, &fetch);
 		else
 		{
@@ -116,8 +124,9 @@ attempt(const Patience *patience, Attempts *attempts, bool *last)
 }
 
 /*
- * On a disk this tight the spool may have left the command no room, and have
- * freed some again before we looked.  A standby will ask again in any case.
+ * On a nearly full disk, a command may fail for want of the room that the spool
+ * takes, with the code that means "absent".  The spool may free that room before
+ * we look.  This matters where "absent" ends recovery; a standby will ask again.
  */
 static bool
 spool_may_have_crowded_out(const SpoolLink *spool)
@@ -130,7 +139,7 @@ spool_may_have_crowded_out(const SpoolLink *spool)
 }
 
 Fetch
-restore_fetch_directly(SpoolLink *spool, const Patience *patience)
+restore_fetch_directly(SpoolLink *spool, Patience *patience)
 {
 	Attempts attempts = {0};
 
@@ -145,6 +154,13 @@ restore_fetch_directly(SpoolLink *spool, const Patience *patience)
 			restore_fetch_discard(&fetch);
 			restore_spool_discard(spool);
 			fetch = attempt(patience, &attempts, &last);
+		}
+		if (fetch.outcome == FETCH_TIMED_OUT && !attempts.had_full_time &&
+			restore_extend_for_promotion(patience))
+		{
+			restore_fetch_discard(&fetch);
+			fetch = attempt(patience, &attempts, &last);
+			attempts.had_full_time = true;
 		}
 		if (last || fetch.outcome == FETCH_DELIVERED || fetch.outcome == FETCH_ABSENT ||
 			fetch.outcome == FETCH_STOPPED)

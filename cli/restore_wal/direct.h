@@ -9,6 +9,6 @@
 #include "spool.h"
 
 /* Returns the last attempt, which is never left as incomplete. */
-extern Fetch restore_fetch_directly(SpoolLink *spool, const Patience *patience);
+extern Fetch restore_fetch_directly(SpoolLink *spool, Patience *patience);
 
 #endif

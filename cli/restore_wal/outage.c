@@ -9,6 +9,12 @@
  *
  * The note never keeps us from asking for WAL that the server lacks.  It only
  * cuts the attempt short, and the first answer from the archive removes it.
+ *
+ * An attempt that is cut short misses an archive that is only slow, and at a
+ * promotion that loses commits.  So a segment gets its full time when a promotion
+ * is pending.  It also does when the standby is back from streaming, where it may
+ * have taken such a request unseen.  The sign of that is its search for a new
+ * timeline: a request for a history file.
  */
 #include "postgres_fe.h"
 
@@ -37,7 +43,8 @@
 typedef struct Note
 {
 	uint32 version;
-	uint32 outage;
+	uint16 for_segments; /* an Outage */
+	uint16 for_histories;
 	uint64 identity;
 	int64 written_at;
 } Note;
@@ -45,7 +52,7 @@ typedef struct Note
 bool
 restore_must_go_on(const DataDirectory *cluster)
 {
-	return cluster->standby || cluster->promoting || restore_promotion_requested(cluster);
+	return cluster->standby || cluster->promoting;
 }
 
 Patience
@@ -61,10 +68,12 @@ restore_outage_recall(const RestoreOptions *options, const DataDirectory *cluste
 	if (read(file, &note, sizeof(note)) == sizeof(note) && note.version == NOTE_VERSION &&
 		note.identity == restore_identity(options, cluster))
 	{
+		Outage noted =
+			restore_is_segment_name(options->file) ? note.for_segments : note.for_histories;
 		bool recent =
 			patience.started_at - note.written_at < Max(options->timeout_ms, SHORTEST_HANG_MS);
 
-		patience.outage = note.outage == OUTAGE_HANGING && recent ? OUTAGE_HANGING : OUTAGE_FAILING;
+		patience.outage = recent ? noted : OUTAGE_FAILING;
 	}
 	close(file);
 	return patience;
@@ -72,10 +81,11 @@ restore_outage_recall(const RestoreOptions *options, const DataDirectory *cluste
 
 /* Without the note the next request is only slower. */
 static void
-write_note(const Patience *patience, Outage outage)
+write_note(const Patience *patience, Outage for_segments, Outage for_histories)
 {
 	Note note = {.version = NOTE_VERSION,
-				 .outage = outage,
+				 .for_segments = for_segments,
+				 .for_histories = for_histories,
 				 .identity = restore_identity(patience->options, patience->cluster),
 				 .written_at = restore_now_ms()};
 	int file = open(NOTE_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, pg_file_create_mode);
@@ -98,10 +108,12 @@ restore_outage_record(const Patience *patience, FetchOutcome outcome)
 		!restore_must_go_on(cluster))
 		unlink(NOTE_PATH);
 	else if (outcome != FETCH_TIMED_OUT)
-		write_note(patience, OUTAGE_FAILING);
-	/* A brief attempt does not show that the archive still hangs, so it does not renew the note. */
+		write_note(patience, OUTAGE_FAILING, OUTAGE_FAILING);
 	else if (patience->outage != OUTAGE_HANGING)
-		write_note(patience, OUTAGE_HANGING);
+		write_note(patience, OUTAGE_HANGING, OUTAGE_HANGING);
+	/* A brief attempt does not show that the archive still hangs.  The next segment will. */
+	else if (!restore_is_segment_name(patience->options->file))
+		write_note(patience, OUTAGE_FAILING, OUTAGE_HANGING);
 }
 
 bool
@@ -110,6 +122,17 @@ restore_outage_spares_fetch(const Patience *patience)
 	/* At the end of recovery a failure is worth its warning. */
 	return patience->outage != OUTAGE_NONE && !patience->cluster->promoting &&
 		   restore_server_has_whole(patience->options->file, patience->cluster);
+}
+
+bool
+restore_extend_for_promotion(Patience *patience)
+{
+	if (!restore_is_segment_name(patience->options->file) ||
+		!restore_promotion_requested(patience->cluster))
+		return false;
+	patience->outage = OUTAGE_FAILING;
+	patience->started_at = restore_now_ms();
+	return true;
 }
 
 /* All of a standby's waits for one file share one timeout. */

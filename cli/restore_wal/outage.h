@@ -23,7 +23,10 @@ typedef struct Patience
 	int64 started_at;
 } Patience;
 
-/* Whether a failure must not stop the server, which has other WAL to turn to or is to promote. */
+/*
+ * Whether a failure must not stop the server.  A point-in-time recovery stops even
+ * if it was asked to promote, because it would replay all of the archive first.
+ */
 extern bool restore_must_go_on(const DataDirectory *cluster);
 
 extern Patience restore_outage_recall(const RestoreOptions *options, const DataDirectory *cluster);
@@ -31,6 +34,9 @@ extern void restore_outage_record(const Patience *patience, FetchOutcome outcome
 
 /* Whether the archive is in trouble, and the server has the whole file already. */
 extern bool restore_outage_spares_fetch(const Patience *patience);
+
+/* After a timeout: gives a segment its full time after all, if the standby is to be promoted. */
+extern bool restore_extend_for_promotion(Patience *patience);
 
 /* For the next wait, in milliseconds.  0 is no limit. */
 extern int restore_time_limit(const Patience *patience);

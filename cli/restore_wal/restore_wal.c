@@ -4,8 +4,9 @@
  *
  * The server takes an exit code from 1 to 125 for "the archive has no such
  * file", and may end recovery on it.  So only a fresh run of the user's command
- * can lead to that answer.  The spool can only say "here it is": whatever goes
- * wrong there, the file is fetched directly.
+ * can lead to that answer, unless the server has a whole copy of the file to turn
+ * to.  The spool can only say "here it is": whatever goes wrong there, the file is
+ * fetched directly.
  *
  *	options.c		the command line
  *	data_directory.c  what the cluster's files say about it
@@ -46,8 +47,6 @@ reason_to_go_on(const RestoreOptions *options, const DataDirectory *cluster, con
 		return NULL;
 	if (cluster->standby)
 		return "The standby is told that the file is absent, so that it can stream or be promoted.";
-	if (restore_promotion_requested(cluster))
-		return "The server was asked to promote, so it is told that the file is absent.";
 	if (restore_server_has_whole(options->file, cluster))
 		return "The server has a whole copy in pg_wal, and is told to use that.";
 	return NULL;
@@ -89,7 +88,7 @@ start_fetcher_early(const RestoreOptions *options, const DataDirectory *cluster,
 
 static int
 answer_directly(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool,
-				const Patience *patience)
+				Patience *patience)
 {
 	Fetch fetch = restore_fetch_directly(spool, patience);
 

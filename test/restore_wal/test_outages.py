@@ -49,15 +49,60 @@ def test_a_segment_left_by_an_earlier_promotion_does_not_pass_for_the_end_of_rec
     assert "00000002.history" in recovery.run_until_it_stops(f"{STRICT} --retries=0")
 
 
-def test_a_recovery_that_was_asked_to_promote_does_so(recovery):
+@pytest.mark.parametrize("failure", ["exit 7", "kill -KILL $$"])
+def test_a_request_to_promote_does_not_end_a_point_in_time_recovery_at_a_failure(recovery, failure):
+    """The server would replay all of the archive before it promotes."""
     name = recovery.archive.segments[5]
-    recovery.script(f'[ $1 = {name} ] && {GATE}; [ -e "$work/open" ] && exit 7')
+    recovery.script(f"if [ $1 = {name} ]; then {GATE}; {failure}; fi")
     session = recovery.configure(f"{STRICT} --retries=0 --jobs=0").cluster.start().connect()
     wait_for(lambda: name in recovery.calls("direct"), "the fetch")
     session.run("SELECT pg_promote(false)")
     (recovery.work / "open").touch()
-    session.wait_for("SELECT NOT pg_is_in_recovery()")
-    assert f'could not fetch "{name}"' in recovery.cluster.log()
+    wait_for(lambda: not recovery.cluster.running() or recovery.promoted(), "the server to stop")
+    assert not recovery.promoted()
+    assert recovery.script("").run(STRICT) == recovery.archive.digest
+
+
+def test_a_promotion_waits_for_an_archive_that_is_slow_after_a_hang(recovery):
+    """The request to promote arrives during an attempt that is being cut short."""
+    name = recovery.archive.segments[3]
+    promote = f"{recovery.cluster.installation.bindir}/pg_ctl promote -W -s -D ."
+    # The standby finds the archive empty from here on, and then looks for a new timeline.
+    recovery.script(
+        f"[ $1 = {name} ] && first_time miss && exit 1\n"
+        'if [ -d "$work/once-miss" ] && first_time hang; then sleep 600; fi\n'
+        f"if [ $1 = {name} ]; then [ -e promote ] || {promote}; sleep 1; fi"
+    )
+    recovery.configure(
+        f"{STRICT} --timeout=4 --jobs=0 --retries=0", signal="standby"
+    ).cluster.start()
+    assert recovery.promoted_digest() == recovery.archive.digest
+
+
+def test_a_standby_that_is_back_from_streaming_waits_for_a_slow_archive(recovery):
+    """A streaming standby takes the request to promote before it tries the archive once more."""
+    first, second = recovery.idle_standby().archive.segments[3:5]
+    options = f"{STRICT} --timeout=4 --jobs=0 --retries=0"
+    assert recovery.script("sleep 600").request(first, options).returncode == ABSENT
+    recovery.script("sleep 1")
+    probe = recovery.request("00000002.history", options, path="pg_wal/RECOVERYHISTORY")
+    assert "still hangs" in probe.stderr
+    recovery.serves(second, options)
+
+
+def test_a_promotion_meets_a_hanging_archive_once(new_cluster):
+    primary = new_cluster({"wal_keep_size": "1GB"}, initdb=["--wal-segsize=1"], start=False)
+    recovery = Recovery(new_cluster.empty(), make_archive(primary, segments=2))
+    standby = recovery.configure(f"{STRICT} --timeout=2 --retries=0", signal="standby").cluster
+    standby.configure({"primary_conninfo": f"host={primary.directory} user=postgres"})
+    session = primary.start().connect()
+    session.run("INSERT INTO t VALUES (-1, 'streamed')")
+    standby.start().wait_for_replay(primary)
+
+    recovery.script("sleep 600")
+    assert standby.connect().value("SELECT pg_promote()")
+    assert standby.log().count("did not finish in 2 s") == 1
+    assert recovery.promoted_digest() == session.rows(DIGEST)
 
 
 @pytest.mark.parametrize("failure", ["exit 7", "sleep 600"])
@@ -82,6 +127,22 @@ def test_a_restart_meets_the_outage_once(new_cluster, failure):
         assert log.index(f'still waiting for "{first}"') < log.index("did not finish")
         assert log.count("did not finish in 3 s") == 2  # The first request, and its retry.
         assert "still hangs: the command did not finish in 0.3 s" in log
+
+
+@pytest.mark.parametrize("timeline", ["latest", "3"])
+def test_a_restart_on_a_later_timeline_meets_a_hang_once(new_cluster, timeline):
+    recovery = Recovery(new_cluster.empty(), make_timelines(new_cluster))
+    standby = recovery.configure(f"{STRICT} --timeout=2 --retries=0", signal="standby").cluster
+    standby.configure({"recovery_target_timeline": timeline}).start()
+    wait_for(lambda: "waiting for WAL to become available" in standby.log(), "the archive's end")
+    standby.stop()
+
+    recovery.script("sleep 600").cluster.start()
+    until_ready = standby.log().rpartition("ready to accept read-only")[0]
+    assert until_ready.count("did not finish in 2 s") == 1
+    assert standby.connect().value("SELECT pg_promote()")
+    assert standby.log().count("did not finish in 2 s") <= 3
+    assert recovery.promoted_digest() == recovery.archive.digest
 
 
 def test_a_hanging_job_and_the_request_share_one_timeout(recovery):

@@ -124,6 +124,13 @@ def test_a_standby_waits_for_a_file_that_is_being_copied_into_the_archive(recove
     assert (result.returncode, "131072 bytes instead of" in result.stderr) == (ABSENT, True)
 
 
+def test_a_standby_waits_for_a_compressed_file_that_is_still_growing(recovery):
+    """gunzip fails on it, as on one that will never be finished."""
+    name = recovery.idle_standby().archive.self_contained()
+    result = cut(recovery, name, '$(($(wc -l <"$work/calls") * 50000))').request(name)
+    assert (result.returncode, "begun to deliver" in result.stderr) == (ABSENT, True)
+
+
 @pytest.mark.parametrize("code", [0, 1])
 @pytest.mark.parametrize(
     ("lengths", "expected"),
