@@ -142,20 +142,26 @@ exhausted_resource(const Ages *ages)
 PGconn *
 visit_database(Server *server, const Database *database)
 {
+	return attempt_visit(server, database).connection;
+}
+
+Dialed
+attempt_visit(Server *server, const Database *database)
+{
 	const char *name = shown_identifier(database->name);
-	const char *error = "permission denied";
-	PGconn *connection = NULL;
+	Dialed dialed = {NULL, OBSTACLE_OTHER, "permission denied"};
+	int pid;
 
 	if (closed_database_note(database) != NULL)
-		return NULL;
+		return dialed;
 	if (database->may_connect)
-		connection = connect_database(server, database->name, &error);
-	if (connection == NULL)
-		note_gap(server, format("Database %s could not be reached: %s.", name, error),
+		dialed = reach_database(server, database->name, InvalidOid, PATIENCE_FULL, &pid);
+	if (dialed.connection == NULL)
+		note_gap(server, format("Database %s could not be reached: %s.", name, dialed.error),
 				 database->may_connect ?
 					 NULL :
 					 grant_to_role(server, format("CONNECT ON DATABASE %s", name)));
-	return connection;
+	return dialed;
 }
 
 const char *

@@ -67,6 +67,9 @@ extern const char *exhausted_resource(const Ages *ages);
 /* Connects, or returns NULL.  It notes a gap unless the database is closed to everyone. */
 extern PGconn *visit_database(Server *server, const Database *database);
 
+/* The same, for a caller that must know what was in the way. */
+extern Dialed attempt_visit(Server *server, const Database *database);
+
 /* Why nobody can connect, and what freezes the database then, or NULL if it is open. */
 extern const char *closed_database_note(const Database *database);
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "common/logging.h"
 #include "libpq-events.h"
 
 #include "common/compat.h"
@@ -20,6 +21,7 @@
 #include "common/units.h"
 
 #define SQLSTATE_UNDEFINED_DATABASE "3D000"
+#define SQLSTATE_INSUFFICIENT_PRIVILEGE "42501"
 #define SQLSTATE_TOO_MANY_CONNECTIONS "53300"
 #define SQLSTATE_LENGTH 5
 #define SQLSTATE_CHARACTERS "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -44,10 +46,7 @@ static const char query_settings[] = "SET LOCAL statement_timeout = 0;"
 									 "SET LOCAL jit = off;"
 									 "SET LOCAL max_parallel_workers_per_gather = 0;";
 
-static const char identity_query[] = "SELECT " SERVER_STARTED ", " THIS_DATABASE ","
-									 " pg_catalog.current_database(), pg_catalog.pg_backend_pid()";
-
-/* libpq has no code for this.  We never set a locale, so its words are English. */
+/* libpq has no error code for lack of memory.  We never set a locale, so its words are English. */
 void
 exit_if_out_of_memory(const char *libpq_message)
 {
@@ -127,6 +126,18 @@ find_sqlstate(const char *message)
 	return NULL;
 }
 
+/* These classes are for lack of resources, errors of the system, and internal errors. */
+static Obstacle
+fault_or_other(const char *sqlstate)
+{
+	static const char *const classes[] = {"53", "58", "XX"};
+
+	for (int i = 0; i < lengthof(classes) && sqlstate != NULL; i++)
+		if (strncmp(sqlstate, classes[i], strlen(classes[i])) == 0)
+			return OBSTACLE_FAULT;
+	return OBSTACLE_OTHER;
+}
+
 /* The host is one that we have reached before, so only the server's reason is news. */
 static Dialed
 explain_refusal(PGconn *connection)
@@ -151,7 +162,7 @@ explain_refusal(PGconn *connection)
 	if (strncmp(sqlstate, SQLSTATE_TOO_MANY_CONNECTIONS, SQLSTATE_LENGTH) == 0 ||
 		strstr(reason, "no more connections allowed") != NULL)
 		return refuse_connection(connection, OBSTACLE_NO_ROOM, reason);
-	return refuse_connection(connection, OBSTACLE_OTHER, reason);
+	return refuse_connection(connection, fault_or_other(sqlstate), reason);
 }
 
 static void
@@ -229,22 +240,64 @@ is_guard_failure(const PGresult *result)
 	return message != NULL && strstr(message, GUARD_MARK) != NULL;
 }
 
+static WaitResult
+ask_identity(PGconn *connection, const char *start_time, double until, PGresult **reply)
+{
+	WaitResult wait;
+
+	*reply = NULL;
+	send_query(connection, format("SELECT %s, " THIS_DATABASE ", pg_catalog.current_database(),"
+								  " pg_catalog.pg_backend_pid()",
+								  start_time));
+	wait = await_reply(connection, reply, until);
+	scratch_result(*reply);
+	return wait;
+}
+
+static bool
+was_denied(const PGresult *reply)
+{
+	const char *sqlstate = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
+
+	return sqlstate != NULL && strcmp(sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) == 0;
+}
+
+/* The address has to do for a direct connection.  A pooler's says nothing about the server. */
+static Dialed
+do_without_start_time(PGconn *connection, bool is_pooled)
+{
+	static bool has_warned;
+
+	if (is_pooled)
+		return refuse_connection(connection, OBSTACLE_OTHER,
+								 "behind a pooler, this role needs EXECUTE on "
+								 "pg_postmaster_start_time() to tell one server from another");
+	if (!has_warned)
+		pg_log_warning("this role may not call pg_postmaster_start_time(), so another server at "
+					   "the same address would go unnoticed");
+	has_warned = true;
+	return (Dialed){.connection = connection};
+}
+
 /* A pooler lets a client in at once, so it is this first query that waits if the pool is full. */
 Dialed
 identify(PGconn *connection, double until, Identity *identity)
 {
-	PGresult *reply = NULL;
+	PGresult *reply;
 	WaitResult wait;
+	bool is_pooled;
 
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
 	PQsetnonblocking(connection, true);
-	send_query(connection, identity_query);
-	wait = await_reply(connection, &reply, until);
-	scratch_result(reply);
+	wait = ask_identity(connection, SERVER_STARTED, until, &reply);
+	if (wait == WAIT_READY && was_denied(reply))
+		wait = ask_identity(connection, "''", until, &reply);
 	if (wait != WAIT_READY)
 		return refuse_after_wait(connection, wait);
 	if (!has_succeeded(reply) || PQntuples(reply) != 1)
-		return refuse_connection(connection, OBSTACLE_OTHER, connection_error(connection));
+		return refuse_connection(connection,
+								 fault_or_other(PQresultErrorField(reply, PG_DIAG_SQLSTATE)),
+								 connection_error(connection));
 
 	*identity = (Identity){
 		.server_started = PQgetvalue(reply, 0, 0),
@@ -254,7 +307,10 @@ identify(PGconn *connection, double until, Identity *identity)
 	};
 
 	/* A pooler makes up the process ID that it tells libpq. */
-	if (identity->pid != PQbackendPID(connection))
+	is_pooled = identity->pid != PQbackendPID(connection);
+	if (identity->server_started[0] == '\0')
+		return do_without_start_time(connection, is_pooled);
+	if (is_pooled)
 		attach_guard(connection, identity);
 	return (Dialed){.connection = connection};
 }

@@ -20,6 +20,7 @@ typedef enum Obstacle
 	OBSTACLE_SILENCE,	  /* no answer in time */
 	OBSTACLE_WRONG_PLACE, /* another server or database answered */
 	OBSTACLE_NO_DATABASE, /* none has that name */
+	OBSTACLE_FAULT,		  /* the server met damage, or lacked a file or memory */
 	OBSTACLE_OTHER
 } Obstacle;
 
@@ -33,7 +34,8 @@ typedef struct Dialed
 
 /*
  * Where a connection leads.  A copy of a cluster has the same system identifier,
- * OIDs and names, but it did not start in the same microsecond.
+ * OIDs and names, but it did not start in the same microsecond.  The start
+ * time is empty if the connection is direct and the role may not read it.
  */
 typedef struct Identity
 {
@@ -45,7 +47,7 @@ typedef struct Identity
 
 extern Dialed dial(const char *connection_string, double until);
 
-/* These two close the connection if they fail. */
+/* identify closes the connection if it fails, and refuse_connection always does. */
 extern Dialed identify(PGconn *connection, double until, Identity *identity);
 extern Dialed refuse_connection(PGconn *connection, Obstacle obstacle, const char *error);
 

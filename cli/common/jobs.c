@@ -21,7 +21,7 @@
 #define FIRST_LIMIT_PAUSE_SECONDS 5.0
 #define LONGEST_LIMIT_PAUSE_SECONDS 300.0
 
-/* It exists for utilities to stay in. */
+/* This database exists for utilities, so a connection that stays there is in nobody's way. */
 #define MAINTENANCE_DATABASE "postgres"
 
 #define for_each_job(job, runner)                                                                  \
@@ -52,7 +52,7 @@ choose_idle_job(Runner *runner, const Database *database)
 	return chosen;
 }
 
-/* The database may be InvalidOid. */
+/* With InvalidOid, no database is spared. */
 static void
 close_idle_jobs(Runner *runner, Oid spared_database)
 {
@@ -85,7 +85,7 @@ settle_database(Runner *runner, const Database *database, bool spares_tables, Ta
 	return count;
 }
 
-/* Its name is also gone if it was renamed, and then its tables still need their work. */
+/* We ask by OID, because a database that was only renamed still needs its work. */
 static bool
 was_dropped(Server *server, const Database *database)
 {
@@ -128,8 +128,7 @@ lower_job_limit(Runner *runner, int running, const char *error)
 	runner->limit_ends_at = clock_seconds() + runner->limit_pause;
 }
 
-/* Our other jobs may be what fills the server.  We can only blame the database once we are alone.
- */
+/* Our other jobs may be what fills the server, so a database is only given up when none runs. */
 static void
 handle_refusal(Runner *runner, const Database *database, int running, Dialed refusal)
 {

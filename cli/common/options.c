@@ -208,7 +208,7 @@ parse_command_line(int argc, char **argv, const CommandLine *command, CommonOpti
 			command->accept(settings, option, name, optarg);
 
 		if (optarg != NULL && optind < argc)
-			warn_of_split_value(name, optarg, argv[optind]);
+			check_for_split_value(name, optarg, optarg == argv[optind - 1], argv[optind]);
 	}
 
 	if (optind < argc && common->dbname == NULL)

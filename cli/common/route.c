@@ -108,6 +108,13 @@ dial_route(const Route *route, const char *database, double until)
 		until);
 }
 
+/* A start time that is hidden, as it may be in one database and not the next, is not compared. */
+static bool
+is_another_server(const char *started, const char *other_started)
+{
+	return started[0] != '\0' && other_started[0] != '\0' && strcmp(started, other_started) != 0;
+}
+
 /* NULL if it is the right place. */
 static const char *
 describe_wrong_place(const Route *route, const char *database, Oid oid, const Identity *found)
@@ -118,7 +125,7 @@ describe_wrong_place(const Route *route, const char *database, Oid oid, const Id
 
 	if (strcmp(database, route->entry_name) == 0 && !OidIsValid(oid))
 		oid = route->entry_oid;
-	if (strcmp(found->server_started, route->server_started) != 0)
+	if (is_another_server(found->server_started, route->server_started))
 		return format("%s leads to another server than this run began on, or that has restarted",
 					  way);
 	if (strcmp(found->database_name, database) != 0)
@@ -141,6 +148,9 @@ follow_route(const Route *route, const char *database, Oid oid, double until, in
 		return (Dialed){NULL, OBSTACLE_NO_ROOM, "the pool has no connection free"};
 	if (dialed.connection == NULL)
 		return dialed;
+	if (goes_through_pooler(dialed.connection) && route->server_started[0] == '\0')
+		return refuse_connection(dialed.connection, OBSTACLE_WRONG_PLACE,
+								 "a pooler now answers at the server's address");
 	if ((error = describe_wrong_place(route, database, oid, &identity)) != NULL)
 		return refuse_connection(dialed.connection, OBSTACLE_WRONG_PLACE, error);
 	*pid = identity.pid;

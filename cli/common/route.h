@@ -10,7 +10,7 @@
 
 #define DEFAULT_CONNECT_SECONDS 10
 
-/* The entry is the database of the first connection. */
+/* In the names below, "entry" is the database of the first connection. */
 typedef struct Route
 {
 	char *parameters; /* a connection string for that one address, without a database */
@@ -33,7 +33,10 @@ extern int read_connect_timeout(PGconn *connection);
 /* What to call a database when connecting. */
 extern const char *database_alias(const Route *route, const char *database);
 
-/* A connection that may lead anywhere, and one that is proven.  The OID may be InvalidOid. */
+/*
+ * dial_route only connects.  follow_route also proves that it reached the route's
+ * server and this database, by its name and, unless that is InvalidOid, its OID.
+ */
 extern Dialed dial_route(const Route *route, const char *database, double until);
 extern Dialed follow_route(const Route *route, const char *database, Oid oid, double until,
 						   int *pid);

@@ -269,8 +269,7 @@ wait_for_jobs(Runner *runner)
 	}
 	if (count > 0)
 	{
-		/* The end of a long TLS record can stay in the library's buffer, where poll does not see
-		 * it. */
+		/* After a quiet tick we read from all, as poll does not see what TLS has buffered. */
 		bool is_quiet = poll(sockets, count, (int) timeout) <= 0;
 
 		for (int i = 0; i < count; i++)

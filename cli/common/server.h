@@ -30,7 +30,7 @@ typedef struct Server
 	char *password;
 	Route route;
 	double seconds_for_room;		 /* how long PATIENCE_FULL lasts */
-	SimpleStringList full_databases; /* where it has run out once, and is not spent again */
+	SimpleStringList full_databases; /* those that we waited for in vain, and will not again */
 
 	/*
 	 * For what concerns the whole cluster.  It is NULL while we do without it, so
@@ -38,11 +38,14 @@ typedef struct Server
 	 */
 	PGconn *connection;
 
-	/* While jobs run, that connection is not worth a wait, and may keep to their database. */
+	/*
+	 * While jobs run, we do not wait for room for that connection.  It also moves to
+	 * a database where a job is at work, so that the one it began in can be dropped.
+	 */
 	bool jobs_are_running;
 	double next_try_at;
 	double retry_pause;
-	const char *lodging; /* or NULL for the route's entry */
+	const char *lodging; /* that database, or NULL for the one it began in */
 
 	Features features;
 

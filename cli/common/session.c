@@ -191,6 +191,21 @@ load_engine(const Server *server, const Database *database, PGconn *connection)
 	return NULL;
 }
 
+/* For a session whose settings we cannot change.  Returns why it is of no use, or NULL. */
+static const char *
+check_for_warnings(const Server *server, PGconn *connection)
+{
+	const char *error;
+	Row row = first_row(run_query(server, connection, "SHOW client_min_messages", &error));
+
+	if (row.result == NULL)
+		return error;
+	if (strcmp(next_text(&row), "error") == 0)
+		return "client_min_messages would hide what --skip-locked skips, and cannot be set through "
+			   "a transaction pooler";
+	return NULL;
+}
+
 Dialed
 open_session(Server *server, SessionPlan *plan, const Database *database, Patience patience,
 			 int *pid)
@@ -206,6 +221,8 @@ open_session(Server *server, SessionPlan *plan, const Database *database, Patien
 		*pid = 0;
 		if (!plan->is_pooled && server->options->engine != ENGINE_AUTO)
 			error = "--engine does not work through a transaction pooler";
+		else if (plan->skips_locked)
+			error = check_for_warnings(server, connection);
 	}
 	else if (!plan->uses_engine || (error = load_engine(server, database, connection)) == NULL)
 		run_query(server, connection, settings_query(plan), &error);

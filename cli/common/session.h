@@ -14,6 +14,7 @@ typedef struct SessionPlan
 {
 	bool is_pooled; /* settings do not hold, so none are made */
 	bool uses_engine;
+	bool skips_locked;		/* then only a warning tells a skipped table from a finished one */
 	const char *stock_note; /* for the end of a sentence: why stock will run, or empty */
 	const char *names[MAX_SESSION_SETTINGS];
 	const char *values[MAX_SESSION_SETTINGS]; /* SQL expressions of type text */

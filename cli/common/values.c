@@ -21,8 +21,10 @@
 #define DIGITS "0123456789"
 #define SPACES " \t\r\n\f\v"
 
-/* The latest value of a kind that people write in two words, such as "90 min". */
-static const char *latest_value_with_unit;
+/* The latest value of each kind that people write in two words, such as "90 min". */
+static const char *latest_duration;
+static const char *latest_percentage;
+static const char *latest_size;
 
 const char *
 trim_value(const char *value)
@@ -71,7 +73,7 @@ parse_percentage(const char *name, const char *value)
 
 	if (cause != NULL || percent > 100)
 		reject_value(name, "a percentage from 0 to 100", cause);
-	latest_value_with_unit = value;
+	latest_percentage = value;
 	return percent;
 }
 
@@ -83,7 +85,7 @@ parse_duration(const char *name, const char *value)
 
 	if (cause != NULL)
 		reject_value(name, "a duration, such as 90s, 30min, 2h or 1d", cause);
-	latest_value_with_unit = value;
+	latest_duration = value;
 	return seconds;
 }
 
@@ -95,7 +97,7 @@ parse_size(const char *name, const char *value, int64 bare_unit)
 
 	if (cause != NULL)
 		reject_value(name, "a size, such as 256kB or 16MB", cause);
-	latest_value_with_unit = value;
+	latest_size = value;
 	return bytes;
 }
 
@@ -193,19 +195,29 @@ looks_like_duration(const char *word)
 		   (isdigit((unsigned char) word[0]) && word[strspn(word, DIGITS ".,: hms")] == '\0');
 }
 
-/* A database may be called "min", so the word cannot be taken for the unit. */
+/*
+ * A database may be called "min", so the word cannot be taken for the unit.  Nor
+ * can "--time-limit 90 min" be taken for 90 seconds in that database.
+ */
 void
-warn_of_split_value(const char *name, const char *value, const char *next_word)
+check_for_split_value(const char *name, const char *value, bool is_own_word, const char *next_word)
 {
 	const char *whole = format("%s %s", value, next_word);
+	const char *hint;
 	double real;
 	int64 bytes;
 
-	if (value != latest_value_with_unit ||
-		(read_duration(whole, 1, &real) != NULL && read_percentage(whole, &real) != NULL &&
-		 read_size(whole, 1, &bytes) != NULL))
+	if (!(value == latest_duration && read_duration(whole, 1, &real) == NULL) &&
+		!(value == latest_percentage && read_percentage(whole, &real) == NULL) &&
+		!(value == latest_size && read_size(whole, 1, &bytes) == NULL))
 		return;
+	hint = format("A value with a space needs quotes: %s=%s. Name a database with -d.", name,
+				  shell_word(whole));
+	if (is_own_word)
+		fail(format("\"%s\" is ambiguous: it may be a database's name or a part of %s",
+					printable(next_word), name),
+			 hint);
 	pg_log_warning("\"%s\" is taken for a database's name, and not as a part of %s",
 				   printable(next_word), name);
-	pg_log_warning_hint("A value with a space needs quotes: %s=%s", name, shell_word(whole));
+	pg_log_warning_hint("%s", hint);
 }

@@ -32,7 +32,11 @@ extern const char *trim_value(const char *value);
 /* Whether a word of the command line is meant as a duration, even if it is a bad one. */
 extern bool looks_like_duration(const char *word);
 
-/* Warns if this value was just parsed, and the next word would have been a part of it. */
-extern void warn_of_split_value(const char *name, const char *value, const char *next_word);
+/*
+ * Complains if this value was just parsed, and the next word could be a part of
+ * it.  That is an error if the value is a word of its own, and else a warning.
+ */
+extern void check_for_split_value(const char *name, const char *value, bool is_own_word,
+								  const char *next_word);
 
 #endif

@@ -162,14 +162,16 @@ static void
 read_database(Report *report, const Database *database, DatabaseTotals *totals)
 {
 	Server *server = report->server;
-	PGconn *connection = visit_database(server, database);
+	Dialed dialed = attempt_visit(server, database);
+	PGconn *connection = dialed.connection;
 	int first = report->tables.count;
 
 	*totals = (DatabaseTotals){UNKNOWN, UNKNOWN, UNKNOWN};
 	if (connection == NULL)
 	{
-		/* We have been in there, so this is no matter of privileges. */
-		if (database->oid == server->route.entry_oid && closed_database_note(database) == NULL)
+		/* A refusal may be the site's policy, but not in the database that has just let us in. */
+		if (dialed.obstacle == OBSTACLE_SILENCE || dialed.obstacle == OBSTACLE_FAULT ||
+			(database->oid == server->route.entry_oid && closed_database_note(database) == NULL))
 			report->unread = database;
 		return;
 	}

@@ -127,7 +127,7 @@ typedef struct Report
 	Gauge gauges[RESOURCE_COUNT];
 	DatabaseTotals *totals; /* in step with ages.databases */
 	DatabaseTotals total;
-	const Database *unread; /* one that let us in, but whose tables could not be read */
+	const Database *unread; /* one whose tables are unknown through a failure */
 	TableList tables;
 	TableRanking oldest;
 	TableRanking most_dead;

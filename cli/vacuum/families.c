@@ -44,7 +44,7 @@ find_heads(Selected **tables, int count)
 				above->head = above;
 	}
 
-	/* The highest head wins, which leaves that one its own. */
+	/* Each table gets the highest head above it.  That head keeps itself as its head. */
 	for (int i = 0; i < count; i++)
 	{
 		for (const Selected *above = tables[i]->parent; above != NULL; above = above->parent)

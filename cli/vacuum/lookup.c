@@ -276,7 +276,7 @@ report_names(const GivenNames *names, const char *kind, NameCounts *counts)
 
 /* An exclusion that did not take would let through just what the user meant to spare. */
 bool
-check_names(const VacuumSettings *settings)
+check_names(const Server *server, const VacuumSettings *settings)
 {
 	NameCounts wanted = {0};
 	NameCounts excluded = {0};
@@ -288,6 +288,11 @@ check_names(const VacuumSettings *settings)
 		pg_log_error_hint("Names are read as in SQL, so capitals and spaces need double quotes.");
 	if (excluded.missing + excluded.failed > 0 ||
 		(wanted.found == 0 && wanted.missing + wanted.failed > 0))
+	{
+		/* The name may be in a database that could not be read. */
+		for (int i = 0; i < server->gap_count; i++)
+			pg_log_warning("%s", server->gaps[i].what);
 		exit(EXIT_FAILED);
+	}
 	return wanted.missing + wanted.failed == 0;
 }

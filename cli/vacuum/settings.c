@@ -4,6 +4,8 @@
  */
 #include "postgres_fe.h"
 
+#include "common/logging.h"
+
 #include "common/quote.h"
 #include "common/runner.h"
 #include "common/scratch.h"
@@ -242,6 +244,8 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 	check_connection_string(settings->maintenance_database);
 	if (settings->all_databases)
 		settings->common.dbname = settings->maintenance_database;
+	else if (settings->maintenance_database != NULL)
+		pg_log_warning("--maintenance-db has no effect without --all");
 }
 
 bool

@@ -76,7 +76,7 @@ announce_plan(const Server *server, const VacuumSettings *settings, const Sessio
 										sessions->stock_note));
 }
 
-/* Even after the time limit, for it is quick, and without it no database gets younger. */
+/* This runs even after the time limit.  It is quick, and without it no database gets younger. */
 static bool
 update_database_ages(Runner *runner, const Ages *ages, const TaskList *done)
 {
@@ -227,6 +227,15 @@ run_in_stages(Runner *runner, const VacuumSettings *settings, const Selection *s
 }
 
 static bool
+has_any_begun(const TaskList *tasks)
+{
+	for (int i = 0; i < tasks->count; i++)
+		if (tasks->items[i].state != TASK_WAITING)
+			return true;
+	return false;
+}
+
+static bool
 carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions, const Ages *ages,
 		  const Selection *selection, const Plan *plan, double started_at)
 {
@@ -253,7 +262,8 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 	if (!settings->analyze_only && server->features.skip_database_stats)
 		ages_updated = update_database_ages(runner, ages, &plan->tables);
 	close_runner(runner);
-	if (!settings->quiet && !settings->analyze_only && !settings->full && plan->tables.count > 0)
+	if (!settings->quiet && !settings->analyze_only && !settings->full &&
+		has_any_begun(&plan->tables))
 		report_engine_use(runner);
 	return sum_up(server, settings, plan, clock_seconds() - started_at) && ages_updated;
 }
@@ -276,6 +286,7 @@ vacuum_main(int argc, char **argv)
 	connect_server(&server, &settings.common, settings.all_databases);
 	check_server(&server, &settings);
 	sessions = plan_sessions(&server);
+	sessions.skips_locked = settings.skip_locked;
 	if (settings.analyze_in_stages)
 		require_own_sessions(&sessions, "--analyze-in-stages");
 	if (settings.give_way)
@@ -288,7 +299,7 @@ vacuum_main(int argc, char **argv)
 		fail(server.gap_count > 0 ? server.gaps[0].what : "no database could be read",
 			 "\"pg_upkeep status\" shows what this role can reach.");
 
-	is_complete = check_names(&settings) && selection.databases_missed == 0;
+	is_complete = check_names(&server, &settings) && selection.databases_missed == 0;
 	plan = make_plan(&server, &settings, &selection, sessions.uses_engine, false);
 	is_complete &= plan.forbidden == 0;
 	if (settings.quiet && !is_complete)

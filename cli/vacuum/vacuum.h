@@ -134,7 +134,7 @@ extern const char *look_up_tables(Lookup *lookup, GivenNames *tables);
 extern const char *named_columns(const Lookup *lookup, Oid table);
 
 /* Reports the names that no database had.  Exits if nothing should be done because of them. */
-extern bool check_names(const VacuumSettings *settings);
+extern bool check_names(const Server *server, const VacuumSettings *settings);
 
 /* statistics.c.  The first is for read_relations, and the second gives OIDs. */
 extern const char missing_statistics_condition[];

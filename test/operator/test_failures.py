@@ -112,3 +112,35 @@ def test_a_server_that_stops_during_a_report_is_not_healthy(site):
     site.connect().wait_for("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted")
     site.cluster.stop("immediate")
     assert "Healthy" not in process.communicate()[0] and process.returncode == 1
+
+
+@pytest.mark.parametrize("fault", ["silence", "missing library", "missing catalog"])
+def test_a_database_that_is_out_of_order_is_not_healthy(site, fault):
+    site.sql("CREATE DATABASE broken")
+    if fault == "silence":
+        site.connect("broken").run("BEGIN", "LOCK pg_class")
+    elif fault == "missing library":
+        site.sql("ALTER DATABASE broken SET session_preload_libraries = absent")
+    else:
+        path = site.value("SELECT pg_relation_filepath('pg_class')", database="broken")
+        site.cluster.stop()
+        (site.cluster.data / path).unlink()
+        site.cluster.start()
+    report = site.status("dbname=postgres connect_timeout=2")
+    assert report["codes"] == ["tables_unknown"] and "broken" in str(report["not_seen"])
+
+
+def test_no_table_is_skipped_where_the_warning_would_be_hidden(site):
+    site.sql("CREATE TABLE t (a int)", "CREATE ROLE plain LOGIN SUPERUSER")
+    site.sql("ALTER ROLE plain SET client_min_messages = error")
+    site.pooler({"postgres": (site, "")}, "transaction")
+    site.run("vacuum", "-p6432", "-Uplain", "-tt")
+    site.connect().run("BEGIN", "LOCK t")
+    skipping = ["vacuum", "-p6432", "-tt", "--skip-locked"]
+    assert "client_min_messages" in site.run(*skipping, "-Uplain", code=2).stderr
+    assert "1 locked" in site.run(*skipping, code=2).stdout
+
+
+def test_work_that_never_began_is_not_said_to_be_done(shared):
+    output = shared.run("vacuum", "-tpg_am", "--time-limit=1us", code=2).stdout
+    assert "1 left at the time limit" in output and "work was done" not in output

@@ -255,3 +255,31 @@ def test_watching_ends_if_another_cluster_answers(site, new_site):
     process = watch(site, POOLED)
     pooler.repoint({"postgres": (stranger, "")})
     assert "another cluster answers" in process.communicate()[0] and process.returncode == 1
+
+
+HIDE_START = "REVOKE EXECUTE ON FUNCTION pg_postmaster_start_time FROM PUBLIC"
+
+
+@pytest.mark.parametrize("hidden_in", ["postgres", "shop"])
+def test_a_hidden_start_time_only_stops_work_through_a_pooler(site, hidden_in):
+    site.sql("CREATE ROLE plain LOGIN", "CREATE DATABASE shop OWNER plain")
+    site.sql("CREATE TABLE orders (a int)", database="shop", user="plain")
+    site.sql(HIDE_START, database=hidden_in)
+    site.log_statements()
+    vacuum = ["vacuum", "-Uplain", "--all", "-torders"]
+
+    site.pooler({"*": (site, "")})
+    assert "pg_postmaster_start_time" in site.run(*vacuum, POOLED, code=1).stderr
+    assert site.vacuums() == []
+
+    assert site.run(*vacuum).stderr.count("would go unnoticed") == 1
+    assert any("orders" in each for each in site.vacuums())
+    assert "could not be reached" not in str(site.status("-Uplain")["not_seen"])
+    site.run("rescue", "-Uplain")
+    process = site.start("status", "-Uplain", "--watch=50ms", "--sample=0", "--format=json")
+    assert next_report(process)["healthy"] and next_report(process)["healthy"]
+
+
+def test_a_maintenance_database_that_goes_unused_draws_a_warning(shared):
+    errors = shared.run("vacuum", "--dry-run", "--maintenance-db=port=1").stderr
+    assert "--maintenance-db has no effect without --all" in errors

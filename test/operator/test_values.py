@@ -164,5 +164,15 @@ def test_what_is_ambiguous_or_wrong_is_refused_with_the_cause(shared):
         ("rescue --terminate=", "empty"),
     ]:
         assert cause in refusal(shared, *arguments.split())
-    errors = shared.run("vacuum", "--time-limit", "90", "min", code=1).stderr
-    assert "needs quotes: --time-limit='90 min'" in errors
+
+
+def test_a_unit_is_not_taken_for_a_database(site):
+    site.sql("CREATE DATABASE min", "CREATE DATABASE k")
+    for option, *words in [["--time-limit", "90", "min"], ["--buffer-usage-limit", "256", "k"]]:
+        errors = site.run("vacuum", "--dry-run", option, *words, code=1).stderr
+        assert f"{option}='{' '.join(words)}'" in errors
+
+    # No duration ends in "k", and after an equals sign the value is plainly complete.
+    assert site.run("vacuum", "--dry-run", "--time-limit", "90", "k").stderr == ""
+    result = site.run("vacuum", "--dry-run", "--time-limit=90", "min")
+    assert "taken for a database" in result.stderr and "min.pg_catalog" in result.stdout
