@@ -9,17 +9,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/pg_auth_members_d.h"
-#include "catalog/pg_authid_d.h"
-#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
-#include "utils/acl.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "scheduler/blocking.h"
+#include "scheduler/roles.h"
 
 /* If a waiter is in a deadlock with us, we must be gone before its own check fails it. */
 static bool
@@ -32,7 +28,7 @@ has_waited_long(TimestampTz since)
 static bool
 is_autovacuum(const PGPROC *process)
 {
-	return process != NULL && (process->statusFlags & PROC_IS_AUTOVACUUM);
+	return (process->statusFlags & PROC_IS_AUTOVACUUM) != 0;
 }
 
 /* Copying the lock table stalls everyone, so this returns NULL unless someone has waited long. */
@@ -59,38 +55,18 @@ blocks(const LockInstanceData *holder, const LockInstanceData *waiter)
 			holder->holdMask) != 0;
 }
 
-/*
- * Could the role that logged in alter or vacuum the table, if need be after SET
- * ROLE?  The launcher must not wait, so it does not know while the catalogs are locked.
- */
-static bool
-has_say_over_table(const PGPROC *process, Oid table_owner)
-{
-	MemoryContext memory = CurrentMemoryContext;
-	Oid role = process != NULL ? process->roleId : InvalidOid;
-	bool has_say;
-
-	StartTransactionCommand();
-	has_say = OidIsValid(role) && ConditionalLockRelationOid(AuthIdRelationId, AccessShareLock) &&
-			  ConditionalLockRelationOid(AuthMemRelationId, AccessShareLock) &&
-			  (is_member_of_role(role, table_owner) || is_member_of_role(role, ROLE_PG_MAINTAIN));
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(memory);
-	return has_say;
-}
-
 static bool
 deserves_way(pid_t waiter, Oid table_owner)
 {
 	const PGPROC *process = BackendPidGetProc(waiter);
 
-	return !is_autovacuum(process) &&
-		   (!OidIsValid(table_owner) || has_say_over_table(process, table_owner));
+	return process != NULL && !is_autovacuum(process) &&
+		   (!OidIsValid(table_owner) || roles_have_say(process, table_owner));
 }
 
 /*
- * Returns a process to which the worker must give way, or 0.  Given the role that
- * owns the table, only a process that has a say over the table counts.
+ * Returns a process to which the worker must give way, or 0.  If table_owner is
+ * valid, only a process that has a say over that role's tables counts.
  */
 pid_t
 blocking_find_waiter(const LockData *locks, pid_t worker, Oid table_owner)

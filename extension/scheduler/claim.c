@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
@@ -99,6 +100,10 @@ find_option(List *options, const char *name)
 static void
 claim_for_statement(Node *statement)
 {
+	/* The server is about to refuse the command, and a standby would refuse the lock first. */
+	if (XactReadOnly)
+		return;
+
 	if (IsA(statement, RenameStmt))
 	{
 		const RenameStmt *rename = (RenameStmt *) statement;

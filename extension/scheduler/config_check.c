@@ -18,9 +18,12 @@
 #include "scheduler/config_check.h"
 #include "scheduler/settings.h"
 
-#define PREFIX "pg_upkeep.scheduler"
+#define PREFIX "pg_upkeep."
 
-/* Returns whether the files could be parsed.  At a lower level, the first error would end that. */
+/*
+ * Returns whether the files could be parsed.  Errors are reported at level LOG,
+ * because at a debugging level the parser gives up after the first one.
+ */
 static bool
 read_files(ConfigVariable **lines)
 {
@@ -47,9 +50,27 @@ last_line_for(const ConfigVariable *lines, const char *name)
 }
 
 static bool
+starts_with(const char *text, const char *start)
+{
+	return pg_strncasecmp(text, start, strlen(start)) == 0;
+}
+
+/*
+ * Whether the name is that of one of the scheduler's settings, or a likely slip
+ * for one, such as a wrong ending or a part of the prefix left out.
+ */
+static bool
 is_ours(const char *name)
 {
-	return pg_strncasecmp(name, PREFIX, strlen(PREFIX)) == 0;
+	static const char *const starts[] = {
+		PREFIX "scheduler", PREFIX "include",	 PREFIX "exclude",
+		"upkeep.scheduler", "scheduler_include", "scheduler_exclude",
+	};
+
+	for (size_t i = 0; i < lengthof(starts); i++)
+		if (starts_with(name, starts[i]))
+			return true;
+	return false;
 }
 
 static bool
@@ -83,7 +104,7 @@ check_line(const ConfigVariable *line)
 	if (!is_ours(line->name) || last_line_for(line, line->name) != line)
 		return NULL;
 
-	if (!is_known(line->name))
+	if (!starts_with(line->name, PREFIX) || !is_known(line->name))
 		return psprintf("unrecognized configuration parameter \"%s\"", line->name);
 	if (set_config_option(line->name, line->value, PGC_SIGHUP, PGC_S_FILE, GUC_ACTION_SET, false,
 						  DEBUG3, false) == 0)
@@ -91,7 +112,7 @@ check_line(const ConfigVariable *line)
 	return NULL;
 }
 
-/* For files of which the server has applied nothing. */
+/* After an error the server applies nothing from the files, so a changed list is not in effect. */
 static char *
 check_for_lost_edit(const ConfigVariable *lines, const char *name, const char *value)
 {

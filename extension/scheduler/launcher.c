@@ -9,6 +9,7 @@
  *	databases.c		which databases need an inspection
  *	slots.c			starting, cancelling and collecting workers
  *	blocking.c		whether a worker is in somebody's way, or stuck
+ *	roles.c			whether a waiting session has a say over the table
  *	claim.c			commands that need a database to themselves
  *	budget.c		each job's share of the cost budget
  *	worker.c		a worker's start, settings and errors
@@ -48,6 +49,7 @@
 #include "scheduler/config_check.h"
 #include "scheduler/databases.h"
 #include "scheduler/queue.h"
+#include "scheduler/roles.h"
 #include "scheduler/rounds.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/settings.h"
@@ -66,7 +68,7 @@ PGDLLEXPORT void upkeep_scheduler_main(Datum unused);
 
 static char *bad_settings; /* what is wrong with them, or NULL */
 
-/* Who found no free process in the latest turn. */
+/* Whether max_worker_processes kept a job or an inspector from starting in the latest turn. */
 static bool job_lacks_process;
 static bool inspector_lacks_process;
 
@@ -170,22 +172,22 @@ start_jobs(void)
 	{
 		int slot_number = 0;
 		Room room = room_for_job(&slot_number);
-		bool claimed;
 		Job job;
 
 		CHECK_FOR_INTERRUPTS();
 		if (!queue_choose(&room, &job))
 			return true;
 
-		claimed = claim_exists(job.target.database);
-		if (!claimed && !slots_start(slot_number, &job))
+		if (claim_exists(job.target.database))
+		{
+			/* Go on in the next turn, so that the running jobs are watched in between. */
+			queue_postpone(job.target.database);
+			SetLatch(MyLatch);
+			return true;
+		}
+		if (!slots_start(slot_number, &job))
 			return false;
 		queue_begin(&room, &job);
-		if (claimed)
-		{
-			job.outcome = OUTCOME_LOCKED;
-			queue_finish(&job);
-		}
 	}
 }
 
@@ -195,13 +197,22 @@ lacks_process(void)
 	return is_active() && (job_lacks_process || inspector_lacks_process);
 }
 
+/* Whether a table is ready while all of scheduler_max_workers are taken. */
+static bool
+lacks_worker(void)
+{
+	Room any_table = {.max_pages = MaxBlockNumber, .due_by = DT_NOEND};
+	int slot_number;
+	Job job;
+
+	return room_for_job(&slot_number).max_pages != MaxBlockNumber && queue_choose(&any_table, &job);
+}
+
 /* When processes are short, jobs and inspections take turns, so that neither starves the other. */
 static void
 start_workers(void)
 {
 	bool inspector_first = inspector_lacks_process;
-	Room any_table = {.max_pages = MaxBlockNumber, .due_by = DT_NOEND};
-	Job job;
 
 	if (inspector_first)
 		inspector_lacks_process = !rounds_advance();
@@ -209,7 +220,7 @@ start_workers(void)
 	if (!inspector_first)
 		inspector_lacks_process = !rounds_advance();
 
-	if (slots_have_stalled() && (lacks_process() || queue_choose(&any_table, &job)))
+	if (slots_have_stalled() && (lacks_process() || lacks_worker()))
 		slots_free_stalled();
 }
 
@@ -284,6 +295,7 @@ upkeep_scheduler_main(Datum unused)
 	worker_force_common_settings();
 	worker_force_setting("lock_timeout", "0");
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	roles_follow_grants();
 
 	slots_take_over();
 	queue_clear();
@@ -315,4 +327,5 @@ scheduler_register(void)
 	strlcpy(launcher.bgw_library_name, library_path(), MAXPGPATH);
 	RegisterBackgroundWorker(&launcher);
 	claim_install_hook();
+	roles_install_hook();
 }

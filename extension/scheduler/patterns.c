@@ -64,7 +64,10 @@ read_part(const char *text, PatternPart *part)
 	return quoted || length == 0 ? NULL : skip_spaces(text);
 }
 
-/* The server cuts a long name short, before the first character that does not fit. */
+/*
+ * Whether the name is what the server keeps of a part that is too long for a name.
+ * The server cuts before the first character that does not fit.
+ */
 static bool
 is_cut_from(const PatternPart *part, const char *name)
 {
@@ -130,6 +133,16 @@ pattern_matches(const Pattern *pattern, const char *database, const char *schema
 	return true;
 }
 
+bool
+pattern_has_table_wildcard(const Pattern *pattern)
+{
+	for (const int16 *symbol = pattern->parts[pattern->part_count - 1].symbols; *symbol != 0;
+		 symbol++)
+		if (*symbol == ANY_TEXT)
+			return true;
+	return false;
+}
+
 /* Whether one of its parts begins with this very text. */
 bool
 pattern_spells_out(const Pattern *pattern, const char *prefix)
@@ -146,7 +159,9 @@ pattern_spells_out(const Pattern *pattern, const char *prefix)
 	return false;
 }
 
-/* Reads the next pattern.  At the end it returns false, and sets the text to NULL if that is bad.
+/*
+ * Reads the next pattern, and moves *text past it.  Returns false at the end of
+ * the list, or at a mistake, in which case it also sets *text to NULL.
  */
 static bool
 read_pattern(const char **text, Pattern *pattern)

@@ -30,6 +30,7 @@ extern bool patterns_match(const char *list, const char *database, const char *s
 
 extern bool pattern_matches(const Pattern *pattern, const char *database, const char *schema,
 							const char *table);
+extern bool pattern_has_table_wildcard(const Pattern *pattern);
 extern bool pattern_spells_out(const Pattern *pattern, const char *prefix);
 
 #endif

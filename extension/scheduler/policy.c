@@ -95,12 +95,27 @@ policy_is_old(const TableFacts *facts)
 	return is_due(facts, REASON_XID_AGE) || is_due(facts, REASON_MULTIXACT_AGE);
 }
 
-/* A rest from removing dead rows does not put off freezing. */
+/* Whether the cutoff has moved so far since the last vacuum that freezing would gain much. */
+static bool
+can_freeze_much(const TableFacts *facts, const LastVacuum *last, Reason reason)
+{
+	int32 progress =
+		(int32) (reason == REASON_XID_AGE ? facts->cutoffs.xid - last->cutoffs.xid :
+											facts->cutoffs.multixact - last->cutoffs.multixact);
+
+	return progress > MEAGRE_GAIN * facts->gauges[reason].threshold;
+}
+
+/* Whether the rest that policy_review() ordered still holds for this reason. */
 static bool
 is_resting(const TableFacts *facts, const LastVacuum *last, Reason reason)
 {
-	if (facts->gathered_at >= last->rest_until || reasons[reason].rank < RANK_BLOAT ||
-		(policy_is_wraparound(reason) && !last->against_wraparound))
+	if (facts->gathered_at >= last->rest_until || reasons[reason].rank < RANK_BLOAT)
+		return false;
+
+	/* Freezing is put off only after an attempt to freeze, and only while it would gain little. */
+	if (policy_is_wraparound(reason) &&
+		(!last->against_wraparound || can_freeze_much(facts, last, reason)))
 		return false;
 	return !TransactionIdIsValid(last->awaited_xid) ||
 		   TransactionIdPrecedes(facts->cutoffs.xid, last->awaited_xid);

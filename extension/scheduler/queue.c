@@ -51,7 +51,10 @@ static HTAB *members;
 static dlist_head member_list;
 static bool changed; /* since it was published */
 
-/* Additional jobs count apart, or they could use up every turn of one order. */
+/*
+ * The order that chooses next.  Jobs beyond scheduler_max_workers have a rotation
+ * of their own, or they could use up every turn of one order.
+ */
 static Order regular_order;
 static Order additional_order;
 
@@ -340,6 +343,27 @@ queue_finish(Job *job)
 	if (job->outcome != OUTCOME_LOCKED && job->outcome != OUTCOME_NOT_DUE)
 		scheduler_state->history[scheduler_state->jobs_recorded++ % HISTORY_SIZE] = *job;
 	state_unlock();
+}
+
+/* Treats all the waiting tables of a database as locked, for a naptime. */
+void
+queue_postpone(Oid database)
+{
+	TimestampTz retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), scheduler_naptime);
+	dlist_iter position;
+
+	dlist_foreach(position, &member_list)
+	{
+		QueueEntry *entry = &member_at(position.cur)->entry;
+
+		if (entry->target.database == database && entry->need.reason != REASON_NONE &&
+			!entry->running)
+		{
+			entry->was_locked = true;
+			entry->retry_at = Max(entry->retry_at, retry_at);
+		}
+	}
+	changed = true;
 }
 
 static int

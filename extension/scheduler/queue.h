@@ -26,6 +26,7 @@ extern void queue_end_inspection(Oid database);
 extern bool queue_choose(const Room *room, Job *job);
 extern void queue_begin(const Room *room, const Job *job);
 extern void queue_finish(Job *job);
+extern void queue_postpone(Oid database);
 
 extern void queue_publish(bool at_once);
 

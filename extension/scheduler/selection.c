@@ -2,21 +2,18 @@
  * selection.c
  *	  Applies the lists of patterns to the tables of the current database.
  *
- * A pattern covers the table that it names and all that is stored for it: its
- * TOAST table, and its partitions and other children at any depth.  No table is
- * locked here, so any of them may vanish meanwhile.
+ * A pattern covers the tables that it matches, and their TOAST tables.  One that
+ * gives the name of a partitioned table, without a wildcard, also covers its
+ * partitions at any depth.  No table is locked here, so any of them may vanish.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
+#include "catalog/partition.h"
 #include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -80,6 +77,10 @@ selection_names(const Pattern *pattern, const FormData_pg_class *class)
 	if (class->relkind == RELKIND_TOASTVALUE && !pattern_spells_out(pattern, "pg_toast"))
 		return false;
 
+	/* A pattern such as public.* must not reach partitions that lie in other schemas. */
+	if (class->relkind == RELKIND_PARTITIONED_TABLE && pattern_has_table_wildcard(pattern))
+		return false;
+
 	prepare();
 	schema = get_namespace_name(class->relnamespace);
 	if (schema == NULL)
@@ -91,24 +92,6 @@ selection_names(const Pattern *pattern, const FormData_pg_class *class)
 							   in_utf8(table, table_buffer)));
 	pfree(schema);
 	return matches;
-}
-
-static List *
-add_parents(List *tables, Oid child)
-{
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(child));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-	while ((row = systable_getnext(scan)) != NULL)
-		tables = list_append_unique_oid(tables, ((Form_pg_inherits) GETSTRUCT(row))->inhparent);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return tables;
 }
 
 static bool
@@ -145,8 +128,8 @@ selection_takes(const Target *target)
 		return true;
 
 	lineage = list_append_unique_oid(list_make1_oid(target->table), target->owner);
-	for (int i = 0; i < list_length(lineage); i++)
-		lineage = add_parents(lineage, list_nth_oid(lineage, i));
+	if (get_rel_relispartition(target->owner))
+		lineage = list_concat(lineage, get_partition_ancestors(target->owner));
 
 	taken = (known.include == NIL || names_any(known.include, lineage)) &&
 			!names_any(known.exclude, lineage);

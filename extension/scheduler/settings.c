@@ -35,7 +35,7 @@ char *scheduler_quiet_hours;
  * A statement, such as ALTER SYSTEM, is refused a bad list.  One from the file
  * or the command line is let in, because the server would otherwise go on with
  * the empty list or the previous one, and nothing would tell that from a list
- * that is meant.  The launcher then idles.
+ * that is meant.  The launcher then idles.  A portal is active only in a statement.
  */
 static bool
 admit_bad_list(const char *format)

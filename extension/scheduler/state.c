@@ -9,6 +9,7 @@
 
 #include "storage/shmem.h"
 
+#include "scheduler/roles.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/state.h"
 
@@ -21,6 +22,7 @@ scheduler_request_memory(void)
 {
 	RequestAddinShmemSpace(sizeof(SchedulerState));
 	RequestNamedLWLockTranche(STATE_NAME, 1);
+	roles_request_memory();
 }
 
 void
@@ -28,6 +30,7 @@ scheduler_attach_memory(void)
 {
 	bool found;
 
+	roles_attach_memory();
 	scheduler_state = ShmemInitStruct(STATE_NAME, sizeof(SchedulerState), &found);
 	if (found)
 		return;

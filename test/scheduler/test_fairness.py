@@ -114,6 +114,30 @@ def test_a_job_that_is_stuck_yields_its_worker(db, obstacle):
     db.done()
 
 
+def test_a_job_that_is_stuck_keeps_its_worker_while_another_is_free(db):
+    db.bloated()
+    holder = db.connect("BEGIN", "ALTER INDEX t_id_idx SET TABLESPACE pg_default")
+    db.start(max_workers=2)
+    db.session.wait_for("SELECT 1 FROM pg_locks WHERE waitstart < now() - interval '2.2 s'")
+    db.done(db.marker())
+    holder.run("COMMIT")
+    assert db.wait("history", "t").outcome == "done"
+
+
+def test_many_tables_in_a_database_that_a_command_has_to_itself(new_db):
+    """Each of them is ready again before the launcher could have tried them all one by one."""
+    db = new_db(TINY | {"pg_upkeep.scheduler_naptime": "10ms", "max_locks_per_transaction": 256})
+    db.run("CREATE DATABASE other")
+    other = Scheduled(db.cluster, "other")
+    tiny_tables(other, 2000)
+    other.session.close()
+    db.start(include="public.*")
+    db.session.wait_for("SELECT tables_due > 1900 FROM upkeep.scheduler_status")
+    db.connect("BEGIN", "ALTER DATABASE other RENAME TO mine")
+    db.wait("queue", count=1000, state="locked")
+    db.done(db.marker())
+
+
 def test_a_table_that_needs_freezing_gets_a_worker_beside_long_jobs(db):
     db.bloated("long")
     db.table("old", rows=3000)
@@ -154,3 +178,31 @@ def test_a_rest_ends_when_the_horizon_has_passed(db):
 
     holders[1].run("COMMIT")
     assert db.done(count=2, vacuumed=True).rows_removed == 500
+
+
+@pytest.mark.parametrize("age", ["xid", "multixact"])
+def test_a_rest_ends_when_freezing_would_gain_much(db, age):
+    """The transaction that held the age back ends, while a recent one stays open."""
+    limits = "autovacuum_freeze_max_age = 100000, autovacuum_multixact_freeze_max_age = 10000"
+    db.table(options=f"WITH ({limits})")
+    db.run("CREATE TABLE shared AS SELECT 1 AS id")
+    with db.connect("BEGIN", "SELECT FROM shared FOR KEY SHARE"):
+        db.run("SELECT FROM shared FOR KEY SHARE")  # So that both ages can advance a little.
+    ancient = db.connect("BEGIN", "SELECT FROM shared FOR KEY SHARE")
+    if age == "xid":
+        db.burn_xids(90_000)
+    else:
+        db.run(
+            """DO $$ BEGIN FOR i IN 1..9000 LOOP
+                   PERFORM FROM shared FOR KEY SHARE;
+                   COMMIT;
+               END LOOP; END $$"""
+        )
+    db.connect("BEGIN", "SELECT pg_current_xact_id()")
+    db.start(naptime="1h")
+    assert db.done().reason == f"{age} age"
+    db.configure(naptime="30ms")
+    assert db.wait("queue", "t").state == "horizon pinned"
+
+    ancient.run("COMMIT")
+    assert db.done(count=2).reason == f"{age} age"

@@ -197,6 +197,8 @@ def test_it_idles_on_a_standby_and_starts_at_promotion(db, new_cluster):
     assert standby.launcher() is None
     assert standby.view("history") == []
     standby.idle("in recovery")
+    with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+        standby.run("CREATE DATABASE other")
     standby.run("SELECT pg_promote()")
     assert standby.done().reason == "visibility map"
 

@@ -100,6 +100,9 @@ def test_a_bad_edit_stops_the_jobs(db):
         "pg_upkeep.scheduler_max_workers = 0": "invalid value",
         "pg_upkeep.scheduler = 'no way'": "invalid value",
         "pg_upkeep.scheduler_excluded = 't'": "unrecognized configuration parameter",
+        "pg_upkeep.exclude = 't'": "unrecognized configuration parameter",
+        "upkeep.scheduler_exclude = 't'": "unrecognized configuration parameter",
+        "scheduler_exclude = 't'": "unrecognized configuration parameter",
         "pg_upkeep.scheduler_exclude = other, t": "syntax error in file",
         "work_mem = = 1\npg_upkeep.scheduler_exclude = 't'": "is not in effect",
         "wrok_mem = 1\npg_upkeep.scheduler_exclude = 't'": "is not in effect",
@@ -131,7 +134,7 @@ def test_mistakes_that_do_not_concern_it_stop_nothing(db):
     db.configure(max_workers="many", exclude="a b")
     db.start(max_workers=1, exclude="pg_am")
     gate.wait()
-    write_and_reload(db, "work_mem = = 1")
+    write_and_reload(db, "other.scheduler = on\npg_upkeep.enabeld = on\nwork_mem = = 1")
     wait_for(lambda: "scheduler LOG:  syntax error" in db.cluster.log(), "the launcher to reload")
     gate.open()
     db.done()
@@ -174,12 +177,26 @@ def family(db):
     )
 
 
-def test_a_pattern_covers_partitions_children_and_their_toast_tables(db):
+def test_wildcards_and_inheritance_do_not_reach_children(db):
+    """In 0.1.0 these lists already had this meaning."""
     family(db)
-    db.bloated("child")
+    db.run("CREATE SCHEMA hot", "ALTER TABLE leaf SET SCHEMA hot")
+    db.bloated("hot.child")
+    db.run("CREATE TABLE ancestor ()", "ALTER TABLE hot.child INHERIT ancestor")
+    db.start(include="public.*, ancestor, led*")
+    db.settle()
+    assert db.vacuumed() == []
+    assert UNMATCHED.findall(db.cluster.log()) == [("led*", "include")]
+
+    db.configure(include="", exclude="public.*, ancestor")
+    db.done("leaf")
+    db.done("child")
+
+
+def test_a_name_covers_partitions_and_their_toast_tables(db):
+    family(db)
     db.bloated("orders")
-    db.run("CREATE TABLE ancestor ()", "ALTER TABLE child INHERIT ancestor")
-    db.start(exclude="ledger, ancestor")
+    db.start(exclude="*.ledger")
     db.settle()
     assert db.vacuumed() == ["orders"]
 

@@ -5,6 +5,8 @@ import pytest
 from engine.kit import ANY_WORKER, Gate
 from scheduler.kit import Scheduled, repeatedly
 
+from tools.session import wait_for
+
 FREEZE_EARLY = "WITH (autovacuum_freeze_max_age = 100000)"
 LOCK_FIRST = [
     "COMMENT ON TABLE t IS 'mine'",
@@ -57,6 +59,47 @@ def test_freezing_gives_way_to_a_role_with_a_say_over_the_table(old, membership,
     old.connect(*statements, user="visitor")
     job = old.wait("history", "t")
     assert (job.reason, job.outcome) == ("xid age", "gave way")
+
+
+def test_a_session_counts_as_the_role_that_it_has_set(old):
+    """An application may log in as one powerful role, and act as each of its users."""
+    gate = Gate(old, "cutoffs")
+    old.start()
+    gate.wait()
+    stranger = old.connect("SET ROLE stranger")
+    attempt = stranger.start(LOCK_FIRST[0])
+    wait_for(lambda: attempt.done() or old.value(WAITED, stranger.pid, "0.5 s"), "a long wait")
+    gate.open()
+    assert old.wait("history", "t").outcome == "done"
+    assert isinstance(attempt.exception(), psycopg.errors.InsufficientPrivilege)
+
+
+def test_a_grant_counts_at_once(old):
+    gate = Gate(old, "cutoffs")
+    old.start()
+    gate.wait()
+    stranger = old.connect(user="stranger")
+    attempt = stranger.start(LOCK_FIRST[0])
+    old.session.wait_for(WAITED, stranger.pid, "0.5 s")
+    old.run("GRANT pg_maintain TO stranger")
+    assert old.wait("history", "t").outcome == "gave way"
+    attempt.exception()
+
+
+@pytest.mark.parametrize("index", ["pg_authid_oid_index", "pg_auth_members_member_role_index"])
+def test_jobs_give_way_while_a_catalog_of_roles_is_reindexed(old, index):
+    """A launcher that starts later than the first session looks up roles through these indexes."""
+    old.value("SELECT pg_terminate_backend(%s, 60000)", wait_for(old.launcher, "the launcher"))
+    old.bloated("plain")
+    old.start(autovacuum_vacuum_cost_delay=100, autovacuum_vacuum_cost_limit=1)
+    old.session.wait_for("SELECT count(*) = 2 FROM pg_stat_progress_vacuum")
+    stranger, locker = old.connect("TABLE pg_am", user="stranger"), old.connect("TABLE plain")
+    old.view("history")
+    old.connect("BEGIN", f"REINDEX INDEX {index}")
+    stranger.start(LOCK_FIRST[0])
+    old.session.wait_for(WAITED, stranger.pid, "0.5 s")
+    locker.run("SET lock_timeout = '20s'", "BEGIN", "LOCK plain")
+    assert old.wait("history", "plain").outcome == "gave way"
 
 
 @pytest.mark.parametrize("mode", ["SHARE UPDATE EXCLUSIVE", "ACCESS EXCLUSIVE"])
