@@ -28,6 +28,9 @@
 
 #define PIN_POLL_MILLISECONDS 5
 
+/* Stock would not be waiting at all, so a long deadlock_timeout must not prolong the wait. */
+#define MAX_PATIENCE_MILLISECONDS 1000
+
 typedef struct Finish
 {
 	PageSource source;
@@ -135,16 +138,17 @@ blocks_another_session(const Vacuum *vacuum)
  * Returns true with the cleanup lock, or false with no lock.  The pin came after
  * the scan, where stock would have frozen the page.  Its holder may now be waiting
  * for our locks, and the server detects no deadlock that involves a pin.  Nobody
- * can tell who holds a pin, so after deadlock_timeout we give way to any session.
+ * can tell who holds a pin, so after a short time we give way to any session.
  */
 static bool
 wait_for_cleanup_lock(Vacuum *vacuum, Buffer buffer)
 {
+	int patience = Min(DeadlockTimeout, MAX_PATIENCE_MILLISECONDS);
 	TimestampTz checked = GetCurrentTimestamp();
 
 	while (!ConditionalLockBufferForCleanup(buffer))
 	{
-		if (TimestampDifferenceExceeds(checked, GetCurrentTimestamp(), DeadlockTimeout))
+		if (TimestampDifferenceExceeds(checked, GetCurrentTimestamp(), patience))
 		{
 			if (blocks_another_session(vacuum))
 				return false;

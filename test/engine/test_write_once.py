@@ -209,6 +209,15 @@ def test_wait_for_a_deferred_page_gives_way_to_the_session_that_pins_it(db, work
     assert_sound(db)
 
 
+def test_long_deadlock_timeout_does_not_prolong_the_wait_for_a_deferred_page(db):
+    half_deleted(db)
+    with Paused(db, db.engine(0, deadlock_timeout="1min"), "indexes", "FREEZE") as paused:
+        waiting = db.pin(76).start("ANALYZE t", "ROLLBACK")
+        db.wait_for_event("relation")
+        paused.gate.open()
+        assert ends(waiting), "the two wait for each other"
+
+
 def test_only_flushed_commits_are_hinted(own_db):
     db = own_db(
         {"wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "bgwriter_lru_maxpages": 0}
