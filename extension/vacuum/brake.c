@@ -262,7 +262,7 @@ brake_pause(Brake *brake, uint32 *wait_event)
 /*
  * The same for a signal handler.  The end of the WAL cannot be read without a lock,
  * so our own last record stands for it, and flushing is left to the WAL writer.  An
- * index takes a step after each nap, so those for a standby are as long as may be.
+ * index does some work after each nap, so a wait for a standby takes the longest naps.
  */
 long
 brake_pause_within_index(Brake *brake)

@@ -9,6 +9,11 @@
  * set so that any access to a buffer buys a sleep, and the timer is set to the
  * end of the pause, where its signal cuts that sleep short.
  *
+ * Two of the server's delay points are passed with a buffer lock held.  A hash
+ * index has no other, so it pauses there.  GIN has one where it reads its pending
+ * list.  We can tell which delay point the server chose only once it is asleep, so
+ * after one such sleep GIN gets no more pauses until it writes WAL again.
+ *
  * The timer's handler takes no lock, and stays away while the callback of the
  * index scan is deciding.  The server may change the balance at the same moment,
  * which at worst moves one sleep to the next delay point.
@@ -17,8 +22,10 @@
 
 #include <math.h>
 
+#include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/rel.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -26,6 +33,10 @@
 #include "vacuum/index_brake.h"
 
 #define TICK_MILLISECONDS 1
+#define MAX_BACKOFF_MILLISECONDS 1000
+
+/* The upper byte of a wait event is its class. */
+#define WAIT_CLASS_MASK 0xFF000000
 
 /* The server never sleeps longer than this many times vacuum_cost_delay. */
 #define MAX_COST_DELAYS 4
@@ -42,6 +53,10 @@ typedef struct CostVariables
 static TimeoutId timer = MAX_TIMEOUTS;
 static Vacuum *volatile braked_vacuum;
 static volatile sig_atomic_t in_callback;
+
+static volatile bool is_gin;
+static volatile uint64 wal_at_locked_sleep;
+static volatile int backoff_milliseconds;
 
 static volatile bool pausing;
 static volatile TimestampTz pause_began;
@@ -81,14 +96,21 @@ decide(const Vacuum *vacuum)
 	long milliseconds = 0;
 
 	if (vacuum->brake != NULL && !pg_atomic_read_u32(&vacuum->shared->failsafe))
-		milliseconds = Max(brake_pause_within_index(vacuum->brake),
-						   TimestampDifferenceMilliseconds(now, cost_delay_ends));
+	{
+		if (pgWalUsage.wal_bytes != wal_at_locked_sleep)
+			milliseconds = brake_pause_within_index(vacuum->brake);
+		milliseconds = Max(milliseconds, TimestampDifferenceMilliseconds(now, cost_delay_ends));
+
+		/* If the wait ends long before the next tick, the index must not run unchecked. */
+		if (backoff_milliseconds > TICK_MILLISECONDS)
+			milliseconds = Max(milliseconds, TICK_MILLISECONDS);
+	}
 	if (milliseconds > 0)
 		begin_pause(milliseconds, now);
-	enable_timeout_after(timer, (int) Max(milliseconds, TICK_MILLISECONDS));
+	enable_timeout_after(timer, (int) Max(milliseconds, backoff_milliseconds));
 }
 
-/* The signal has ended a sleep.  One for the cost delay is made up for by a pause. */
+/* Our signal has cut a sleep short.  If that was the user's cost delay, a pause repeats it. */
 static void
 account_for_sleep(Vacuum *vacuum)
 {
@@ -102,15 +124,42 @@ account_for_sleep(Vacuum *vacuum)
 						   Min((double) VacuumCostBalance / vacuum_cost_limit, MAX_COST_DELAYS));
 }
 
+/*
+ * Each signal wakes the process, which two kinds of wait cannot bear often.  The server
+ * panics after 1,000 sleeps for one spinlock, however short they were.  And with
+ * log_lock_waits it logs a line each time.  During those the ticks grow further apart.
+ */
+static void
+back_off(uint32 wait_event)
+{
+	if (wait_event == WAIT_EVENT_SPIN_DELAY || (wait_event & WAIT_CLASS_MASK) == PG_WAIT_LOCK)
+		backoff_milliseconds = Min(2 * backoff_milliseconds, MAX_BACKOFF_MILLISECONDS);
+	else
+		backoff_milliseconds = TICK_MILLISECONDS;
+}
+
+/* Each lightweight lock holds interrupts off once, and so does the server's signal handler. */
+static bool
+handler_interrupted_lock_holder(void)
+{
+	return InterruptHoldoffCount > 1;
+}
+
 static void
 tick(void)
 {
 	Vacuum *vacuum = braked_vacuum;
+	uint32 wait_event = *my_wait_event_info;
 
 	if (vacuum == NULL || in_callback)
 		return;
-	if (*my_wait_event_info == WAIT_EVENT_VACUUM_DELAY)
+	if (wait_event == WAIT_EVENT_VACUUM_DELAY)
+	{
 		account_for_sleep(vacuum);
+		if (is_gin && handler_interrupted_lock_holder())
+			wal_at_locked_sleep = pgWalUsage.wal_bytes;
+	}
+	back_off(wait_event);
 	end_pause();
 	decide(vacuum);
 }
@@ -122,6 +171,7 @@ index_brake_poll(Vacuum *vacuum, void (*set_cost)(const Vacuum *))
 	pg_compiler_barrier();
 	end_pause();
 	set_cost(vacuum);
+	backoff_milliseconds = TICK_MILLISECONDS;
 	if (braked_vacuum != NULL)
 		decide(vacuum);
 	pg_compiler_barrier();
@@ -133,7 +183,7 @@ index_brake_poll(Vacuum *vacuum, void (*set_cost)(const Vacuum *))
 	return pausing;
 }
 
-/* Also when the process exits, before it lets go of the memory that the handler reads. */
+/* This also runs when the process exits, before it detaches the memory that the handler reads. */
 static void
 stop(int code, Datum unused)
 {
@@ -144,7 +194,7 @@ stop(int code, Datum unused)
 }
 
 void
-index_brake_run(Vacuum *vacuum, void (*work)(void *), void *argument)
+index_brake_run(Vacuum *vacuum, Relation index, void (*work)(void *), void *argument)
 {
 	if (vacuum->brake == NULL)
 	{
@@ -156,6 +206,9 @@ index_brake_run(Vacuum *vacuum, void (*work)(void *), void *argument)
 		timer = RegisterTimeout(USER_TIMEOUT, tick);
 	PG_ENSURE_ERROR_CLEANUP(stop, 0);
 	{
+		is_gin = index->rd_rel->relam == GIN_AM_OID;
+		wal_at_locked_sleep = PG_UINT64_MAX;
+		backoff_milliseconds = TICK_MILLISECONDS;
 		cost_delay_ends = 0;
 		braked_vacuum = vacuum;
 		enable_timeout_after(timer, TICK_MILLISECONDS);

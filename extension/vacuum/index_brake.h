@@ -8,7 +8,7 @@
 #include "vacuum/state.h"
 
 /* Calls the function, which owns the server's cost variables for that long. */
-extern void index_brake_run(Vacuum *vacuum, void (*work)(void *), void *argument);
+extern void index_brake_run(Vacuum *vacuum, Relation index, void (*work)(void *), void *argument);
 
 /*
  * For the callback of an index scan, during such a call.  Runs set_cost, which may

@@ -206,7 +206,10 @@ call_index(void *argument)
 		call->result = delete_entries(call->vacuum, call->job, &call->info, call->result);
 }
 
-/* These cut their own count down to the table's if that is said to be exact, as no sample is. */
+/*
+ * These methods lower their count of entries to the table's count of rows, unless that is
+ * marked as an estimate.  So they must be told when it comes from a sample.
+ */
 static bool
 is_told_of_sampling(Relation index)
 {
@@ -240,7 +243,7 @@ process_index(Vacuum *vacuum, int position)
 
 	vacuum->index_name = pstrdup(RelationGetRelationName(index));
 	observe("index", position);
-	index_brake_run(vacuum, call_index, &call);
+	index_brake_run(vacuum, index, call_index, &call);
 	vacuum->index_name = NULL;
 
 	result = call.result;
@@ -291,7 +294,7 @@ indexes_work(Vacuum *vacuum)
 	assist_others(vacuum);
 }
 
-/* Returns how many there are. */
+/* Marks the indexes that any process may take in this phase, and returns their number. */
 static int
 offer_indexes(Vacuum *vacuum, Phase phase)
 {
@@ -311,7 +314,7 @@ offer_indexes(Vacuum *vacuum, Phase phase)
 	return offered;
 }
 
-/* The others, B-trees among them, nearly always have nothing to clean up. */
+/* Counts the indexes whose cleanup reads them whole.  A B-tree's nearly always does nothing. */
 static int
 count_scanning_cleanups(const Vacuum *vacuum)
 {

@@ -187,7 +187,7 @@ launch_workers(Vacuum *vacuum)
 	leader->workers_launched = Max(leader->workers_launched, crew->context->nworkers_launched);
 }
 
-/* The last words of a worker that has exited. */
+/* Returns the error message that a worker left in its queue before it exited. */
 static const char *
 read_error(shm_mq_handle *queue)
 {
@@ -238,7 +238,7 @@ admit(Vacuum *vacuum, int worker)
 	crew->withheld[worker] = NULL;
 	crew->ready_workers++;
 
-	/* The signals for any messages so far found no queue. */
+	/* The server ignored this worker's signals while it had no queue, so make it look again. */
 	HandleParallelMessageInterrupt();
 	return true;
 }
@@ -250,7 +250,8 @@ poll_worker(Vacuum *vacuum, int worker)
 	shm_mq_handle *queue = crew->withheld[worker];
 	pid_t pid;
 
-	/* In this order: a worker that had exited before it was seen not to be ready never was. */
+	/* Ask this first.  Otherwise a worker could become ready, work and exit between the two checks.
+	 */
 	bool has_exited =
 		GetBackgroundWorkerPid(crew->context->worker[worker].bgwhandle, &pid) == BGWH_STOPPED;
 

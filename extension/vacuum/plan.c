@@ -39,11 +39,17 @@
 /* A process pins up to a dozen buffers, and most of the pool must stay free for other sessions. */
 #define BUFFERS_PER_PROCESS 64
 
-/* A lap of this ring takes about as much WAL as a segment, whose end is flushed anyway. */
+/*
+ * Reusing a dirty buffer forces its WAL to be flushed.  Going once round a ring of this
+ * size writes about one WAL segment, and the server flushes each full segment anyway.
+ */
 #define RING_KILOBYTES_PER_PROCESS (16 * 1024)
 #define RING_SHARE_DIVISOR 8
 
-/* A read stream pins up to half a ring.  Allowed none, 17.10's mixes up its pages' tags. */
+/*
+ * A read stream may pin half of a ring, which for a ring of one buffer is none.  In
+ * PostgreSQL 17.10 it then returns a page with the data that belongs to another.
+ */
 #define MIN_RING_BUFFERS 2
 
 #define MAX_INDEX_LEAD 512

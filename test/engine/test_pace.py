@@ -100,7 +100,8 @@ INDEX_WORK = {
 @pytest.mark.parametrize(
     ("kind", "workers", "settings"),
     [(kind, 0, {}) for kind in INDEX_WORK]
-    + [("gin", 1, {"vacuum_cost_page_hit": 0, "vacuum_cost_page_miss": 0})],
+    + [("gin", 1, {"vacuum_cost_page_hit": 0, "vacuum_cost_page_miss": 0})]
+    + [("gin cleanup", 0, {"maintenance_work_mem": "64kB"})],
 )
 def test_wal_rate_holds_in_every_kind_of_index(db, kind, workers, settings):
     """At no moment is the index ahead of the rate. A pause after it would come too late."""
