@@ -138,7 +138,7 @@ def test_mistakes_that_do_not_concern_it_stop_nothing(db):
     wait_for(lambda: "scheduler LOG:  syntax error" in db.cluster.log(), "the launcher to reload")
     gate.open()
     db.done()
-    assert len(db.view("history")) == 1
+    assert [job.outcome for job in db.view("history", "t")] == ["done"]
 
 
 def test_a_bad_setting_is_reported_while_it_is_off(db):
