@@ -67,7 +67,7 @@ class Standby:
                     f"the standby is at {read_ledger(session)}, not {model.committed()}"
                 )
             tally = check_tables(session, model, model.logged_tables)
-            session.run("SELECT pg_wal_replay_resume()")
+        self.ask("SELECT pg_wal_replay_resume()")
         tally["oracle: standby, all tables"] += 1
         tally["oracle: standby, with wal_consistency_checking"] += self.conditions.checks_wal
         return tally
