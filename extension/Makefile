@@ -1,7 +1,7 @@
 # The extension.  The top-level Makefile runs this in a build directory.
 
 MODULE_big = pg_upkeep
-OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/*.c $(VPATH)/*/*.c)))
+OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/*.c $(VPATH)/*/*.c $(VPATH)/*/*/*.c)))
 EXTENSION = pg_upkeep
 
 # Each directory in sql/ holds the parts of one script.

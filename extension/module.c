@@ -12,7 +12,7 @@
 
 #include "command/chain.h"
 #include "command/statement.h"
-#include "compat.h"
+#include "compat/vacuum.h"
 #include "horizon/cache.h"
 #include "library.h"
 #include "observer.h"

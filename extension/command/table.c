@@ -22,7 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "command/table.h"
-#include "compat.h"
+#include "compat/vacuum.h"
 #include "settings.h"
 
 #define TABLE_LOCK ShareUpdateExclusiveLock

@@ -19,7 +19,7 @@
 #include "utils/syscache.h"
 
 #include "command/targets.h"
-#include "compat.h"
+#include "compat/vacuum.h"
 
 static List *
 whole_database(bits32 options)

@@ -14,7 +14,7 @@
 
 #include "storage/fd.h"
 
-#include "prefetch/compat.h"
+#include "compat/prefetch.h"
 #include "prefetch/files.h"
 #include "prefetch/plan.h"
 

@@ -36,7 +36,7 @@
 #include "utils/guc.h"
 
 #include "library.h"
-#include "prefetch/compat.h"
+#include "compat/prefetch.h"
 #include "prefetch/prefetch.h"
 #include "prefetch/status.h"
 

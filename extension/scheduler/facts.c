@@ -30,7 +30,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
-#include "scheduler/compat.h"
+#include "compat/scheduler.h"
 #include "scheduler/facts.h"
 #include "scheduler/selection.h"
 #include "scheduler/settings.h"

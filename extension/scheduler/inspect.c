@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "scheduler/compat.h"
+#include "compat/scheduler.h"
 #include "scheduler/reports.h"
 #include "scheduler/selection.h"
 #include "scheduler/settings.h"

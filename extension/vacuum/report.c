@@ -11,8 +11,8 @@
 #include "storage/bufmgr.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
-#include "vacuum/progress.h"
+#include "compat/vacuum.h"
+#include "vacuum/run/progress.h"
 #include "vacuum/report.h"
 
 #define line appendStringInfo

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_REPORT_H
 #define UPKEEP_REPORT_H
 
-#include "vacuum/state.h"
+#include "vacuum/run/state.h"
 
 extern void report_start_clock(Leader *leader);
 extern void report_start(const Vacuum *vacuum);

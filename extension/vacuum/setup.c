@@ -13,10 +13,10 @@
 #include "storage/bufmgr.h"
 #include "utils/guc_tables.h"
 
-#include "compat.h"
+#include "compat/vacuum.h"
 #include "observer.h"
 #include "settings.h"
-#include "vacuum/indexes.h"
+#include "vacuum/index/indexes.h"
 #include "vacuum/setup.h"
 
 /* Other sessions may give the scan more pages than the map showed at its start. */

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_SETUP_H
 #define UPKEEP_SETUP_H
 
-#include "vacuum/state.h"
+#include "vacuum/run/state.h"
 
 extern void setup_vacuum(Vacuum *vacuum, Relation table);
 

@@ -19,7 +19,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "vacuum/progress.h"
+#include "vacuum/run/progress.h"
 #include "vacuum/truncate.h"
 
 /* Stock's back-off. */

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_TRUNCATE_H
 #define UPKEEP_TRUNCATE_H
 
-#include "vacuum/state.h"
+#include "vacuum/run/state.h"
 
 extern void truncate_empty_tail(Vacuum *vacuum, const Tally *total);
 

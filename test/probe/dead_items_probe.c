@@ -8,7 +8,7 @@
 #include "fmgr.h"
 #include "utils/array.h"
 
-#include "vacuum/dead_items.c" /* NOLINT(bugprone-suspicious-include) */
+#include "vacuum/page/dead_items.c" /* NOLINT(bugprone-suspicious-include) */
 
 static DeadItems *
 fill(Size limit, ItemPointer tids, int count)

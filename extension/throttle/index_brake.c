@@ -1,0 +1,219 @@
+/*
+ * index_brake.c
+ *	  Makes the code of an index obey the limits on WAL.
+ *
+ * An index can pause only in the server's vacuum_delay_point(), which sleeps as
+ * the cost variables say.  Much of its work calls nothing of ours that could set
+ * them: GIN's pending list, the deletion of empty pages, and every cleanup.  So a
+ * timer asks the brake each millisecond.  While a pause is due, the variables are
+ * set so that any access to a buffer buys a sleep, and the timer is set to the
+ * end of the pause, where its signal cuts that sleep short.
+ *
+ * Two of the server's delay points are passed with a buffer lock held.  A hash
+ * index has no other, so it pauses there.  GIN has one where it reads its pending
+ * list.  We can tell which delay point the server chose only once it is asleep, so
+ * after one such sleep GIN gets no more pauses until it writes WAL again.
+ *
+ * The timer's handler takes no lock, and stays away while the callback of the
+ * index scan is deciding.  The server may change the balance at the same moment,
+ * which at worst moves one sleep to the next delay point.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_am_d.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/rel.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "throttle/index_brake.h"
+
+#define TICK_MILLISECONDS 1
+#define MAX_BACKOFF_MILLISECONDS 1000
+
+/* The upper byte of a wait event is its class. */
+#define WAIT_CLASS_MASK 0xFF000000
+
+/* The server never sleeps longer than this many times vacuum_cost_delay. */
+#define MAX_COST_DELAYS 4
+
+typedef struct CostVariables
+{
+	bool active;
+	double delay;
+	int limit;
+	int page_hit;
+	int page_miss;
+} CostVariables;
+
+static TimeoutId timer = MAX_TIMEOUTS;
+static Vacuum *volatile braked_vacuum;
+static volatile sig_atomic_t in_callback;
+
+static volatile bool is_gin;
+static volatile uint64 wal_at_locked_sleep;
+static volatile int backoff_milliseconds;
+
+static volatile bool pausing;
+static volatile TimestampTz pause_began;
+static volatile TimestampTz cost_delay_ends;
+static volatile CostVariables usual;
+
+static void
+begin_pause(long milliseconds, TimestampTz now)
+{
+	usual = (CostVariables){VacuumCostActive, vacuum_cost_delay, vacuum_cost_limit,
+							VacuumCostPageHit, VacuumCostPageMiss};
+	VacuumCostActive = true;
+	vacuum_cost_delay = (double) milliseconds;
+	vacuum_cost_limit = VacuumCostPageHit = VacuumCostPageMiss = 1;
+	pause_began = now;
+	pausing = true;
+}
+
+static void
+end_pause(void)
+{
+	if (!pausing)
+		return;
+	VacuumCostActive = usual.active && !VacuumFailsafeActive;
+	vacuum_cost_delay = usual.delay;
+	vacuum_cost_limit = usual.limit;
+	VacuumCostPageHit = usual.page_hit;
+	VacuumCostPageMiss = usual.page_miss;
+	pausing = false;
+}
+
+/* Sets the cost variables and the timer. */
+static void
+decide(const Vacuum *vacuum)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	long milliseconds = 0;
+
+	if (vacuum->brake != NULL && !pg_atomic_read_u32(&vacuum->shared->failsafe))
+	{
+		if (pgWalUsage.wal_bytes != wal_at_locked_sleep)
+			milliseconds = brake_pause_within_index(vacuum->brake);
+		milliseconds = Max(milliseconds, TimestampDifferenceMilliseconds(now, cost_delay_ends));
+
+		/* If the wait ends long before the next tick, the index must not run unchecked. */
+		if (backoff_milliseconds > TICK_MILLISECONDS)
+			milliseconds = Max(milliseconds, TICK_MILLISECONDS);
+	}
+	if (milliseconds > 0)
+		begin_pause(milliseconds, now);
+	enable_timeout_after(timer, (int) Max(milliseconds, backoff_milliseconds));
+}
+
+/* Our signal has cut a sleep short.  If that was the user's cost delay, a pause repeats it. */
+static void
+account_for_sleep(Vacuum *vacuum)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (pausing && now > cost_delay_ends + TICK_MILLISECONDS * 1000)
+		vacuum->tally->braked_microseconds += now - Max(pause_began, cost_delay_ends);
+	else if (!pausing)
+		cost_delay_ends =
+			now + (int64) (1000 * vacuum_cost_delay *
+						   Min((double) VacuumCostBalance / vacuum_cost_limit, MAX_COST_DELAYS));
+}
+
+/*
+ * Each signal wakes the process, which two kinds of wait cannot bear often.  The server
+ * panics after 1,000 sleeps for one spinlock, however short they were.  And with
+ * log_lock_waits it logs a line each time.  During those the ticks grow further apart.
+ */
+static void
+back_off(uint32 wait_event)
+{
+	if (wait_event == WAIT_EVENT_SPIN_DELAY || (wait_event & WAIT_CLASS_MASK) == PG_WAIT_LOCK)
+		backoff_milliseconds = Min(2 * backoff_milliseconds, MAX_BACKOFF_MILLISECONDS);
+	else
+		backoff_milliseconds = TICK_MILLISECONDS;
+}
+
+/* Each lightweight lock holds interrupts off once, and so does the server's signal handler. */
+static bool
+handler_interrupted_lock_holder(void)
+{
+	return InterruptHoldoffCount > 1;
+}
+
+static void
+tick(void)
+{
+	Vacuum *vacuum = braked_vacuum;
+	uint32 wait_event = *my_wait_event_info;
+
+	if (vacuum == NULL || in_callback)
+		return;
+	if (wait_event == WAIT_EVENT_VACUUM_DELAY)
+	{
+		account_for_sleep(vacuum);
+		if (is_gin && handler_interrupted_lock_holder())
+			wal_at_locked_sleep = pgWalUsage.wal_bytes;
+	}
+	back_off(wait_event);
+	end_pause();
+	decide(vacuum);
+}
+
+bool
+index_brake_poll(Vacuum *vacuum, void (*set_cost)(const Vacuum *))
+{
+	in_callback = true;
+	pg_compiler_barrier();
+	end_pause();
+	set_cost(vacuum);
+	backoff_milliseconds = TICK_MILLISECONDS;
+	if (braked_vacuum != NULL)
+		decide(vacuum);
+	pg_compiler_barrier();
+	in_callback = false;
+
+	/* A tick may have come after the decision, and been turned away. */
+	if (braked_vacuum != NULL && !get_timeout_active(timer))
+		enable_timeout_after(timer, TICK_MILLISECONDS);
+	return pausing;
+}
+
+/* This also runs when the process exits, before it detaches the memory that the handler reads. */
+static void
+stop(int code, Datum unused)
+{
+	braked_vacuum = NULL;
+	in_callback = false;
+	disable_timeout(timer, false);
+	end_pause();
+}
+
+void
+index_brake_run(Vacuum *vacuum, Relation index, void (*work)(void *), void *argument)
+{
+	if (vacuum->brake == NULL)
+	{
+		work(argument);
+		return;
+	}
+
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, tick);
+	PG_ENSURE_ERROR_CLEANUP(stop, 0);
+	{
+		is_gin = index->rd_rel->relam == GIN_AM_OID;
+		wal_at_locked_sleep = PG_UINT64_MAX;
+		backoff_milliseconds = TICK_MILLISECONDS;
+		cost_delay_ends = 0;
+		braked_vacuum = vacuum;
+		enable_timeout_after(timer, TICK_MILLISECONDS);
+		work(argument);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(stop, 0);
+	stop(0, 0);
+}

@@ -1,0 +1,121 @@
+/*
+ * reader.c
+ *	  Reads the pages that a phase asks for, and hands them to it one by one.
+ *
+ * A read stream keeps the ring that it began with.  When the failsafe drops the
+ * ring, the stream is run dry and another takes over.
+ */
+#include "postgres.h"
+
+#include "storage/bufmgr.h"
+#include "storage/read_stream.h"
+
+#include "vacuum/run/pace.h"
+#include "vacuum/heap/read_ahead.h"
+#include "vacuum/heap/reader.h"
+
+/* How far read-ahead runs in front of the stream, where the data is cold. */
+#define QUEUE_LENGTH 512
+
+typedef struct Request
+{
+	BlockNumber block;
+	uint32 tag;
+} Request;
+
+typedef struct Reader
+{
+	PageSource *source;
+	BufferAccessStrategy ring; /* of the current stream */
+	ReadAhead ahead;
+
+	uint32 taken;
+	uint32 queued;
+	Request queue[QUEUE_LENGTH];
+} Reader;
+
+static void
+fill_queue(Reader *reader)
+{
+	while (reader->queued - reader->taken < (read_ahead_is_cold(&reader->ahead) ? QUEUE_LENGTH : 1))
+	{
+		uint32 slot = reader->queued % QUEUE_LENGTH;
+		BlockNumber block = reader->source->next(reader->source, &reader->queue[slot].tag);
+
+		if (!BlockNumberIsValid(block))
+		{
+			read_ahead_flush(&reader->ahead);
+			break;
+		}
+		reader->queue[slot].block = block;
+		reader->queued++;
+		read_ahead_add(&reader->ahead, block);
+	}
+}
+
+static BlockNumber
+next_block(ReadStream *stream, void *state, void *request)
+{
+	Reader *reader = state;
+	uint32 slot = reader->taken % QUEUE_LENGTH;
+
+	if (reader->ring != reader->source->vacuum->ring)
+		return InvalidBlockNumber;
+
+	fill_queue(reader);
+	if (reader->taken == reader->queued)
+		return InvalidBlockNumber;
+	reader->taken++;
+	*(Request *) request = reader->queue[slot];
+	return reader->queue[slot].block;
+}
+
+/* Returns whether there was any page. */
+static bool
+run_stream(Reader *reader)
+{
+	PageSource *source = reader->source;
+	Vacuum *vacuum = source->vacuum;
+	ReadStream *stream =
+		read_stream_begin_relation(READ_STREAM_MAINTENANCE, vacuum->ring, vacuum->table,
+								   MAIN_FORKNUM, next_block, reader, sizeof(Request));
+	bool any = false;
+	Buffer buffer;
+	void *data;
+
+	reader->ring = vacuum->ring;
+	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &data)))
+	{
+		Request request = *(Request *) data;
+
+		if (!any)
+			pg_atomic_write_u32(&vacuum->shared->work_claimed, true);
+		any = true;
+		vacuum->block = BufferGetBlockNumber(buffer);
+
+		/* With another page's tag, a phase would free the wrong items. */
+		if (unlikely(request.block != vacuum->block))
+			elog(ERROR, "read stream gave block %u in place of %u", vacuum->block, request.block);
+		source->visit(source, buffer, request.tag);
+		pace_between_pages(vacuum);
+
+		/* An error from reading ahead names its own block, which is not this one. */
+		vacuum->block = InvalidBlockNumber;
+	}
+	read_stream_end(stream);
+	return any;
+}
+
+/* Returns once the source has no page to give, although none is outstanding. */
+void
+reader_run(PageSource *source)
+{
+	Reader reader;
+
+	reader.source = source;
+	reader.taken = reader.queued = 0;
+	read_ahead_begin(&reader.ahead, source->vacuum->table, &source->vacuum->tally->bridged_pages);
+
+	while (run_stream(&reader) && !(source->is_exhausted && reader.taken == reader.queued))
+		continue;
+}

@@ -1,0 +1,14 @@
+/*
+ * hints.h
+ *	  Sets hint bits without dirtying the buffer.
+ */
+#ifndef UPKEEP_HINTS_H
+#define UPKEEP_HINTS_H
+
+#include "storage/bufpage.h"
+
+#include "vacuum/page/xid_status.h"
+
+extern bool hints_set_quietly(FateCache *fates, Page page, OffsetNumber *current_offset);
+
+#endif
