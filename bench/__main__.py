@@ -7,9 +7,10 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from bench import machine, suites
+from bench import suites
 from bench.measure import Run
-from tools.installation import SUPPORTED_MAJORS, with_upkeep
+from harness import machine
+from harness.installation import SUPPORTED_MAJORS, with_upkeep
 
 
 def parse_arguments(available: list[str]) -> argparse.Namespace:

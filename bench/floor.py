@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from bench.measure import Sample
-from tools.installation import scratch_directory
+from harness.installation import scratch_directory
 
 MEGABYTE = 2**20
 SEGMENT_MEGABYTES = 16

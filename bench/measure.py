@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bench import machine
-from tools.installation import Installation
+from harness import machine
+from harness.installation import Installation
 
 # The figures of one timed run. The comparison is by "seconds".
 Sample = dict[str, float]

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench import machine, volume
+from bench import volume
 from bench.measure import Run, Sample, Side
 from bench.volume import Volume
-from tools.cluster import Cluster, Settings, give_to_server
-from tools.session import Session
+from harness import machine
+from harness.cluster import Cluster, Settings, give_to_server
+from harness.session import Session
 
 ROWS_PER_PAGE = 30
 PAGE = 8192

@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench import machine
 from bench.volume import Volume
-from tools.cluster import Cluster, Settings, give_to_server
-from tools.installation import Installation
-from tools.wraparound import control_value
+from harness import machine
+from harness.cluster import Cluster, Settings, give_to_server
+from harness.installation import Installation
+from harness.wraparound import control_value
 
 SEGMENT_BYTES = 16 * 2**20
 SEGMENTS_PER_ID = 256

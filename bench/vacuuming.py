@@ -3,13 +3,14 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from bench import floor, machine
+from bench import floor
 from bench.measure import Sample, Side
 from bench.template import Template
-from tools.cluster import Cluster, Settings
-from tools.session import Session
-from tools.verbose import figures
-from tools.workloads import Workload
+from harness import machine
+from harness.cluster import Cluster, Settings
+from harness.session import Session
+from harness.verbose import figures
+from harness.workloads import Workload
 
 TUNED_SERVER = {"wal_buffers": "64MB", "wal_writer_delay": "10ms"}
 SSD_FLUSH_MS = 1.3

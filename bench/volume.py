@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.cluster import give_to_server
-from tools.installation import exclusively, scratch_directory, state_directory
+from harness.cluster import give_to_server
+from harness.installation import exclusively, scratch_directory, state_directory
 
 LIMITS = struct.Struct("3d")
 TRAFFIC = struct.Struct("2d")

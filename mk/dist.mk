@@ -6,7 +6,7 @@ include mk/version.mk
 DISTDIR ?= build
 dist_name = pg_upkeep-$(upkeep_version)
 dist_sources = .ci .clang-format .clang-tidy .github .gitignore LICENSE Makefile README.md \
-	bench cli docs examples extension mk pyproject.toml test tools
+	bench cli docs examples extension harness mk pyproject.toml test tools
 
 .PHONY: dist
 dist:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tools import installation as installations
-from tools.cluster import Cluster
-from tools.installation import SUPPORTED_MAJORS, Installation
+from harness import installation as installations
+from harness.cluster import Cluster
+from harness.installation import SUPPORTED_MAJORS, Installation
 
 TEST_SETTINGS = {
     "fsync": "off",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tools import installation as installations
+from harness import installation as installations
 
 
 def files_under(directory):
@@ -45,5 +45,5 @@ def test_newer_client_library_and_c_library():
             "all",
             f"includedir={headers}",
             f"includedir_internal={Path(newer.config('--pkgincludedir'), 'internal')}",
-            f"COPT=-Werror -O0 -include {installations.CHECKOUT}/test/probe/c23_library.h",
+            f"COPT=-Werror -O0 -include {installations.CHECKOUT}/harness/probe/c23_library.h",
         )

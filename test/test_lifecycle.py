@@ -4,8 +4,8 @@ import pytest
 from engine.kit import ENGINE_SETTINGS, Database, assert_scans_agree, assert_sound, vacuum
 from scheduler.kit import SCHEDULER_SETTINGS, Scheduled
 
-from tools import installation as installations
-from tools.installation import SUPPORTED_MAJORS
+from harness import installation as installations
+from harness.installation import SUPPORTED_MAJORS
 
 PRELOADED = ENGINE_SETTINGS | SCHEDULER_SETTINGS | {"shared_preload_libraries": "pg_upkeep"}
 CATALOG = """

@@ -13,7 +13,7 @@ from engine.twins import Twins
 from prefetch.scenario import Scenario, summary, wait_until_cached
 from scheduler.kit import SCHEDULER_SETTINGS, Scheduled
 
-from tools.installation import CHECKOUT, SUPPORTED_MAJORS, Installation, conda_prefix, exclusively
+from harness.installation import CHECKOUT, SUPPORTED_MAJORS, Installation, conda_prefix, exclusively
 
 PRELOADED = ENGINE_SETTINGS | SCHEDULER_SETTINGS | {"shared_preload_libraries": "pg_upkeep"}
 OLDEST_RELEASES = {17: "17.2", 18: "18.0"}  # The build refuses older ones.

@@ -8,7 +8,7 @@ from random import Random
 import psycopg
 import pytest
 
-from tools.installation import scratch_directory
+from harness.installation import scratch_directory
 from tools.torture import __main__ as command
 from tools.torture.disk import Disk
 from tools.torture.faults import kill_all

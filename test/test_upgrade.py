@@ -8,7 +8,7 @@ import pytest
 from scheduler.kit import Scheduled
 from test_packages import PRELOADED, QUICK_BUILD, assert_works, git, spare_server  # noqa: F401
 
-from tools.installation import CHECKOUT
+from harness.installation import CHECKOUT
 
 RELEASE = "09a1b3a"
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'pg_upkeep'"

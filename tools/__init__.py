@@ -1,1 +1,1 @@
-"""Private servers and the scripts behind `make demo` and `make lint`."""
+"""The scripts behind make's targets: the demo, the linters, the torture and the like."""

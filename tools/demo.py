@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tools import workloads
-from tools.cluster import Cluster
-from tools.installation import SUPPORTED_MAJORS, stock, with_upkeep
-from tools.session import Session
-from tools.verbose import figures
+from harness import workloads
+from harness.cluster import Cluster
+from harness.installation import SUPPORTED_MAJORS, stock, with_upkeep
+from harness.session import Session
+from harness.verbose import figures
 
 MEGABYTES = 500
 T = TypeVar("T")

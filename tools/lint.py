@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.installation import CHECKOUT, SUPPORTED_MAJORS, stock
+from harness.installation import CHECKOUT, SUPPORTED_MAJORS, stock
 
-SOURCE_DIRECTORIES = ("extension", "cli", "test", "bench", "tools")
+SOURCE_DIRECTORIES = ("extension", "cli", "harness", "test", "bench", "tools")
 Command = list[str]
 
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.installation import (
+from harness.installation import (
     CHECKOUT,
     SUPPORTED_MAJORS,
     Installation,

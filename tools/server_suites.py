@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.cluster import Cluster, as_server_user, give_to_server
-from tools.installation import Installation
+from harness.cluster import Cluster, as_server_user, give_to_server
+from harness.installation import Installation
 
 SETTINGS = {
     "pg_upkeep.min_parallel_size": 0,

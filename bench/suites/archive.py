@@ -5,10 +5,11 @@ import shlex
 import shutil
 from pathlib import Path
 
-from bench import pgbackrest, replay, volume
+from bench import replay, volume
 from bench.measure import Run, Sample, Side
 from bench.volume import Volume
-from tools.cluster import Cluster, Settings, give_to_server
+from harness import pgbackrest
+from harness.cluster import Cluster, Settings, give_to_server
 
 CASE = "200 ms a segment"
 MICROSECONDS = 200_000

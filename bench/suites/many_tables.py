@@ -17,8 +17,8 @@ from typing import Any
 
 from bench.charts import speedup_bars
 from bench.measure import Run, Sample
-from tools.cluster import Cluster, give_to_server
-from tools.installation import state_directory
+from harness.cluster import Cluster, give_to_server
+from harness.installation import state_directory
 
 SETTINGS = {
     "shared_preload_libraries": "pg_upkeep",

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from bench import machine
 from bench.measure import Run, Sample, Side
 from bench.template import Template
+from harness import machine
 
 LARGE_TABLES = 3
 LARGE_ROWS = 400_000

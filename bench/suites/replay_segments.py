@@ -14,7 +14,7 @@ from typing import Any
 
 from bench import replay, replay_charts, volume
 from bench.measure import Run, Sample
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 
 VOLUME = "3000 IOPS"
 CYCLES = 3

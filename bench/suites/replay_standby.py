@@ -9,7 +9,7 @@ from typing import Any
 from bench import replay, replay_charts, volume
 from bench.measure import Run, Sample
 from bench.volume import Volume
-from tools.cluster import Settings
+from harness.cluster import Settings
 
 VOLUME = "3000 IOPS"
 UPDATES_PER_SECOND = 5000

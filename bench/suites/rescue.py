@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 
 import psycopg
 
-from bench import machine
 from bench.measure import Run, Sample, Side
 from bench.suites.program import (
     FLUSH_MILLISECONDS,
@@ -21,9 +20,9 @@ from bench.suites.program import (
     for_small_tables,
 )
 from bench.template import Template
-from tools import wraparound
-from tools.cluster import Cluster, as_server_user
-from tools.session import Session
+from harness import machine, wraparound
+from harness.cluster import Cluster, as_server_user
+from harness.session import Session
 
 LARGE_ROWS = 1_000_000
 SMALL_TABLES = 3_000

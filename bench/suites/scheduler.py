@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.measure import Run, Sample
-from tools.cluster import Cluster, give_to_server
+from harness.cluster import Cluster, give_to_server
 
 ROWS = 600_000
 UPDATES_PER_SECOND = 5000

@@ -9,7 +9,7 @@ from bench import charts
 from bench.measure import Run, Side
 from bench.template import Template
 from bench.vacuuming import STOCK, TOOLS, TUNED_STOCK, UPKEEP, Conditions, Contender
-from tools import workloads
+from harness import workloads
 
 RING_MEGABYTES = 500
 DELETES_MEGABYTES = 250

@@ -12,7 +12,7 @@ from bench import charts
 from bench.measure import Run
 from bench.template import Template
 from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
-from tools import workloads
+from harness import workloads
 
 MEGABYTES = 40
 EVERY = (100, 500, 1000, 5000)

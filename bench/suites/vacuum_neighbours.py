@@ -19,9 +19,9 @@ from bench.vacuuming import (
     Contender,
     check_rows,
 )
-from tools import workloads
-from tools.cluster import Cluster, as_server_user
-from tools.session import Session, wait_for
+from harness import workloads
+from harness.cluster import Cluster, as_server_user
+from harness.session import Session, wait_for
 
 MEGABYTES = 300
 PGBENCH_SCALE = 4  # 60 MB, which stay in shared_buffers unless something evicts them

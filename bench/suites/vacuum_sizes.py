@@ -8,8 +8,8 @@ from pathlib import Path
 from bench.measure import Run, Sample, undisturbed
 from bench.template import Template
 from bench.vacuuming import SSD_FLUSH_MS, STOCK, TOOLS, UPKEEP, Conditions
-from tools import workloads
-from tools.session import Session
+from harness import workloads
+from harness.session import Session
 
 STATEMENTS = 300
 TURNS = 21

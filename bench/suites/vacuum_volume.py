@@ -4,7 +4,7 @@ from bench import volume
 from bench.measure import Run
 from bench.template import Template
 from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
-from tools import workloads
+from harness import workloads
 
 VOLUME = "3000 IOPS"
 MEGABYTES = 100

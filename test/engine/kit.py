@@ -1,16 +1,11 @@
 """What the tests of the engine share: sessions that use it, gates that stop it, and oracles."""
 
-import functools
 import itertools
-import os
-import shutil
-import subprocess
-import zlib
 from concurrent import futures
 
-from tools.installation import CHECKOUT, exclusively, state_directory
-from tools.session import wait_for
-from tools.verbose import figures
+from harness.libraries import probe_library
+from harness.session import wait_for
+from harness.verbose import figures
 
 ENGINE_SETTINGS = {
     "max_parallel_maintenance_workers": 3,
@@ -27,43 +22,6 @@ WIDE_TABLE = """
     CREATE TABLE t (id int, v int, pad text);
     INSERT INTO t SELECT g, 0, repeat('x', 268) FROM generate_series(1, {rows}) g
 """
-
-
-@functools.cache
-def build(installation, source, name, *variables):
-    """Build a library of the checkout without installing it. The server can read the result."""
-    flavour = (installation, installation.version, variables, os.getenv("COPT"))
-    key = f"{name}-{zlib.crc32(repr(flavour).encode())}"
-    directory = CHECKOUT / "build" / "tests" / key
-    library = state_directory() / key / f"{name}.so"
-    with exclusively("build"):
-        directory.mkdir(parents=True, exist_ok=True)
-        library.parent.mkdir(exist_ok=True)
-        place = [f"VPATH=../../../{source}", "top=../../.."]
-        installation.make(f"-f../../../{source}/Makefile", *place, *variables, directory=directory)
-        built = directory / library.name
-        if not library.exists() or library.stat().st_mtime < built.stat().st_mtime:
-            shutil.copy(built, library.with_suffix(".new"))
-            library.with_suffix(".new").rename(library)
-    return library
-
-
-def probe_library(installation):
-    return build(installation, "test/probe", "upkeep_probe")
-
-
-def no_autovacuum_library(installation):
-    return build(installation, "test/probe/no_autovacuum", "no_autovacuum")
-
-
-def preload(cluster, name, **environment):
-    """Have the server run with one of the libraries in test/probe."""
-    library = cluster.directory / f"{name}.so"
-    source = CHECKOUT / f"test/probe/{name}.c"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True, umask=0o022
-    )
-    cluster.environment |= {"LD_PRELOAD": str(library), **environment}
 
 
 class Database:

@@ -20,7 +20,7 @@ from engine.kit import (
 )
 from engine.mishaps import assert_recovers, bloat, damage, error_of
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 POINTS = [
     ("scanned", ANY_WORKER),

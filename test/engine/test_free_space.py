@@ -1,9 +1,10 @@
 """Other sessions can use the space that a long vacuum has freed before it ends."""
 
 import pytest
-from engine.kit import Database, Paused, no_autovacuum_library
+from engine.kit import Database, Paused
 
-from tools import wraparound
+from harness import wraparound
+from harness.libraries import no_autovacuum_library
 
 PAGES = 9000
 

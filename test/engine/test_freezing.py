@@ -12,14 +12,14 @@ from engine.kit import (
     btree_entries,
     btrees,
     line_pointers,
-    no_autovacuum_library,
     proof,
     statement,
     stock_vacuum,
     vacuum,
 )
 
-from tools import wraparound
+from harness import wraparound
+from harness.libraries import no_autovacuum_library
 
 # The failsafe then fires at an age of 105,000.
 EARLY_FAILSAFE = {"autovacuum_freeze_max_age": 100000, "vacuum_failsafe_age": 0}

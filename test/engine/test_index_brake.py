@@ -1,6 +1,8 @@
 """The timer that slows an index down must not disturb the server, or other sessions."""
 
-from engine.kit import Paused, probe_library, proof, statement
+from engine.kit import Paused, proof, statement
+
+from harness.libraries import probe_library
 
 
 def test_timer_does_not_make_a_slow_spinlock_look_stuck(own_db):

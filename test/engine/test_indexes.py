@@ -2,19 +2,11 @@
 
 import psycopg
 import pytest
-from engine.kit import (
-    ANY_WORKER,
-    Gate,
-    Paused,
-    assert_sound,
-    count_by,
-    probe_library,
-    proof,
-    statement,
-    vacuum,
-)
+from engine.kit import ANY_WORKER, Gate, Paused, assert_sound, count_by, proof, statement, vacuum
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from harness.libraries import probe_library
 
 MAX_BLOCK = 2**32 - 2
 MAX_OFFSET = 291

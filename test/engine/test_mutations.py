@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tools.installation import CHECKOUT
-from tools.mutations import MUTATIONS, mutated, verdict
+from harness.installation import CHECKOUT
+from tools.mutations.runner import MUTATIONS, mutated, verdict
 
 
 def test_every_mutation_still_applies():

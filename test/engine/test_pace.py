@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from engine.kit import ENGINE_SETTINGS, Database, Paused, ends, proof, statement, vacuum
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 
 def bloat(db, pages=200):

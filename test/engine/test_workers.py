@@ -16,15 +16,15 @@ from engine.kit import (
     assert_sound,
     ends,
     line_pointers,
-    preload,
     proof,
     statement,
     vacuum,
 )
 from engine.mishaps import assert_recovers, bloat
 
-from tools.session import wait_for
-from tools.verbose import figures
+from harness.libraries import preload
+from harness.session import wait_for
+from harness.verbose import figures
 
 WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = %s"
 TEXT_SEARCH = "CREATE SCHEMA app; CREATE TEXT SEARCH CONFIGURATION app.ours (COPY = english)"

@@ -1,17 +1,10 @@
 """With fsync on, a vacuum starts its WAL on the way to the disk, and changes nothing by that."""
 
 import pytest
-from engine.kit import (
-    ENGINE_SETTINGS,
-    Database,
-    Paused,
-    assert_scans_agree,
-    assert_sound,
-    preload,
-    vacuum,
-)
+from engine.kit import ENGINE_SETTINGS, Database, Paused, assert_scans_agree, assert_sound, vacuum
 
-from tools.session import wait_for
+from harness.libraries import preload
+from harness.session import wait_for
 
 SYNC_FILE_RANGE_WRITE = 2
 

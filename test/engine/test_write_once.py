@@ -19,7 +19,7 @@ from engine.kit import (
     vacuum,
 )
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 WAITING_FOR_PIN = """SELECT count(*) FROM pg_stat_activity
                      WHERE datname = current_database() AND wait_event = 'BufferPin'"""

@@ -2,7 +2,9 @@
 
 from collections import Counter
 
-from engine.kit import Database, no_autovacuum_library, probe_library
+from engine.kit import Database
+
+from harness.libraries import no_autovacuum_library, probe_library
 
 COUNTS = ("scans", "scans_avoided", "steps", "postponements", "lock_waits")
 

@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from horizon.kit import Horizon, preloaded
 
-from tools.session import wait_for
-from tools.wraparound import (
+from harness.session import wait_for
+from harness.wraparound import (
     AGE_AT_STOP_LIMIT,
     XIDS_PER_SEGMENT,
     set_age,

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 
 import pytest
-from engine.kit import build
+
+from harness.libraries import build
 
 
 def neighbour(installation, name):

@@ -9,7 +9,7 @@ from engine.kit import ENGINE_SETTINGS, Database, assert_sound, vacuum
 from engine.twins import Twins
 from neighbours.kit import analyze_counts, by_engine, neighbour, observed, vacuum_counts
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 SCHEMA = """
     CREATE TABLE t (id int PRIMARY KEY, body text STORAGE EXTERNAL);

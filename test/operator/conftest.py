@@ -10,11 +10,11 @@ import uuid
 import pytest
 from conftest import ClusterFactory, majors
 
-from tools import installation as installations
-from tools import wraparound
-from tools.cluster import as_server_user
-from tools.installation import SUPPORTED_MAJORS, Installation
-from tools.session import Session, wait_for
+from harness import installation as installations
+from harness import wraparound
+from harness.cluster import as_server_user
+from harness.installation import SUPPORTED_MAJORS, Installation
+from harness.session import Session, wait_for
 
 OLDEST_MAJOR = 14
 

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tools import installation as installations
+from harness import installation as installations
 
 ROWS = "SELECT a, a % 7 AS b, 'row ' || a AS c FROM generate_series({}, {}) a"
 COLUMNS = "(a int, b int, c text)"

@@ -14,9 +14,9 @@ from threading import Thread
 
 import pytest
 
-from tools.cluster import as_server_user
-from tools.installation import Installation
-from tools.wraparound import MEMBERS_PER_SEGMENT
+from harness.cluster import as_server_user
+from harness.installation import Installation
+from harness.wraparound import MEMBERS_PER_SEGMENT
 
 RELAY_PORT = 6543
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from tools import wraparound
-from tools.cluster import as_server_user
-from tools.session import wait_for
+from harness import wraparound
+from harness.cluster import as_server_user
+from harness.session import wait_for
 
 ROWS = "SELECT a, repeat('x', 900) AS b FROM generate_series(1, 2000) a"
 SAFE_AGE = 200_000_000

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 ANY_RELEASE_WILL_DO = True
 POOLED = "-p6432"

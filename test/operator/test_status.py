@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from tools import wraparound
-from tools.installation import CHECKOUT
-from tools.session import wait_for
+from harness import wraparound
+from harness.installation import CHECKOUT
+from harness.session import wait_for
 
 WIDE_ROWS = "SELECT a, repeat('x', 900) AS b FROM generate_series(1, 10000) a"
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 
 def refusal(site, *arguments):

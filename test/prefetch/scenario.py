@@ -10,8 +10,8 @@ import subprocess
 
 import pytest
 
-from bench.machine import make_cold
-from tools.session import wait_for
+from harness.machine import make_cold
+from harness.session import wait_for
 
 PAGES = 1500
 BLOCK = 8192

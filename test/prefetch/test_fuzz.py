@@ -11,7 +11,7 @@ from prefetch.scenario import Scenario, status
 from restore_wal.archives import SPOOL
 from wal_mutation import PAGE, PAGE_TIMELINE, SEEDS
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 ROUNDS = 300
 RECORDS_IN_A_ROUND = 8

@@ -12,7 +12,7 @@ import pytest
 from prefetch.scenario import PAGES, PREFETCH, status, wait_for_state, wait_until_cached
 from restore_wal.archives import new_directory
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 SPARSE = range(0, PAGES, 50)
 WAYS = {

@@ -1,7 +1,6 @@
 """How far ahead the worker goes, and when it backs off."""
 
 import pytest
-from engine.kit import preload
 from prefetch.scenario import (
     BLOCK,
     PAGES,
@@ -11,7 +10,8 @@ from prefetch.scenario import (
     wait_until_cached,
 )
 
-from tools.session import wait_for
+from harness.libraries import preload
+from harness.session import wait_for
 
 SPARSE = range(0, PAGES, 50)
 

@@ -19,7 +19,7 @@ from prefetch.scenario import (
 )
 from restore_wal.archives import archive_to, finish_segment, new_directory
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 DENSE = range(0, 600, 3)
 SPARSE = range(700, 1500, 50)

@@ -7,7 +7,6 @@ import signal
 from pathlib import Path
 
 import pytest
-from engine.kit import preload
 from prefetch.scenario import (
     DIGEST,
     PAGES,
@@ -18,7 +17,8 @@ from prefetch.scenario import (
     wait_until_cached,
 )
 
-from tools.session import wait_for
+from harness.libraries import preload
+from harness.session import wait_for
 
 SPARSE = range(0, PAGES, 50)
 MEGABYTE = 2**20

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from prefetch.scenario import PREFETCH, status, wait_for_state
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 
 def start(new_cluster, settings):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import wal_mutation
 
-from tools.cluster import Cluster, give_to_server
-from tools.session import wait_for
+from harness.cluster import Cluster, give_to_server
+from harness.session import wait_for
 
 DIGEST = "SELECT count(*), sum(hashtext(t::text)::bigint) FROM t"
 SPOOL = "pg_wal/pgsql_tmp_upkeep"

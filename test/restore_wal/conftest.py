@@ -1,7 +1,7 @@
 import pytest
 from restore_wal.archives import Recovery, make_archive
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 
 @pytest.fixture(scope="session")

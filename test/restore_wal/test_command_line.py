@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from restore_wal.archives import ABSENT, FATAL, new_directory
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 NAME = "000000010000000000000001"
 GOOD = [NAME, "out", "cp /archive/%f %p"]

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from restore_wal.archives import DIGEST, SPOOL, Recovery, make_archive, make_timelines
 
-from tools.cluster import as_server_user, give_to_server
-from tools.session import wait_for
+from harness.cluster import as_server_user, give_to_server
+from harness.session import wait_for
 
 FAILURES = {
     "network error": ("exit 7", "exited with code 7"),

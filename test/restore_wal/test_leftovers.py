@@ -11,9 +11,9 @@ import stat
 import pytest
 from restore_wal.archives import ABSENT, DIGEST, Recovery, make_archive, new_directory
 
-from bench import pgbackrest
-from tools.cluster import give_to_server
-from tools.session import wait_for
+from harness import pgbackrest
+from harness.cluster import give_to_server
+from harness.session import wait_for
 
 HANG = 'head -c 9000 "$archive/$1" >"$2"; touch "$work/hanging-$kind"; sleep 600 | cat'
 

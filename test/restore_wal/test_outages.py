@@ -5,7 +5,7 @@ import os
 import pytest
 from restore_wal.archives import ABSENT, DIGEST, Recovery, make_archive, make_timelines
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 STRICT = "--absent-exit-codes=1"
 GATE = 'until [ -e "$work/open" ] || [ ! -d "$work" ]; do sleep 0.02; done'

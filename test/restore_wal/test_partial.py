@@ -18,8 +18,8 @@ from restore_wal.archives import (
     new_directory,
 )
 
-from tools.cluster import as_server_user, give_to_server
-from tools.session import wait_for
+from harness.cluster import as_server_user, give_to_server
+from harness.session import wait_for
 
 MEGABYTE = 2**20
 PAD = "case %f in *.history) exit 1;; esac; {}; truncate -s 1M %p"

@@ -12,7 +12,7 @@ from restore_wal.archives import (
     new_directory,
 )
 
-from bench import pgbackrest
+from harness import pgbackrest
 
 
 def test_cp(recovery):

@@ -4,7 +4,7 @@ import stat
 
 from restore_wal.archives import ABSENT, DIGEST, Recovery, finish_segment, make_archive
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 GATE = 'until [ -e "$work/open" ] || [ ! -d "$work" ]; do sleep 0.02; done'
 

@@ -15,8 +15,8 @@ from restore_wal.archives import (
     new_directory,
 )
 
-from tools.cluster import give_to_server
-from tools.session import wait_for
+from harness.cluster import give_to_server
+from harness.session import wait_for
 
 COPY = 'cp "$archive/$1" "$2"'
 BAD_DELIVERIES = {

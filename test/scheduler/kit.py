@@ -5,11 +5,12 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from engine.kit import Database, build
+from engine.kit import Database
 from psycopg.rows import namedtuple_row
 
-from tools.session import wait_for
-from tools.wraparound import set_age
+from harness.libraries import build
+from harness.session import wait_for
+from harness.wraparound import set_age
 
 SCHEDULER_SETTINGS = {
     "pg_upkeep.scheduler_naptime": "30ms",

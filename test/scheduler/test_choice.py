@@ -3,7 +3,7 @@
 from horizon.kit import preloaded
 from scheduler.kit import FLUSH, Scheduled
 
-from tools.wraparound import AGE_AT_STOP_LIMIT
+from harness.wraparound import AGE_AT_STOP_LIMIT
 
 
 def test_it_is_off_until_a_reload_and_needs_no_extension(db):

@@ -8,7 +8,7 @@ from engine.kit import ANY_WORKER, Gate
 from horizon.kit import preloaded
 from scheduler.kit import FLUSH, Scheduled, scheduler_probe
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 
 def held(db, point="scanned", *key, **settings):

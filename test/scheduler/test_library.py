@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from scheduler.kit import SCHEDULER_SETTINGS, Scheduled
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 ON = {"pg_upkeep.scheduler": "on"}
 

@@ -9,7 +9,7 @@ import pytest
 from engine.kit import Gate
 from scheduler.kit import FLUSH, Scheduled
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 SLOW = {"autovacuum_vacuum_cost_delay": 100, "autovacuum_vacuum_cost_limit": 2}
 

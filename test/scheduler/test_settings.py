@@ -7,7 +7,7 @@ import pytest
 from engine.kit import Gate
 from scheduler.kit import FLUSH, Scheduled
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 ON = {"pg_upkeep.scheduler": "on"}
 UNMATCHED = re.compile(r'WARNING:  pg_upkeep: pattern "(.*)" in "pg_upkeep.scheduler_(\w+)" match')

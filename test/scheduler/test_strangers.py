@@ -5,7 +5,7 @@ import pytest
 from engine.kit import ANY_WORKER, Gate
 from scheduler.kit import Scheduled, repeatedly
 
-from tools.session import wait_for
+from harness.session import wait_for
 
 FREEZE_EARLY = "WITH (autovacuum_freeze_max_age = 100000)"
 LOCK_FIRST = [

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from pathlib import Path
 
-from tools.installation import SUPPORTED_MAJORS, Installation, scratch_directory, with_upkeep
+from harness.installation import SUPPORTED_MAJORS, Installation, scratch_directory, with_upkeep
 from tools.torture.report import format_tally
 from tools.torture.template import Template, make_template
 from tools.torture.trial import Outcome, Plan, run_trial

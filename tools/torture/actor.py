@@ -6,8 +6,8 @@ from random import Random
 
 import psycopg
 
-from tools.cluster import Cluster
-from tools.session import Session
+from harness.cluster import Cluster
+from harness.session import Session
 from tools.torture.model import Model
 
 # A statement that takes this long hangs, which is a failure.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from random import Random
 
-from tools.cluster import Settings
+from harness.cluster import Settings
 
 FIXED = {
     "fsync": "on",

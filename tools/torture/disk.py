@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from tools.cluster import Cluster, give_to_server
+from harness.cluster import Cluster, give_to_server
 
 SECTOR = 512
 ENTRY_HEADER = struct.Struct("qq")

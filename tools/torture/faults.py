@@ -11,7 +11,7 @@ from subprocess import Popen
 
 import psycopg
 
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 from tools.torture.actor import DISK_FULL, is_disconnection
 from tools.torture.disk import Disk
 from tools.torture.schema import Table

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 from tools.torture.model import Violation
 
 TROUBLE = re.compile(

@@ -7,7 +7,7 @@ after a crash, on a standby, or long ago.
 
 from collections.abc import Sequence
 
-from tools.session import Session
+from harness.session import Session
 from tools.torture.schema import WRITERS, Table
 
 Rows = dict[int, tuple[int, int]]  # id: (v, k). Never changed once it is in a history.

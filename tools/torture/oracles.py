@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from tools.session import Session
+from harness.session import Session
 from tools.torture.model import Model, Violation, read_ledger
 from tools.torture.schema import FIRST_TRANSIENT, Index, Scan, Table
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import psycopg
 
-from tools.cluster import Cluster, give_to_server
-from tools.session import Session, wait_for
+from harness.cluster import Cluster, give_to_server
+from harness.session import Session, wait_for
 from tools.torture.conditions import Conditions
 from tools.torture.model import Model, Violation, read_ledger
 from tools.torture.oracles import check_scan, check_tables

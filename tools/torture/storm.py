@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 from tools.torture.actor import Actor
 from tools.torture.disk import Disk
 from tools.torture.faults import Faults

@@ -4,10 +4,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.cluster import Cluster
-from tools.installation import CHECKOUT, Installation
-from tools.session import Session
-from tools.wraparound import set_next_multixact, set_next_xid
+from harness.cluster import Cluster
+from harness.installation import CHECKOUT, Installation
+from harness.session import Session
+from harness.wraparound import set_next_multixact, set_next_xid
 
 XIDS_LEFT = 4000
 MULTIXACTS_LEFT = 1000
@@ -71,7 +71,7 @@ def make_template(installation: Installation, directory: Path) -> Template:
         installation,
         data,
         compile_library(installation, "tools/torture/disk.c", directory),
-        compile_library(installation, "test/probe/probe.c", directory),
+        compile_library(installation, "harness/probe/probe.c", directory),
     )
 
 

@@ -13,9 +13,9 @@ from random import Random
 
 import psycopg
 
-from tools.cluster import Cluster
-from tools.installation import Installation, scratch_directory
-from tools.session import wait_for
+from harness.cluster import Cluster
+from harness.installation import Installation, scratch_directory
+from harness.session import wait_for
 from tools.torture.actor import DISK_FULL, PATIENCE, Actor, is_disconnection
 from tools.torture.conditions import choose_conditions
 from tools.torture.ddl import Administrator

@@ -1,4 +1,4 @@
-"""Random VACUUM statements, and the gates of test/probe that hold a vacuum in a chosen phase."""
+"""Random VACUUM statements, and the gates of harness/probe that hold a vacuum in a chosen phase."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,11 +7,11 @@ from random import Random
 
 import psycopg
 
-from tools.cluster import Cluster
-from tools.session import Notice
+from harness.cluster import Cluster
+from harness.session import Notice
+from harness.verbose import figures
 from tools.torture.actor import DEADLOCK, DISK_FULL, PATIENCE
 from tools.torture.schema import Table
-from tools.verbose import figures
 
 ANY_PROCESS, ANY_WORKER = -1, -2
 

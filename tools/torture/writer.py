@@ -4,7 +4,7 @@ from random import Random
 
 import psycopg
 
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 from tools.torture.actor import Actor
 from tools.torture.model import Model, State, Violation, read_ledger
 from tools.torture.schema import CATEGORIES, Table

@@ -2,7 +2,7 @@
  * worker_lock.c
  *	  Gives each parallel worker a lock that its leader does not have.
  *
- * Preload this after test/probe.  The lock is pg_advisory_xact_lock_shared(7, 7).
+ * Preload this after harness/probe.  The lock is pg_advisory_xact_lock_shared(7, 7).
  */
 #include "postgres.h"
 

@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tools.installation import Installation, exclusively, scratch_directory, state_directory
-from tools.session import Session, wait_for
+from harness.installation import Installation, exclusively, scratch_directory, state_directory
+from harness.session import Session, wait_for
 
 Settings = Mapping[str, object]
 

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.cluster import Cluster
+from harness.cluster import Cluster
 
 PROGRAM = shutil.which("pgbackrest")
 

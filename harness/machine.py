@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.cluster import Cluster
-from tools.installation import exclusively, state_directory
+from harness.cluster import Cluster
+from harness.installation import exclusively, state_directory
 
 
 def _proc(name: str, pattern: str) -> str:

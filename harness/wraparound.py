@@ -2,7 +2,7 @@
 
 import re
 
-from tools.cluster import Cluster, give_to_server
+from harness.cluster import Cluster, give_to_server
 
 XIDS_PER_SEGMENT = 32 * 8192 * 4
 OFFSETS_PER_SEGMENT = 32 * 2048

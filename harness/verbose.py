@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tools.session import Notice
+from harness.session import Notice
 
 PATTERNS = (
     r"index scans: (?P<rounds>\d+)",

@@ -1,0 +1,1 @@
+"""Private servers, sessions, workloads and probes: what test, bench and tools share."""

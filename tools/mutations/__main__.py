@@ -1,0 +1,7 @@
+"""The entry of `make mutations`."""
+
+import sys
+
+from tools.mutations.runner import main
+
+sys.exit(main())

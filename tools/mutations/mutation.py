@@ -1,0 +1,12 @@
+"""A deliberate break of the extension, and the test that must notice it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mutation:
+    fault: str
+    file: str  # in extension/
+    right: str
+    wrong: str
+    test: str  # for pytest's -k

@@ -1,0 +1,125 @@
+"""Break each safety rule of the extension in a scratch copy, and show that a test notices.
+
+The tests run first without any break, since one that fails anyway shows nothing. Nor does one that
+runs out of time, which a busy machine can cause.
+"""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness.installation import CHECKOUT, SUPPORTED_MAJORS, scratch_directory, state_directory
+from tools.mutations import lists
+from tools.mutations.mutation import Mutation
+
+MUTATIONS: list[Mutation] = [
+    mutation
+    for area in pkgutil.iter_modules(lists.__path__, f"{lists.__name__}.")
+    for mutation in importlib.import_module(area.name).MUTATIONS
+]
+
+TEST_DIRECTORIES = ("test/engine", "test/horizon", "test/neighbours")
+TESTS_FAILED = 1
+
+# A test's own limit does not end a server that loops while it sends messages.
+MUTATION_SECONDS = 300
+
+# From pytest-timeout, and from waiting for a condition.
+TIMEOUTS = ("Failed: Timeout", "TimeoutError")
+
+# After a test, its servers' logs are searched for crashes and leaks.
+TROUBLE_IN_THE_LOG = ('failed on teardown with "assert', 'failed on teardown with "AssertionError')
+
+
+def mutated(root: Path, mutation: Mutation) -> str:
+    original = (root / "extension" / mutation.file).read_text()
+    if original.count(mutation.right) != 1:
+        sys.exit(f"{mutation.file} no longer has exactly one {mutation.right!r}")
+    return original.replace(mutation.right, mutation.wrong)
+
+
+def verdict(report: Path) -> str:
+    """What a JUnit report says of a mutation. Only "caught" is good."""
+    cases = ElementTree.parse(report).findall(".//testcase")
+    failures = [failure.get("message", "") for case in cases for failure in case.findall("failure")]
+    if any(not failure.startswith(TIMEOUTS) for failure in failures):
+        return "caught"
+    errors = [error.get("message", "") for case in cases for error in case.findall("error")]
+    if any(error.startswith(TROUBLE_IN_THE_LOG) for error in errors):
+        return "caught"
+    if failures:
+        return "TIMED OUT"
+    if errors:
+        return "NOT RUN"
+    return "SKIPPED" if all(case.find("skipped") is not None for case in cases) else "SURVIVED"
+
+
+def run_tests(
+    copy: Path, major: int, selection: str, timeout: float | None = None
+) -> subprocess.CompletedProcess[str]:
+    options = ["-n0", "-x", "--timeout=90", f"--pg={major}", "--junitxml=report.xml"]
+    command = [sys.executable, "-m", "pytest", *TEST_DIRECTORIES, *options, "-k", selection]
+    environment = os.environ | {"UPKEEP_SCRATCH": str(copy.parent)}
+    result = subprocess.run(
+        command, cwd=copy, env=environment, capture_output=True, text=True, timeout=timeout
+    )
+    if result.returncode not in (0, TESTS_FAILED):
+        sys.exit(f"the tests did not run:\n{result.stdout}{result.stderr}")
+    return result
+
+
+def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
+    file = copy / "extension" / mutation.file
+    original = file.read_text()
+    file.write_text(mutated(copy, mutation))
+    try:
+        run_tests(copy, major, mutation.test, MUTATION_SECONDS)
+    except subprocess.TimeoutExpired:
+        return "TIMED OUT"
+    finally:
+        file.write_text(original)
+    return verdict(copy / "report.xml")
+
+
+def try_all(copy: Path, mutations: list[Mutation], major: int) -> bool:
+    unbroken = run_tests(copy, major, " or ".join(f"({each.test})" for each in mutations))
+    if unbroken.returncode != 0:
+        sys.exit(f"the tests fail without any mutation:\n{unbroken.stdout}")
+    print(f"{'passed':10}the tests, with nothing broken", flush=True)
+
+    all_caught = True
+    for mutation in mutations:
+        outcome = try_mutation(copy, mutation, major)
+        all_caught &= outcome == "caught"
+        print(f"{outcome:10}{mutation.fault}", flush=True)
+    return all_caught
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="words of the faults to try (default: all)")
+    parser.add_argument("--pg", type=int, default=max(SUPPORTED_MAJORS))
+    arguments = parser.parse_args()
+
+    for word in arguments.only:
+        if not any(word in mutation.fault for mutation in MUTATIONS):
+            parser.error(f"no fault has the words {word!r}")
+    words = arguments.only or [""]
+    chosen = [each for each in MUTATIONS if any(word in each.fault for word in words)]
+    for mutation in chosen:
+        mutated(CHECKOUT, mutation)
+
+    scratch = scratch_directory()
+    copy = scratch / "checkout"
+    shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build"))
+    try:
+        return 0 if try_all(copy, chosen, arguments.pg) else 1
+    finally:
+        shutil.rmtree(scratch)
+        shutil.rmtree(state_directory(copy))
