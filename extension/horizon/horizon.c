@@ -40,6 +40,7 @@
 #include "horizon/cache.h"
 #include "horizon/horizon.h"
 #include "observer.h"
+#include "xid_limits.h"
 
 /* pg_xact has two bits for each transaction. */
 #define XIDS_PER_SEGMENT ((uint32) SLRU_PAGES_PER_SEGMENT * BLCKSZ * 4)
@@ -250,24 +251,17 @@ take_step(const Inquiry *inquiry)
 static bool
 limits_are_urgent(void)
 {
-	TransactionId next = ReadNextTransactionId();
-	TransactionId oldest;
-	TransactionId stop_limit;
-	Oid oldest_database;
+	XidLimits limits = xid_limits_read();
 	DatabaseRow row;
 
-	LWLockAcquire(XidGenLock, LW_SHARED);
-	oldest = TransamVariables->oldestXid;
-	stop_limit = TransamVariables->xidStopLimit;
-	oldest_database = TransamVariables->oldestXidDB;
-	LWLockRelease(XidGenLock);
-
-	if (!census_read_database(oldest_database, &row))
+	if (!census_read_database(limits.oldest_database, &row))
 		return true;
+	if (xid_limits_remaining(limits) > 0)
+		return false;
 
-	/* XIDs are refused, and the steps since the limits were set are enough to end that. */
-	return !is_before(next, stop_limit) &&
-		   is_before(next, stop_limit + (row.horizon[COUNTER_XID] - oldest));
+	/* XIDs are refused.  Are the steps since the limits were set enough to end that? */
+	limits.stop += row.horizon[COUNTER_XID] - limits.oldest;
+	return xid_limits_remaining(limits) > 0;
 }
 
 /*

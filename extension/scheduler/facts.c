@@ -34,6 +34,7 @@
 #include "scheduler/facts.h"
 #include "scheduler/selection.h"
 #include "scheduler/settings.h"
+#include "xid_limits.h"
 
 #define PARAMETER(options, field, fallback)                                                        \
 	((options) != NULL && (options)->field >= 0 ? (options)->field : (fallback))
@@ -165,17 +166,6 @@ read_counters(Relation table, TableFacts *facts)
 	consult_visibility_map(table, facts);
 }
 
-static bool
-xids_are_refused(void)
-{
-	TransactionId stop_limit;
-
-	LWLockAcquire(XidGenLock, LW_SHARED);
-	stop_limit = TransamVariables->xidStopLimit;
-	LWLockRelease(XidGenLock);
-	return TransactionIdFollowsOrEquals(ReadNextTransactionId(), stop_limit);
-}
-
 /* The facts that the catalog has.  The size is only an estimate. */
 static TableFacts
 read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *settings)
@@ -211,7 +201,9 @@ measure(const Target *target, const AutoVacOpts *options, TableFacts *facts)
 	facts->pages = RelationGetNumberOfBlocks(table);
 	if (facts->pages >= Max(scheduler_min_table_size, 1))
 	{
-		facts->may_analyze = target->table == target->owner && !xids_are_refused();
+		/* ANALYZE takes an XID to store its statistics, and TOAST tables have none. */
+		facts->may_analyze =
+			target->table == target->owner && xid_limits_remaining(xid_limits_read()) > 0;
 		facts->cutoffs.xid = GetOldestNonRemovableTransactionId(table);
 		set_row_thresholds(table->rd_rel, options, facts->gauges);
 		read_counters(table, facts);

@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "library.h"
 #include "scheduler/blocking.h"
 #include "scheduler/budget.h"
 #include "scheduler/claim.h"
@@ -106,7 +107,7 @@ register_worker(int slot_number, uint64 ticket)
 
 	strlcpy(worker.bgw_name, type, BGW_MAXLEN);
 	strlcpy(worker.bgw_type, type, BGW_MAXLEN);
-	strlcpy(worker.bgw_library_name, MyBgworkerEntry->bgw_library_name, MAXPGPATH);
+	strlcpy(worker.bgw_library_name, library_path(), MAXPGPATH);
 	memcpy(worker.bgw_extra, &ticket, sizeof(ticket));
 	registered = RegisterDynamicBackgroundWorker(&worker, &handles[slot_number]);
 	MemoryContextSwitchTo(memory);
