@@ -11,10 +11,11 @@ pg_config = $(if $(findstring /,$(PG_CONFIG)),$(abspath $(PG_CONFIG)),$(PG_CONFI
 # Each server and set of flags has a build directory, so that objects never mix.
 build = build/$(firstword $(shell { $(pg_config); echo '$(COPT)'; } 2>/dev/null | cksum))
 
-.PHONY: all install uninstall print-flags installcheck server-suites mutations clean demo test bench lint format venv
+.PHONY: all install uninstall print-flags print-objects
+.PHONY: installcheck server-suites mutations clean demo test bench lint format venv
 .NOTPARALLEL:
 
-all install uninstall print-flags:
+all install uninstall print-flags print-objects:
 	@command -v $(pg_config) >/dev/null || { \
 		echo "$(PG_CONFIG) was not found: set PG_CONFIG to the pg_config of PostgreSQL 17 or 18" >&2; exit 1; }
 	@for part in $(PARTS); do \

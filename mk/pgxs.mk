@@ -54,3 +54,8 @@ $(OBJS): $(top)/extension/pg_upkeep.control
 .PHONY: print-flags
 print-flags:
 	@echo $(CPPFLAGS)
+
+# For the check of layers: the object files' directory, and then a line of their names.
+.PHONY: print-objects
+print-objects: $(OBJS)
+	@pwd; echo $(OBJS)

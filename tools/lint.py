@@ -32,6 +32,8 @@ def formatters(paths: list[Path], fix: bool) -> Iterator[Command]:
 
 
 def analysers(paths: list[Path]) -> Iterator[Command]:
+    yield tool("python", "-m", "tools.structure", *paths)
+    yield tool("python", "-m", "tools.mutations.check")
     if find(paths, ".py"):
         yield tool("mypy")
     server = stock(max(SUPPORTED_MAJORS))
@@ -53,7 +55,8 @@ def analysers(paths: list[Path]) -> Iterator[Command]:
 def passes(command: Command) -> bool:
     result = subprocess.run(command, text=True, capture_output=True)
     if result.returncode != 0:
-        print(f"{Path(command[0]).name} failed:\n{result.stdout}{result.stderr}", flush=True)
+        name = command[2] if command[1:2] == ["-m"] else Path(command[0]).name
+        print(f"{name} failed:\n{result.stdout}{result.stderr}", flush=True)
     return result.returncode == 0
 
 

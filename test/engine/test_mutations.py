@@ -5,14 +5,7 @@ import sys
 
 import pytest
 
-from harness.installation import CHECKOUT
-from tools.mutations.runner import MUTATIONS, mutated, verdict
-
-
-def test_every_mutation_still_applies():
-    for mutation in MUTATIONS:
-        original = (CHECKOUT / "extension" / mutation.file).read_text()
-        assert mutated(CHECKOUT, mutation) != original, mutation.fault
+from tools.mutations.runner import verdict
 
 
 @pytest.mark.parametrize(

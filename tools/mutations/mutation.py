@@ -9,4 +9,4 @@ class Mutation:
     file: str  # in extension/
     right: str
     wrong: str
-    test: str  # for pytest's -k
+    test: str  # for pytest's -k: parts of names, joined by "and" and "or", without brackets

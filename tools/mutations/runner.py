@@ -24,7 +24,6 @@ MUTATIONS: list[Mutation] = [
     for mutation in importlib.import_module(area.name).MUTATIONS
 ]
 
-TEST_DIRECTORIES = ("test/engine", "test/horizon", "test/neighbours")
 TESTS_FAILED = 1
 
 # A test's own limit does not end a server that loops while it sends messages.
@@ -64,7 +63,7 @@ def run_tests(
     copy: Path, major: int, selection: str, timeout: float | None = None
 ) -> subprocess.CompletedProcess[str]:
     options = ["-n0", "-x", "--timeout=90", f"--pg={major}", "--junitxml=report.xml"]
-    command = [sys.executable, "-m", "pytest", *TEST_DIRECTORIES, *options, "-k", selection]
+    command = [sys.executable, "-m", "pytest", *options, "-k", selection]
     environment = os.environ | {"UPKEEP_SCRATCH": str(copy.parent)}
     result = subprocess.run(
         command, cwd=copy, env=environment, capture_output=True, text=True, timeout=timeout
