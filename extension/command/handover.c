@@ -22,7 +22,6 @@
 #include "storage/bufmgr.h"
 #include "storage/proc.h"
 #include "tcop/pquery.h"
-#include "utils/guc_tables.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -30,6 +29,7 @@
 #include "command/handover.h"
 #include "command/repeats.h"
 #include "command/table.h"
+#include "compat/command.h"
 #include "settings.h"
 
 /* The server has locked two at most: a table and its TOAST table. */
@@ -112,7 +112,7 @@ prepare_for_first_table(BufferAccessStrategy server_ring)
 }
 
 static void
-explain_horizon(bits32 flags)
+explain_horizon(uint32 flags)
 {
 	if ((flags & VACOPT_VERBOSE) && !(flags & VACOPT_SKIP_DATABASE_STATS))
 		ereport(INFO, errmsg("pg_upkeep: the update of datfrozenxid is left to stock VACUUM, "
@@ -133,7 +133,7 @@ end_diversion(bool release)
 }
 
 static void
-vacuum_diverted_table(Relation table, VacuumParams *params, BufferAccessStrategy server_ring)
+vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessStrategy server_ring)
 {
 	Assert(table == diverted);
 	end_diversion(true);
@@ -252,14 +252,14 @@ void
 handover_prepare(void)
 {
 	static bool prepared = false;
-	struct config_string *setting;
+	GucStringCheckHook *path_check;
 
 	if (prepared || !chain_is_shared())
 		return;
-	setting = (struct config_string *) get_config_handle("search_path");
+	path_check = compat_string_check_hook("search_path");
 	RegisterXactCallback(at_transaction_end, NULL);
-	next_path_check = setting->check_hook;
-	setting->check_hook = check_search_path_and_divert;
+	next_path_check = *path_check;
+	*path_check = check_search_path_and_divert;
 	prepared = true;
 
 	/* An index expression may have loaded the other library, in the middle of a table. */
@@ -268,7 +268,7 @@ handover_prepare(void)
 
 /* The next hook goes first, since this is where TimescaleDB loads itself. */
 static void
-after_parse_analysis(ParseState *state, Query *query, JumbleState *jumble)
+after_parse_analysis(ParseState *state, Query *query, CompatJumbleState *jumble)
 {
 	if (next_analyze_hook != NULL)
 		next_analyze_hook(state, query, jumble);

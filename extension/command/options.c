@@ -18,7 +18,7 @@
 static const struct
 {
 	const char *name;
-	bits32 flag;
+	uint32 flag;
 } switches[] = {
 	{"analyze", VACOPT_ANALYZE},
 	{"disable_page_skipping", VACOPT_DISABLE_PAGE_SKIPPING},

@@ -71,7 +71,7 @@ pass_on_table(const UtilityCall *original, VacuumRelation *target, bool is_vacuu
 static void
 run_statement(const UtilityCall *call, const VacuumStmt *statement, const StatementOptions *options)
 {
-	bits32 flags = options->engine.params.options;
+	uint32 flags = options->engine.params.options;
 	List *targets;
 
 	PreventInTransactionBlock(true, "VACUUM");

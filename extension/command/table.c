@@ -65,7 +65,7 @@ end_vacuum_transaction(Relation table)
 
 /* Returns NULL, after any warning that is due, if the table is to be skipped. */
 static Relation
-open_table(Oid table_id, RangeVar *name, Oid privileges_of, bits32 options)
+open_table(Oid table_id, RangeVar *name, Oid privileges_of, uint32 options)
 {
 	Relation table = vacuum_open_relation(table_id, name, options, false, TABLE_LOCK);
 
@@ -94,7 +94,7 @@ reason_for_stock(Relation table)
 }
 
 bool
-table_is_for_stock(Relation table, bits32 options)
+table_is_for_stock(Relation table, uint32 options)
 {
 	const char *reason = reason_for_stock(table);
 
@@ -187,7 +187,7 @@ vacuum_toast(Oid toast_id, Oid owner_id, const EngineOptions *options, EngineTot
 TableOutcome
 table_vacuum(Oid table_id, RangeVar *name, const EngineOptions *options, EngineTotals *totals)
 {
-	bits32 flags = options->params.options;
+	uint32 flags = options->params.options;
 	Relation table;
 	LockRelId session_lock;
 	Oid toast_id;

@@ -22,7 +22,7 @@
 #include "compat/vacuum.h"
 
 static List *
-whole_database(bits32 options)
+whole_database(uint32 options)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
@@ -46,7 +46,7 @@ whole_database(bits32 options)
 
 /* Warns if not. */
 static bool
-is_permitted(Oid table, bits32 options)
+is_permitted(Oid table, uint32 options)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	bool permitted;
@@ -78,7 +78,7 @@ append_descendants(List *targets, Oid parent, const VacuumRelation *named)
 }
 
 static List *
-append_named(List *targets, const VacuumRelation *named, bits32 options)
+append_named(List *targets, const VacuumRelation *named, uint32 options)
 {
 	int lookup = (options & VACOPT_SKIP_LOCKED) ? RVR_SKIP_LOCKED : 0;
 	Oid table = RangeVarGetRelidExtended(named->relation, AccessShareLock, lookup, NULL, NULL);
@@ -102,7 +102,7 @@ append_named(List *targets, const VacuumRelation *named, bits32 options)
 
 /* Turns a statement's VacuumRelations into one with an OID for each table to visit. */
 List *
-targets_list(List *named, bits32 options)
+targets_list(List *named, uint32 options)
 {
 	List *targets = NIL;
 

@@ -7,6 +7,6 @@
 
 #include "nodes/pg_list.h"
 
-extern List *targets_list(List *named, bits32 options);
+extern List *targets_list(List *named, uint32 options);
 
 #endif

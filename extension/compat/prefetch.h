@@ -7,9 +7,7 @@
 
 #include <fcntl.h>
 
-#include "common/relpath.h"
-#include "storage/procnumber.h"
-#include "storage/relfilelocator.h"
+#include "utils/guc.h"
 
 #ifdef USE_POSIX_FADVISE
 #define CAN_ADVISE_KERNEL true
@@ -20,20 +18,14 @@
 #define advise_kernel(file, offset, length, advice) ((void) 0)
 #endif
 
-/* The buffer holds MAXPGPATH bytes. */
-static inline void
-copy_relation_path(char *buffer, RelFileLocator locator, ForkNumber fork)
+/* Passes the arguments of a signal handler, which declares them as SIGNAL_ARGS, on to another. */
+#define COMPAT_SIGNAL_ARGUMENTS postgres_signal_arg
+
+/* The least severe level of message that the startup process writes to the log. */
+static inline int
+compat_startup_log_level(void)
 {
-#if PG_VERSION_NUM >= 180000
-	RelPathStr path = relpathperm(locator, fork);
-
-	strlcpy(buffer, path.str, MAXPGPATH);
-#else
-	char *path = relpathperm(locator, fork);
-
-	strlcpy(buffer, path, MAXPGPATH);
-	pfree(path);
-#endif
+	return log_min_messages;
 }
 
 #endif

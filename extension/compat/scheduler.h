@@ -6,15 +6,29 @@
 #define UPKEEP_SCHEDULER_COMPAT_H
 
 #include "catalog/pg_class.h"
-#include "common/relpath.h"
 #include "postmaster/autovacuum.h"
-#include "storage/procnumber.h"
-#include "storage/relfilelocator.h"
 #include "utils/rel.h"
+#include "utils/wait_event.h"
+
+/* Whether a process that reports this wait event is waiting for others to unpin a buffer. */
+static inline bool
+compat_is_wait_for_pin(uint32 wait_event)
+{
+	return wait_event == WAIT_EVENT_BUFFER_PIN;
+}
+
+/* The table's log_autovacuum_min_duration, or the server's.  The options may be NULL. */
+static inline int
+compat_autovacuum_log_duration(const AutoVacOpts *options)
+{
+	if (options != NULL && options->log_min_duration >= 0)
+		return options->log_min_duration;
+	return Log_autovacuum_min_duration;
+}
 
 #if PG_VERSION_NUM >= 180000
 
-/* The most dead rows that a table may wait for, or -1. */
+/* The cap on a table's threshold for dead rows, or -1 if there is none. */
 static inline int
 compat_max_dead_rows(const AutoVacOpts *options)
 {
@@ -32,14 +46,6 @@ compat_share_for_inserts(Form_pg_class class)
 	return 1 - (double) Min(class->relallfrozen, class->relpages) / class->relpages;
 }
 
-static inline char *
-compat_main_fork_path(RelFileLocator locator)
-{
-	RelPathStr path = relpathperm(locator, MAIN_FORKNUM);
-
-	return pstrdup(path.str);
-}
-
 #else
 
 static inline int
@@ -52,12 +58,6 @@ static inline double
 compat_share_for_inserts(Form_pg_class class)
 {
 	return 1;
-}
-
-static inline char *
-compat_main_fork_path(RelFileLocator locator)
-{
-	return relpathperm(locator, MAIN_FORKNUM);
 }
 
 #endif

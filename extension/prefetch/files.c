@@ -14,6 +14,7 @@
 
 #include "storage/fd.h"
 
+#include "compat/files.h"
 #include "compat/prefetch.h"
 #include "prefetch/files.h"
 #include "prefetch/plan.h"
@@ -99,12 +100,9 @@ prefetch_file_read(const OpenFile *file, off_t offset, int length)
 static OpenFile
 open_data_file(const BufferTag *tag)
 {
-	BlockNumber segment = tag->blockNum / RELSEG_SIZE;
 	char path[MAXPGPATH];
 
-	copy_relation_path(path, BufTagGetRelFileLocator(tag), BufTagGetForkNum(tag));
-	if (segment > 0)
-		snprintf(path + strlen(path), sizeof(path) - strlen(path), ".%u", segment);
+	compat_segment_path(path, BufTagGetRelFileLocator(tag), BufTagGetForkNum(tag), tag->blockNum);
 	return prefetch_file_open(path);
 }
 

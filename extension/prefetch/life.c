@@ -17,6 +17,7 @@
 #include "storage/procnumber.h"
 #include "storage/procsignal.h"
 
+#include "compat/prefetch.h"
 #include "prefetch/life.h"
 #include "prefetch/status.h"
 
@@ -27,7 +28,7 @@ static void
 handle_quit(SIGNAL_ARGS)
 {
 	prefetch_shared->worker_pid = 0;
-	SignalHandlerForCrashExit(postgres_signal_arg);
+	SignalHandlerForCrashExit(COMPAT_SIGNAL_ARGUMENTS);
 }
 
 /*

@@ -217,7 +217,10 @@ prepare_for_recovery(void)
 	on_shmem_exit(note_worker_crash, 0);
 
 	launch_when_redo_starts = server_restarted && obstacle == NULL;
-	replace_servers_prefetcher(obstacle == NULL && (!server_restarted || log_min_messages < FATAL));
+
+	/* After a crash the launch depends on a log message, which log_min_messages can suppress. */
+	replace_servers_prefetcher(obstacle == NULL &&
+		(!server_restarted || compat_startup_log_level() < FATAL));
 }
 
 /* The server only logs a refusal, but it puts an accepted worker first in its list. */

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "compat/scheduler.h"
 #include "scheduler/blocking.h"
 #include "scheduler/roles.h"
 
@@ -99,7 +100,7 @@ blocking_is_stalled(pid_t worker)
 		uint32 event = process->wait_event_info;
 
 		if ((process == leader || process->lockGroupLeader == leader) &&
-			(event == (PG_WAIT_LOCK | LOCKTAG_RELATION) || event == WAIT_EVENT_BUFFER_PIN))
+			(event == (PG_WAIT_LOCK | LOCKTAG_RELATION) || compat_is_wait_for_pin(event)))
 			return true;
 	}
 	return false;

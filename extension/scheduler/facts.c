@@ -101,7 +101,7 @@ resolve_settings(const AutoVacOpts *options)
 			PARAMETER(options, multixact_freeze_table_age, vacuum_multixact_freeze_table_age),
 		.multixact_freeze_max_age =
 			Min(PARAMETER(options, multixact_freeze_max_age, PG_INT32_MAX), multixact_max_age),
-		.log_min_duration = PARAMETER(options, log_min_duration, Log_autovacuum_min_duration),
+		.log_min_duration = compat_autovacuum_log_duration(options),
 	};
 }
 

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "compat/scheduler.h"
+#include "compat/files.h"
 #include "scheduler/reports.h"
 #include "scheduler/selection.h"
 #include "scheduler/settings.h"
@@ -50,15 +50,10 @@ looks_large(Form_pg_class class)
 		.dbOid = MyDatabaseId,
 		.relNumber = class->relfilenode,
 	};
-	char *first_segment = compat_main_fork_path(locator);
 	char path[MAXPGPATH];
 	struct stat status;
 
-	if (last < RELSEG_SIZE)
-		strlcpy(path, first_segment, sizeof(path));
-	else
-		snprintf(path, sizeof(path), "%s.%u", first_segment, last / RELSEG_SIZE);
-	pfree(first_segment);
+	compat_segment_path(path, locator, MAIN_FORKNUM, last);
 	return stat(path, &status) == 0 && status.st_size / BLCKSZ > last % RELSEG_SIZE;
 }
 

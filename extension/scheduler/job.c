@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "command/table.h"
+#include "compat/command.h"
 #include "horizon/horizon.h"
 #include "scheduler/budget.h"
 #include "scheduler/facts.h"
@@ -111,7 +112,7 @@ vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
 
 	engine_default_options(&options);
 	options.params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
-	options.params.log_min_duration = settings->log_min_duration;
+	compat_set_vacuum_log_duration(&options.params, settings->log_min_duration);
 	if (!scheduler_truncate)
 		options.params.truncate = VACOPTVALUE_DISABLED;
 	set_freeze_ages(&options.params, settings, against_wraparound);
