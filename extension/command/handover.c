@@ -26,6 +26,7 @@
 #include "utils/rel.h"
 
 #include "command/chain.h"
+#include "command/eligibility.h"
 #include "command/handover.h"
 #include "command/repeats.h"
 #include "command/table.h"
@@ -138,7 +139,7 @@ vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessSt
 	Assert(table == diverted);
 	end_diversion(true);
 
-	if (table_is_for_stock(table, params->options))
+	if (eligibility_leaves_to_stock(table, params->options))
 	{
 		table_relation_vacuum(table, params, server_ring);
 		return;

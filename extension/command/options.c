@@ -2,14 +2,13 @@
  * options.c
  *	  The option list of a VACUUM statement.
  *
- * Nothing here rejects an option.  Whatever is unknown, out of range or in
- * conflict makes the statement the server's, which has the right message.
+ * Nothing here rejects an option.  If one is unknown, out of range or in conflict
+ * with another, the statement is left to the server, which raises the right error.
  */
 #include "postgres.h"
 
 #include "commands/defrem.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "postmaster/bgworker_internals.h"
 #include "utils/guc.h"
 
@@ -105,32 +104,14 @@ has_column_list(const VacuumStmt *statement)
 	return false;
 }
 
-static void
-split_for_stock(const VacuumStmt *statement, StatementOptions *options)
-{
-	options->for_analyze = NIL;
-	foreach_node(DefElem, option, statement->options)
-	{
-		if (is_named(option, "verbose") || is_named(option, "skip_locked") ||
-			is_named(option, "buffer_usage_limit"))
-			options->for_analyze = lappend(options->for_analyze, option);
-	}
-
-	/* The last mention of an option counts.  The database's horizon is updated once, by us. */
-	options->for_stock_vacuum =
-		lappend(list_copy(statement->options), makeDefElem("skip_database_stats", NULL, -1));
-}
-
-/* Returns false if the statement is not for the engine. */
 bool
-options_parse(const VacuumStmt *statement, StatementOptions *options)
+options_parse(const VacuumStmt *statement, EngineOptions *options)
 {
-	VacuumParams *params = &options->engine.params;
+	VacuumParams *params = &options->params;
 
-	engine_default_options(&options->engine);
 	foreach_node(DefElem, option, statement->options)
 	{
-		if (!parse_option(option, &options->engine))
+		if (!parse_option(option, options))
 			return false;
 	}
 
@@ -148,6 +129,5 @@ options_parse(const VacuumStmt *statement, StatementOptions *options)
 		params->multixact_freeze_min_age = 0;
 		params->multixact_freeze_table_age = 0;
 	}
-	split_for_stock(statement, options);
 	return true;
 }

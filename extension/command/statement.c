@@ -10,12 +10,13 @@
  *	repeats.c		spares such a statement's child tables a second vacuum
  *	options.c		the option list
  *	targets.c		the list of tables
- *	table.c			one table: lock, privileges, owner switch, TOAST
+ *	maintain.c		one table: the engine or stock, and then ANALYZE
+ *	eligibility.c	which tables the engine takes
+ *	table.c			the engine's gate: lock, privileges, owner switch, TOAST
  *
- * We run a statement only if the next to get it would be the server.  Then each
- * table that the engine does not take, and each ANALYZE, goes to the server as
- * a statement of its own.  Otherwise the statement goes down the chain once and
- * whole, as does an invalid one, which so gets the server's own error.
+ * We run a statement only if no other extension's hook lies between us and the
+ * server.  Otherwise the statement goes down the chain of hooks once, and whole.
+ * So does an invalid statement, for which the server then raises its own error.
  */
 #include "postgres.h"
 
@@ -28,6 +29,7 @@
 
 #include "command/chain.h"
 #include "command/handover.h"
+#include "command/maintain.h"
 #include "command/options.h"
 #include "command/statement.h"
 #include "command/table.h"
@@ -35,45 +37,14 @@
 #include "horizon/horizon.h"
 #include "settings.h"
 
-/* Has the server VACUUM or ANALYZE one table, in a transaction of its own. */
+/* Like the server's VACUUM, this ends the caller's transaction and leaves a new one open. */
 static void
-pass_on_table(const UtilityCall *original, VacuumRelation *target, bool is_vacuum, List *options)
+run_statement(const VacuumStmt *statement, const Maintenance *maintenance)
 {
-	PlannedStmt planned = *original->planned;
-	UtilityCall call = *original;
-	MemoryContext memory;
-	VacuumStmt *statement;
-
-	Assert(chain_below() == BELOW_NOTHING);
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-
-	/* The statement must outlive the transactions that the server ends while it runs. */
-	memory = AllocSetContextCreate(PortalContext, "pg_upkeep table", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(memory);
-	statement = makeNode(VacuumStmt);
-	statement->is_vacuumcmd = is_vacuum;
-	statement->options = options;
-	statement->rels = list_make1(target);
-
-	planned.utilityStmt = (Node *) statement;
-	call.planned = &planned;
-	call.read_only_tree = true;
-	chain_pass_on(&call);
-
-	if (ActiveSnapshotSet())
-		PopActiveSnapshot();
-	CommitTransactionCommand();
-	MemoryContextDelete(memory);
-}
-
-/* Like the server's, this ends the caller's transaction and leaves a new one open. */
-static void
-run_statement(const UtilityCall *call, const VacuumStmt *statement, const StatementOptions *options)
-{
-	uint32 flags = options->engine.params.options;
+	uint32 flags = maintenance->engine.params.options;
 	List *targets;
 
+	Assert(chain_below() == BELOW_NOTHING);
 	PreventInTransactionBlock(true, "VACUUM");
 	handover_decline();
 	targets = targets_list(statement->rels, flags);
@@ -83,14 +54,7 @@ run_statement(const UtilityCall *call, const VacuumStmt *statement, const Statem
 	CommitTransactionCommand();
 
 	foreach_node(VacuumRelation, target, targets)
-	{
-		TableOutcome outcome = table_vacuum(target->oid, target->relation, &options->engine, NULL);
-
-		if (outcome == TABLE_FOR_STOCK)
-			pass_on_table(call, target, true, options->for_stock_vacuum);
-		else if (outcome == TABLE_VACUUMED && (flags & VACOPT_ANALYZE))
-			pass_on_table(call, target, false, options->for_analyze);
-	}
+		(void) maintain_table(target, maintenance, NULL);
 
 	StartTransactionCommand();
 	if (!(flags & VACOPT_SKIP_DATABASE_STATS))
@@ -112,7 +76,7 @@ has_option(const VacuumStmt *statement, const char *name)
 	return value;
 }
 
-/* The statement goes down the chain in one piece, except for the update of the horizon. */
+/* Sends the whole statement down the chain, but keeps the update of the horizon for us. */
 static void
 pass_on_but_for_horizon(const UtilityCall *original)
 {
@@ -134,7 +98,7 @@ take_statement(const UtilityCall *call, const VacuumStmt *statement)
 {
 	MemoryContext memory;
 	MemoryContext caller_memory;
-	StatementOptions options;
+	Maintenance maintenance;
 	bool for_engine;
 	bool taken = true;
 
@@ -147,10 +111,11 @@ take_statement(const UtilityCall *call, const VacuumStmt *statement)
 	memory = AllocSetContextCreate(PortalContext, "pg_upkeep statement", ALLOCSET_DEFAULT_SIZES);
 	caller_memory = MemoryContextSwitchTo(memory);
 
-	for_engine = options_parse(statement, &options);
+	maintenance = maintain_defaults();
+	for_engine = options_parse(statement, &maintenance.engine);
 	if (for_engine && chain_below() == BELOW_NOTHING)
-		run_statement(call, statement, &options);
-	else if ((for_engine || (options.engine.params.options & VACOPT_FULL)) &&
+		run_statement(statement, &maintenance);
+	else if ((for_engine || (maintenance.engine.params.options & VACOPT_FULL)) &&
 			 !has_option(statement, "skip_database_stats") &&
 			 !has_option(statement, "only_database_stats"))
 		pass_on_but_for_horizon(call);
@@ -178,7 +143,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 
 		handover_prepare();
 
-		/* An index expression may try this.  The server's own guard cannot see the engine. */
+		/* An index expression may run ANALYZE.  The server refuses that only in its own vacuum. */
 		if (table_vacuum_is_running() && !statement->is_vacuumcmd)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("%s cannot be executed from VACUUM or ANALYZE", "ANALYZE"));

@@ -10,17 +10,15 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/catalog.h"
-#include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "command/eligibility.h"
 #include "command/table.h"
 #include "compat/vacuum.h"
 #include "settings.h"
@@ -77,32 +75,6 @@ open_table(Oid table_id, RangeVar *name, Oid privileges_of, uint32 options)
 		return NULL;
 	}
 	return table;
-}
-
-static const char *
-reason_for_stock(Relation table)
-{
-	if (!RELKIND_HAS_TABLE_AM(table->rd_rel->relkind))
-		return "it stores no rows itself";
-	if (IsCatalogRelation(table))
-		return "it is a system catalog";
-	if (RelationUsesLocalBuffers(table))
-		return "it is temporary";
-	if (table->rd_rel->relam != HEAP_TABLE_AM_OID || table->rd_tableam != GetHeapamTableAmRoutine())
-		return "its access method is not heap";
-	return NULL;
-}
-
-bool
-table_is_for_stock(Relation table, uint32 options)
-{
-	const char *reason = reason_for_stock(table);
-
-	if (reason != NULL && (options & VACOPT_VERBOSE))
-		ereport(INFO, errmsg("pg_upkeep: \"%s.%s\" is left to stock VACUUM, because %s",
-							 get_namespace_name(RelationGetNamespace(table)),
-							 RelationGetRelationName(table), reason));
-	return reason != NULL;
 }
 
 void
@@ -200,7 +172,7 @@ table_vacuum(Oid table_id, RangeVar *name, const EngineOptions *options, EngineT
 		return TABLE_SKIPPED;
 	}
 
-	if (table_is_for_stock(table, flags))
+	if (eligibility_leaves_to_stock(table, flags))
 	{
 		end_vacuum_transaction(table);
 		return TABLE_FOR_STOCK;

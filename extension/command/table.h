@@ -18,9 +18,6 @@ extern TableOutcome table_vacuum(Oid table, RangeVar *name, const EngineOptions 
 								 EngineTotals *totals);
 extern bool table_vacuum_is_running(void);
 
-/* The one rule for which tables the engine takes.  Under VERBOSE it says why it does not. */
-extern bool table_is_for_stock(Relation table, uint32 options);
-
 /* For a table that has passed this gate, or the server's. */
 extern void table_run_engine(Relation table, const EngineOptions *options, EngineTotals *totals);
 

@@ -17,8 +17,6 @@
 #include "access/reloptions.h"
 #include "access/transam.h"
 #include "access/visibilitymap.h"
-#include "catalog/catalog.h"
-#include "catalog/pg_am_d.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -30,6 +28,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "command/eligibility.h"
 #include "compat/scheduler.h"
 #include "scheduler/facts.h"
 #include "scheduler/selection.h"
@@ -39,21 +38,13 @@
 #define PARAMETER(options, field, fallback)                                                        \
 	((options) != NULL && (options)->field >= 0 ? (options)->field : (fallback))
 
-/* Partitioned tables store nothing.  Each leaf is a table in its own right. */
-bool
-facts_suit_engine(const FormData_pg_class *class)
-{
-	return RELKIND_HAS_TABLE_AM(class->relkind) && class->relam == HEAP_TABLE_AM_OID &&
-		   class->relpersistence != RELPERSISTENCE_TEMP && !IsCatalogRelationOid(class->oid);
-}
-
 /* Returns NULL if the table is gone, or not for the engine. */
 static HeapTuple
 fetch_row(Oid table)
 {
 	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
 
-	return row != NULL && facts_suit_engine((Form_pg_class) GETSTRUCT(row)) ? row : NULL;
+	return row != NULL && eligibility_admits((Form_pg_class) GETSTRUCT(row)) ? row : NULL;
 }
 
 /* Returns false if the schema is gone. */

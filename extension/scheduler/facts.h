@@ -5,8 +5,6 @@
 #ifndef UPKEEP_SCHEDULER_FACTS_H
 #define UPKEEP_SCHEDULER_FACTS_H
 
-#include "catalog/pg_class.h"
-
 #include "scheduler/state.h"
 
 typedef enum Finding
@@ -30,7 +28,6 @@ typedef struct TableSettings
 	int log_min_duration;
 } TableSettings;
 
-extern bool facts_suit_engine(const FormData_pg_class *class);
 extern Finding facts_gather(Target *target, TableFacts *facts, TableSettings *settings);
 
 #endif

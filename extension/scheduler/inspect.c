@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "command/eligibility.h"
 #include "compat/files.h"
 #include "scheduler/reports.h"
 #include "scheduler/selection.h"
@@ -103,7 +104,7 @@ list_tables(void)
 
 		CHECK_FOR_INTERRUPTS();
 		try_patterns(&tables, class);
-		if (!facts_suit_engine(class))
+		if (!eligibility_admits(class))
 			continue;
 		if (looks_large(class))
 		{

@@ -12,16 +12,14 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "postmaster/autovacuum.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
 #include "utils/memutils.h"
 #include "utils/pg_rusage.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "command/table.h"
+#include "command/maintain.h"
 #include "compat/command.h"
 #include "horizon/horizon.h"
 #include "scheduler/budget.h"
@@ -97,34 +95,43 @@ review(Job *job, const TableFacts *before)
 							  job->totals.tuples_removed, scheduler_naptime);
 }
 
+/* The table is not named, so no warning is logged if it is locked or gone. */
+static bool
+maintain_target(Job *job, const Maintenance *maintenance)
+{
+	return maintain_table(makeVacuumRelation(NULL, job->target.table, NIL), maintenance,
+						  &job->totals);
+}
+
 /* Returns false if the table was locked or gone. */
 static bool
 vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
 {
 	bool against_wraparound = policy_is_wraparound(job->need.reason);
 	int affordable = policy_parallel_workers(max_worker_processes, scheduler_max_workers);
-	EngineOptions options;
+	Maintenance maintenance = maintain_defaults();
+	EngineOptions *options = &maintenance.engine;
 
 	force_number("max_parallel_maintenance_workers",
 				 Min(max_parallel_maintenance_workers, affordable));
 	if (autovacuum_work_mem != -1)
 		force_number("maintenance_work_mem", autovacuum_work_mem);
 
-	engine_default_options(&options);
-	options.params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
-	compat_set_vacuum_log_duration(&options.params, settings->log_min_duration);
+	maintenance.engine_only = true;
+	options->params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
+	compat_set_vacuum_log_duration(&options->params, settings->log_min_duration);
 	if (!scheduler_truncate)
-		options.params.truncate = VACOPTVALUE_DISABLED;
-	set_freeze_ages(&options.params, settings, against_wraparound);
-	options.cost = budget_of(own_slot);
-	options.poll = poll_budget;
+		options->params.truncate = VACOPTVALUE_DISABLED;
+	set_freeze_ages(&options->params, settings, against_wraparound);
+	options->cost = budget_of(own_slot);
+	options->poll = poll_budget;
 
 	/* Deferred pruning is lost with a cancellation, and this table is prone to those. */
 	if (job->times_given_way > 0)
-		options.write_once = false;
+		options->write_once = false;
 
 	announce(job, "VACUUM");
-	if (table_vacuum(job->target.table, NULL, &options, &job->totals) != TABLE_VACUUMED)
+	if (!maintain_target(job, &maintenance))
 		return false;
 	job->vacuumed = true;
 	review(job, facts);
@@ -149,27 +156,16 @@ static bool
 analyze_target(Job *job, const TableSettings *settings)
 {
 	const Target *target = &job->target;
-	VacuumParams params = {.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED, .log_min_duration = -1};
+	Maintenance maintenance = maintain_defaults();
 	TimestampTz started = GetCurrentTimestamp();
 	PGRUsage usage;
-	bool obtained;
 
 	pg_rusage_init(&usage);
 	set_analyze_cost(job);
 	announce(job, "ANALYZE");
 
-	StartTransactionCommand();
-	obtained = ConditionalLockRelationOid(target->table, ShareUpdateExclusiveLock);
-	if (obtained)
-	{
-		PushActiveSnapshot(GetTransactionSnapshot());
-		vacuum(list_make1(makeVacuumRelation(NULL, target->table, NIL)), &params,
-			   GetAccessStrategyWithSize(BAS_VACUUM, VacuumBufferUsageLimit), CurrentMemoryContext,
-			   true);
-		PopActiveSnapshot();
-	}
-	CommitTransactionCommand();
-	job->analyzed = obtained;
+	maintenance.engine.params.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
+	job->analyzed = maintain_target(job, &maintenance);
 
 	if (job->analyzed && settings->log_min_duration >= 0 &&
 		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))
