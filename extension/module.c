@@ -18,11 +18,10 @@
 #include "observer.h"
 #include "prefetch/prefetch.h"
 #include "scheduler/scheduler.h"
+#include "scheduler/settings.h"
 #include "settings.h"
 
 UPKEEP_MODULE_MAGIC;
-
-void **upkeep_observer;
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;

@@ -42,8 +42,8 @@ call_server(VacuumRelation *target, const Maintenance *maintenance, VacuumParams
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	MemoryContextSwitchTo(memory);
-	vacuum(list_make1(target), params, GetAccessStrategyWithSize(BAS_VACUUM, ring_kilobytes), memory,
-		   true);
+	vacuum(list_make1(target), params, GetAccessStrategyWithSize(BAS_VACUUM, ring_kilobytes),
+		   memory, true);
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	MemoryContextSwitchTo(CurTransactionContext);

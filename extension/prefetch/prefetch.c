@@ -56,8 +56,6 @@ static BackgroundWorker worker = {
 	.bgw_function_name = "prefetch_worker_main",
 };
 
-bool prefetch_enabled = false;
-
 static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
 static emit_log_hook_type next_emit_log_hook;
@@ -220,7 +218,7 @@ prepare_for_recovery(void)
 
 	/* After a crash the launch depends on a log message, which log_min_messages can suppress. */
 	replace_servers_prefetcher(obstacle == NULL &&
-		(!server_restarted || compat_startup_log_level() < FATAL));
+							   (!server_restarted || compat_startup_log_level() < FATAL));
 }
 
 /* The server only logs a refusal, but it puts an accepted worker first in its list. */

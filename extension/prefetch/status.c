@@ -32,6 +32,7 @@ static const char *const state_names[] = {
 	[PREFETCH_FINISHED] = "finished",
 };
 
+bool prefetch_enabled = false;
 bool prefetch_preloaded = false;
 PrefetchShared *prefetch_shared = NULL;
 PrefetchStatus prefetch_status;

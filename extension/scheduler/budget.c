@@ -12,11 +12,47 @@
 
 #include "miscadmin.h"
 #include "pgtime.h"
+#include "port/atomics.h"
 #include "postmaster/autovacuum.h"
 
 #include "scheduler/budget.h"
 #include "scheduler/hours.h"
 #include "scheduler/settings.h"
+#include "scheduler/slots.h"
+
+/* The share of each slot's job. */
+static struct
+{
+	pg_atomic_uint32 delay_microseconds;
+	pg_atomic_uint32 limit;
+} *shares;
+
+static void
+initialize_shares(void)
+{
+	for (int i = 0; i < SLOTS; i++)
+	{
+		pg_atomic_init_u32(&shares[i].delay_microseconds, 0);
+		pg_atomic_init_u32(&shares[i].limit, 0);
+	}
+}
+
+const SharedPart budget_part = {SLOTS * sizeof(*shares), (void **) &shares, initialize_shares};
+
+/* Autovacuum's settings and a table's parameters both say -1 where a more general value applies. */
+static CostBudget
+override(CostBudget general, CostBudget specific)
+{
+	return (CostBudget){specific.delay >= 0 ? specific.delay : general.delay,
+						specific.limit > 0 ? specific.limit : general.limit};
+}
+
+static CostBudget
+whole_budget(void)
+{
+	return override((CostBudget){VacuumCostDelay, VacuumCostLimit},
+					(CostBudget){autovacuum_vac_cost_delay, autovacuum_vac_cost_limit});
+}
 
 static bool
 in_quiet_hours(void)
@@ -37,34 +73,43 @@ shares_budget(const Slot *slot)
 void
 budget_divide(void)
 {
-	double delay = autovacuum_vac_cost_delay >= 0 ? autovacuum_vac_cost_delay : VacuumCostDelay;
-	int limit = autovacuum_vac_cost_limit > 0 ? autovacuum_vac_cost_limit : VacuumCostLimit;
+	CostBudget whole = whole_budget();
 	bool quiet = in_quiet_hours();
 	int sharers = 0;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	state_lock(LW_SHARED);
-	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
-		sharers += shares_budget(&scheduler_state->slots[i]);
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+		sharers += shares_budget(slots_get(i));
 
-	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
 	{
-		Slot *slot = &scheduler_state->slots[i];
-		CostBudget own = slot->job.need.own_cost;
-		CostBudget share = {own.delay >= 0 ? own.delay : delay, own.limit > 0 ? own.limit : limit};
+		CostBudget share = override(whole, slots_get(i)->job.need.own_cost);
 
-		if (shares_budget(slot))
-			share.limit = Max(limit / Max(sharers, 1), 1);
-		pg_atomic_write_u32(&slot->cost_limit, share.limit);
-		pg_atomic_write_u32(&slot->cost_delay_microseconds,
+		if (shares_budget(slots_get(i)))
+			share.limit = Max(whole.limit / Max(sharers, 1), 1);
+		pg_atomic_write_u32(&shares[i].limit, share.limit);
+		pg_atomic_write_u32(&shares[i].delay_microseconds,
 							quiet ? 0 : (uint32) ceil(share.delay * 1000));
 	}
 	state_unlock();
 }
 
-/* Takes no lock. */
 CostBudget
-budget_of(Slot *slot)
+budget_of(int slot_number)
 {
-	return (CostBudget){pg_atomic_read_u32(&slot->cost_delay_microseconds) / 1000.0,
-						(int) pg_atomic_read_u32(&slot->cost_limit)};
+	Assert(slot_number >= FIRST_JOB_SLOT && slot_number < SLOTS);
+	return (CostBudget){pg_atomic_read_u32(&shares[slot_number].delay_microseconds) / 1000.0,
+						(int) pg_atomic_read_u32(&shares[slot_number].limit)};
+}
+
+/* More jobs may start meanwhile, so it gets no more than its share when all workers are busy. */
+CostBudget
+budget_for_analyze(int slot_number, const Need *need)
+{
+	CostBudget cost = budget_of(slot_number);
+
+	if (policy_shares_budget(need))
+		cost.limit = Max(Min(cost.limit, whole_budget().limit / scheduler_max_workers), 1);
+	return cost;
 }

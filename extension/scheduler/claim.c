@@ -30,7 +30,7 @@
 #include "utils/wait_event.h"
 
 #include "scheduler/claim.h"
-#include "scheduler/state.h"
+#include "scheduler/slots.h"
 
 /* Both are locks on the database as an object.  The server uses only sub-ID 0. */
 #define SERVER_LOCK 0
@@ -135,11 +135,7 @@ has_worker(Oid database)
 
 	state_lock(LW_SHARED);
 	for (int i = 0; i < SLOTS; i++)
-	{
-		const Slot *slot = &scheduler_state->slots[i];
-
-		found |= slot->ticket != 0 && slot->job.target.database == database;
-	}
+		found |= slots_get(i)->ticket != 0 && slots_get(i)->job.target.database == database;
 	state_unlock();
 	return found;
 }

@@ -126,7 +126,7 @@ set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauge
  * an analysis gets the counters going again.
  */
 static void
-consult_visibility_map(Relation table, TableFacts *facts)
+consult_visibility_map(Relation table, SchedulingFacts *facts)
 {
 	double rows = table->rd_rel->reltuples;
 	double tolerated = rows > 0 ? facts->gauges[REASON_DEAD_ROWS].threshold / rows : 1;
@@ -141,7 +141,7 @@ consult_visibility_map(Relation table, TableFacts *facts)
 }
 
 static void
-read_counters(Relation table, TableFacts *facts)
+read_counters(Relation table, SchedulingFacts *facts)
 {
 	const PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry(RelationGetRelid(table));
 
@@ -158,13 +158,13 @@ read_counters(Relation table, TableFacts *facts)
 }
 
 /* The facts that the catalog has.  The size is only an estimate. */
-static TableFacts
+static SchedulingFacts
 read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *settings)
 {
-	TableFacts facts = {
+	SchedulingFacts facts = {
 		.gathered_at = GetCurrentTimestamp(),
 		.next_xid = ReadNextTransactionId(),
-		.pages = Max((BlockNumber) class->relpages, Max(scheduler_min_table_size, 1)),
+		.pages = Max((BlockNumber) class->relpages, scheduler_min_table_pages()),
 		.enabled = options == NULL || options->enabled,
 		.autovacuum_analyzes = AutoVacuumingActive(),
 		.frozen = {class->relfrozenxid, class->relminmxid},
@@ -184,13 +184,13 @@ read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *
 
 /* The caller has locked the table. */
 static Finding
-measure(const Target *target, const AutoVacOpts *options, TableFacts *facts)
+measure(const Target *target, const AutoVacOpts *options, SchedulingFacts *facts)
 {
 	Relation table = relation_open(target->table, NoLock);
 	Finding finding = FINDING_NOT_OURS;
 
 	facts->pages = RelationGetNumberOfBlocks(table);
-	if (facts->pages >= Max(scheduler_min_table_size, 1))
+	if (facts->pages >= scheduler_min_table_pages())
 	{
 		/* ANALYZE takes an XID to store its statistics, and TOAST tables have none. */
 		facts->may_analyze =
@@ -205,7 +205,7 @@ measure(const Target *target, const AutoVacOpts *options, TableFacts *facts)
 }
 
 static Finding
-gather(Target *target, bool has_lock, TableFacts *facts, TableSettings *settings)
+gather(Target *target, bool has_lock, SchedulingFacts *facts, TableSettings *settings)
 {
 	HeapTuple table = fetch_row(target->table);
 	HeapTuple owner = fetch_row(target->owner);
@@ -233,7 +233,7 @@ gather(Target *target, bool has_lock, TableFacts *facts, TableSettings *settings
 
 /* Takes the target's OIDs, and fills in the rest.  Never waits for the table, and keeps no lock. */
 Finding
-facts_gather(Target *target, TableFacts *facts, TableSettings *settings)
+facts_gather(Target *target, SchedulingFacts *facts, TableSettings *settings)
 {
 	bool has_lock = ConditionalLockRelationOid(target->table, AccessShareLock);
 	Finding finding = gather(target, has_lock, facts, settings);

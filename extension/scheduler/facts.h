@@ -5,7 +5,7 @@
 #ifndef UPKEEP_SCHEDULER_FACTS_H
 #define UPKEEP_SCHEDULER_FACTS_H
 
-#include "scheduler/state.h"
+#include "scheduler/records.h"
 
 typedef enum Finding
 {
@@ -28,6 +28,6 @@ typedef struct TableSettings
 	int log_min_duration;
 } TableSettings;
 
-extern Finding facts_gather(Target *target, TableFacts *facts, TableSettings *settings);
+extern Finding facts_gather(Target *target, SchedulingFacts *facts, TableSettings *settings);
 
 #endif

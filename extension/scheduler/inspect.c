@@ -17,11 +17,11 @@
 
 #include "command/eligibility.h"
 #include "compat/files.h"
+#include "scheduler/inspect.h"
 #include "scheduler/reports.h"
 #include "scheduler/selection.h"
 #include "scheduler/settings.h"
 #include "scheduler/unmatched.h"
-#include "scheduler/worker.h"
 
 typedef struct Ownership
 {
@@ -45,7 +45,7 @@ typedef struct Tables
 static bool
 looks_large(Form_pg_class class)
 {
-	BlockNumber last = Max(scheduler_min_table_size, 1) - 1;
+	BlockNumber last = scheduler_min_table_pages() - 1;
 	RelFileLocator locator = {
 		.spcOid = OidIsValid(class->reltablespace) ? class->reltablespace : MyDatabaseTableSpace,
 		.dbOid = MyDatabaseId,
@@ -128,7 +128,7 @@ list_tables(void)
 
 /* A table that cannot be read counts as locked, so that the others still get their turn. */
 static Finding
-try_to_gather(Target *target, TableFacts *facts)
+try_to_gather(Target *target, SchedulingFacts *facts)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner resources = CurrentResourceOwner;
@@ -182,6 +182,7 @@ inspect_database(Job *job)
 	Tables tables;
 	bool complete = true;
 
+	Assert(state_runs_in(PROCESS_INSPECTOR) && job->target.database == MyDatabaseId);
 	pgstat_report_activity(STATE_RUNNING, "pg_upkeep: looking for tables to vacuum");
 	StartTransactionCommand();
 	tables = list_tables();

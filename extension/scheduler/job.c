@@ -3,15 +3,14 @@
  *	  Vacuums and analyzes one table for the scheduler.
  *
  * An ordinary job never waits for the table's lock.  A job against wraparound
- * does, as autovacuum does: any role can keep that lock busy with commands that
- * fail.  It waits only briefly, so that a table that stays locked holds no worker.
+ * does wait, like autovacuum, because any role can keep that lock busy with commands
+ * that fail.  It waits only briefly, so that a table that stays locked holds no worker.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "postmaster/autovacuum.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
@@ -24,33 +23,29 @@
 #include "horizon/horizon.h"
 #include "scheduler/budget.h"
 #include "scheduler/facts.h"
+#include "scheduler/forced.h"
+#include "scheduler/job.h"
 #include "scheduler/settings.h"
-#include "scheduler/worker.h"
+#include "scheduler/slots.h"
 
-#define FREEZING_LOCK_TIMEOUT "500ms"
-
-static Slot *own_slot;
+/* What one job allocates outside transactions. */
+static MemoryContext job_memory;
 
 static void
 poll_budget(CostBudget *cost)
 {
-	*cost = budget_of(own_slot);
+	*cost = budget_of(slots_own_number());
 }
 
-static void
-force_number(const char *name, double value)
-{
-	worker_force_setting(name, psprintf("%.10g", value));
-}
-
+/* Shows the job in pg_stat_activity. */
 static void
 announce(const Job *job, const char *command)
 {
 	const Target *target = &job->target;
 
-	/* Parallel workers show this too. */
+	/* The engine's parallel workers take their text from this variable. */
 	debug_query_string = MemoryContextStrdup(
-		TopMemoryContext,
+		job_memory,
 		psprintf("pg_upkeep: %s %s.%s (%s%s)", command, NameStr(target->schema_name),
 				 NameStr(target->table_name), target->table != target->owner ? "TOAST, " : "",
 				 policy_reason_name(job->need.reason)));
@@ -61,33 +56,34 @@ announce(const Job *job, const char *command)
 static void
 set_freeze_ages(VacuumParams *params, const TableSettings *settings, bool against_wraparound)
 {
-	/* A table's own limit may be below the server's ages, and a vacuum must get it back under. */
+	/* A table's own maximum age may be below the minimum age, and yet the vacuum must meet it. */
 	params->freeze_min_age = Min(settings->freeze_min_age, settings->freeze_max_age / 2);
 	params->multixact_freeze_min_age =
 		Min(settings->multixact_freeze_min_age, settings->multixact_freeze_max_age / 2);
 
-	/* We come before the age at which the server would make the vacuum aggressive. */
+	/* We may start before the table is old enough for the server to choose an aggressive vacuum. */
 	params->freeze_table_age = against_wraparound ? 0 : settings->freeze_table_age;
 	params->multixact_freeze_table_age = settings->multixact_freeze_table_age;
 	params->is_wraparound = against_wraparound;
 }
 
 static Finding
-gather(Job *job, TableFacts *facts, TableSettings *settings)
+gather(Job *job, SchedulingFacts *facts, TableSettings *settings)
 {
 	Finding finding;
 
 	StartTransactionCommand();
 	finding = facts_gather(&job->target, facts, settings);
 	CommitTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextSwitchTo(job_memory);
 	return finding;
 }
 
+/* Judges what the vacuum has gained, so that one in vain is not repeated at once. */
 static void
-review(Job *job, const TableFacts *before)
+review(Job *job, const SchedulingFacts *before)
 {
-	TableFacts after;
+	SchedulingFacts after;
 	TableSettings settings;
 	bool known = gather(job, &after, &settings) == FINDING_FACTS;
 
@@ -105,28 +101,23 @@ maintain_target(Job *job, const Maintenance *maintenance)
 
 /* Returns false if the table was locked or gone. */
 static bool
-vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
+vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *settings)
 {
 	bool against_wraparound = policy_is_wraparound(job->need.reason);
-	int affordable = policy_parallel_workers(max_worker_processes, scheduler_max_workers);
 	Maintenance maintenance = maintain_defaults();
 	EngineOptions *options = &maintenance.engine;
 
-	force_number("max_parallel_maintenance_workers",
-				 Min(max_parallel_maintenance_workers, affordable));
-	if (autovacuum_work_mem != -1)
-		force_number("maintenance_work_mem", autovacuum_work_mem);
-
+	forced_for_vacuum();
 	maintenance.engine_only = true;
 	options->params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
 	compat_set_vacuum_log_duration(&options->params, settings->log_min_duration);
 	if (!scheduler_truncate)
 		options->params.truncate = VACOPTVALUE_DISABLED;
 	set_freeze_ages(&options->params, settings, against_wraparound);
-	options->cost = budget_of(own_slot);
+	poll_budget(&options->cost);
 	options->poll = poll_budget;
 
-	/* Deferred pruning is lost with a cancellation, and this table is prone to those. */
+	/* A cancellation loses all deferred pruning, and this table's vacuums have been cancelled. */
 	if (job->times_given_way > 0)
 		options->write_once = false;
 
@@ -136,19 +127,6 @@ vacuum_target(Job *job, const TableFacts *facts, const TableSettings *settings)
 	job->vacuumed = true;
 	review(job, facts);
 	return true;
-}
-
-/* The server's ANALYZE cannot follow a changing share, so it gets the least that is usual. */
-static void
-set_analyze_cost(const Job *job)
-{
-	CostBudget cost = budget_of(own_slot);
-	int whole = autovacuum_vac_cost_limit > 0 ? autovacuum_vac_cost_limit : VacuumCostLimit;
-
-	if (policy_shares_budget(&job->need))
-		cost.limit = Max(Min(cost.limit, whole / scheduler_max_workers), 1);
-	force_number("vacuum_cost_delay", cost.delay);
-	force_number("vacuum_cost_limit", cost.limit);
 }
 
 /* Returns false if the table was locked. */
@@ -161,7 +139,7 @@ analyze_target(Job *job, const TableSettings *settings)
 	PGRUsage usage;
 
 	pg_rusage_init(&usage);
-	set_analyze_cost(job);
+	forced_for_analyze(budget_for_analyze(slots_own_number(), &job->need));
 	announce(job, "ANALYZE");
 
 	maintenance.engine.params.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
@@ -175,21 +153,13 @@ analyze_target(Job *job, const TableSettings *settings)
 	return job->analyzed;
 }
 
-static void
-publish(const Job *job)
-{
-	state_lock(LW_EXCLUSIVE);
-	own_slot->job = *job;
-	state_unlock();
-}
-
 /* Takes the lock for the session.  Returns false if it could not be had in time. */
 static bool
 queue_for_lock(LockRelId *table)
 {
 	volatile bool obtained = true;
 
-	worker_force_setting("lock_timeout", FREEZING_LOCK_TIMEOUT);
+	forced_brief_lock_waits(true);
 	StartTransactionCommand();
 	PG_TRY();
 	{
@@ -210,7 +180,7 @@ queue_for_lock(LockRelId *table)
 		obtained = false;
 	}
 	PG_END_TRY();
-	worker_force_setting("lock_timeout", "0");
+	forced_brief_lock_waits(false);
 	return obtained;
 }
 
@@ -218,8 +188,8 @@ static void
 set_freezing(Job *job, bool freezing)
 {
 	job->freezing = freezing;
-	worker_check_for_deadlocks(freezing);
-	publish(job);
+	forced_deadlock_checks(freezing);
+	slots_publish(job);
 }
 
 /*
@@ -229,7 +199,7 @@ set_freezing(Job *job, bool freezing)
 static Outcome
 vacuum_if_due(Job *job, TableSettings *settings)
 {
-	TableFacts facts;
+	SchedulingFacts facts;
 	Finding finding = gather(job, &facts, settings);
 	Need need;
 
@@ -268,7 +238,7 @@ work(Job *job)
 		StartTransactionCommand();
 		horizon_update();
 		CommitTransactionCommand();
-		MemoryContextSwitchTo(TopMemoryContext);
+		MemoryContextSwitchTo(job_memory);
 	}
 
 	set_freezing(job, false);
@@ -278,8 +248,18 @@ work(Job *job)
 }
 
 void
-job_run(Slot *slot, Job *job)
+job_run(Job *job)
 {
-	own_slot = slot;
+	MemoryContext caller_memory = CurrentMemoryContext;
+
+	Assert(state_runs_in(PROCESS_JOB) && job->target.database == MyDatabaseId);
+	Assert(!IsTransactionState());
+	job_memory = AllocSetContextCreate(TopMemoryContext, "pg_upkeep job", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(job_memory);
+
 	job->outcome = work(job);
+
+	debug_query_string = NULL;
+	MemoryContextSwitchTo(caller_memory);
+	MemoryContextDelete(job_memory);
 }

@@ -2,31 +2,6 @@
  * launcher.c
  *	  The process that decides when which table is vacuumed.
  *
- * The files of this directory:
- *
- *	launcher.c		the main loop, and starting jobs
- *	rounds.c		rounds of inspections
- *	databases.c		which databases need an inspection
- *	slots.c			starting, cancelling and collecting workers
- *	blocking.c		whether a worker is in somebody's way, or stuck
- *	roles.c			whether a waiting session has a say over the table
- *	claim.c			commands that need a database to themselves
- *	budget.c		each job's share of the cost budget
- *	worker.c		a worker's start, settings and errors
- *	inspect.c		an inspector: finds a database's large tables
- *	reports.c		carries its findings to the launcher
- *	job.c			a job: vacuums and analyzes one table
- *	facts.c			one table's counters, ages and thresholds
- *	selection.c		whether the lists of patterns leave a table to us
- *	unmatched.c		warns of patterns that match nothing
- *	policy.c		decisions, without side effects
- *	queue.c			the tables that are due, their back-off, and the history
- *	state.c			shared memory
- *	status.c		whether the scheduler is at work, and if not, why
- *	views.c			what SQL sees of it
- *	settings.c		the settings; patterns.c and hours.c parse two kinds of them
- *	config_check.c	whether the settings are what was written
- *
  * The launcher is connected to no database, and never waits for a table.  It
  * runs also while the scheduler is off, so that a reload can turn that on.
  */
@@ -48,23 +23,21 @@
 #include "scheduler/claim.h"
 #include "scheduler/config_check.h"
 #include "scheduler/databases.h"
+#include "scheduler/forced.h"
+#include "scheduler/launcher.h"
 #include "scheduler/queue.h"
 #include "scheduler/roles.h"
 #include "scheduler/rounds.h"
-#include "scheduler/scheduler.h"
 #include "scheduler/settings.h"
-#include "scheduler/slots.h"
 #include "scheduler/status.h"
+#include "scheduler/supervisor.h"
 #include "scheduler/unmatched.h"
-#include "scheduler/worker.h"
 
 #define LAUNCHER_NAME "pg_upkeep scheduler"
 #define RESTART_SECONDS 1
 
 /* How often it looks for waiters while it has workers, or for a process that it lacks. */
 #define WATCH_MILLISECONDS 100
-
-PGDLLEXPORT void upkeep_scheduler_main(Datum unused);
 
 static char *bad_settings; /* what is wrong with them, or NULL */
 
@@ -93,13 +66,13 @@ follow_settings(void)
 	if (is_active())
 	{
 		unmatched_follow_settings();
-		slots_stop_excluded(NULL);
+		supervisor_stop_excluded(NULL);
 		rounds_hasten();
 	}
 	else
 	{
-		slots_stop_all(scheduler_enabled ? "a setting of the scheduler became invalid" :
-										   "the scheduler was turned off");
+		supervisor_stop_all(scheduler_enabled ? "a setting of the scheduler became invalid" :
+												"the scheduler was turned off");
 		rounds_abandon();
 		queue_clear();
 	}
@@ -110,9 +83,9 @@ collect_jobs(void)
 {
 	Job job;
 
-	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
 	{
-		if (!slots_collect(i, &job))
+		if (!supervisor_collect(i, &job))
 			continue;
 		queue_finish(&job);
 		databases_recheck(job.target.database);
@@ -138,11 +111,11 @@ room_for_job(int *free_slot)
 	int running = 0;
 
 	state_lock(LW_SHARED);
-	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
 	{
-		const Job *job = &scheduler_state->slots[i].job;
+		const Job *job = &slots_get(i)->job;
 
-		if (!slots_in_use(i))
+		if (!supervisor_has_worker(i))
 		{
 			*free_slot = i;
 			continue;
@@ -185,7 +158,7 @@ start_jobs(void)
 			SetLatch(MyLatch);
 			return true;
 		}
-		if (!slots_start(slot_number, &job))
+		if (!supervisor_start(slot_number, &job))
 			return false;
 		queue_begin(&room, &job);
 	}
@@ -220,15 +193,15 @@ start_workers(void)
 	if (!inspector_first)
 		inspector_lacks_process = !rounds_advance();
 
-	if (slots_have_stalled() && (lacks_process() || lacks_worker()))
-		slots_free_stalled();
+	if (supervisor_has_stalled_job() && (lacks_process() || lacks_worker()))
+		supervisor_cancel_stalled_job();
 }
 
 static bool
 has_workers(void)
 {
 	for (int i = 0; i < SLOTS; i++)
-		if (slots_in_use(i))
+		if (supervisor_has_worker(i))
 			return true;
 	return false;
 }
@@ -279,9 +252,20 @@ take_turn(void)
 		budget_divide();
 	}
 	if (has_workers())
-		slots_watch();
+		supervisor_watch();
 	queue_publish(!has_workers());
 	status_publish(obstacle());
+}
+
+/* An error may have left the lock held. */
+static void
+withdraw_from_views(int code, Datum unused)
+{
+	LWLockReleaseAll();
+	state_lock(LW_EXCLUSIVE);
+	status_withdraw();
+	queue_withdraw();
+	state_unlock();
 }
 
 void
@@ -289,15 +273,16 @@ upkeep_scheduler_main(Datum unused)
 {
 	MemoryContext turn_memory;
 
+	state_become(PROCESS_LAUNCHER);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	worker_force_common_settings();
-	worker_force_setting("lock_timeout", "0");
+	forced_at_start();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	roles_follow_grants();
 
-	slots_take_over();
+	supervisor_take_over();
+	before_shmem_exit(withdraw_from_views, 0);
 	queue_clear();
 	turn_memory = AllocSetContextCreate(TopMemoryContext, LAUNCHER_NAME, ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(turn_memory);
@@ -313,7 +298,7 @@ upkeep_scheduler_main(Datum unused)
 
 /* On a standby, the postmaster starts it at promotion. */
 void
-scheduler_register(void)
+launcher_register(void)
 {
 	BackgroundWorker launcher = {
 		.bgw_name = LAUNCHER_NAME,
@@ -326,6 +311,4 @@ scheduler_register(void)
 
 	strlcpy(launcher.bgw_library_name, library_path(), MAXPGPATH);
 	RegisterBackgroundWorker(&launcher);
-	claim_install_hook();
-	roles_install_hook();
 }

@@ -78,7 +78,7 @@ policy_compare_urgency(const Need *first, const Need *second)
 }
 
 static bool
-is_due(const TableFacts *facts, Reason reason)
+is_due(const SchedulingFacts *facts, Reason reason)
 {
 	const Gauge *gauge = &facts->gauges[reason];
 
@@ -90,14 +90,14 @@ is_due(const TableFacts *facts, Reason reason)
 }
 
 bool
-policy_is_old(const TableFacts *facts)
+policy_is_old(const SchedulingFacts *facts)
 {
 	return is_due(facts, REASON_XID_AGE) || is_due(facts, REASON_MULTIXACT_AGE);
 }
 
 /* Whether the cutoff has moved so far since the last vacuum that freezing would gain much. */
 static bool
-can_freeze_much(const TableFacts *facts, const LastVacuum *last, Reason reason)
+can_freeze_much(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 {
 	int32 progress =
 		(int32) (reason == REASON_XID_AGE ? facts->cutoffs.xid - last->cutoffs.xid :
@@ -108,7 +108,7 @@ can_freeze_much(const TableFacts *facts, const LastVacuum *last, Reason reason)
 
 /* Whether the rest that policy_review() ordered still holds for this reason. */
 static bool
-is_resting(const TableFacts *facts, const LastVacuum *last, Reason reason)
+is_resting(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 {
 	if (facts->gathered_at >= last->rest_until || reasons[reason].rank < RANK_BLOAT)
 		return false;
@@ -123,7 +123,7 @@ is_resting(const TableFacts *facts, const LastVacuum *last, Reason reason)
 
 /* Only an aggressive vacuum is sure to have advanced the table's age as far as it could. */
 static bool
-is_pinned(const TableFacts *facts, const LastVacuum *last, Reason reason)
+is_pinned(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 {
 	bool same_xid = last->cutoffs.xid == facts->cutoffs.xid;
 
@@ -141,7 +141,7 @@ is_pinned(const TableFacts *facts, const LastVacuum *last, Reason reason)
 
 /* The most urgent need that can be met, or else the most urgent one. */
 Need
-policy_assess(const TableFacts *facts, const LastVacuum *last)
+policy_assess(const SchedulingFacts *facts, const LastVacuum *last)
 {
 	Need best = {.reason = REASON_NONE, .pinned = true};
 
@@ -177,8 +177,8 @@ policy_assess(const TableFacts *facts, const LastVacuum *last)
  * that is in vain too, the horizon is not the cause, and only time ends the rest.
  */
 LastVacuum
-policy_review(const LastVacuum *previous, Reason reason, const TableFacts *before,
-			  const TableFacts *after, int64 rows_removed, int naptime)
+policy_review(const LastVacuum *previous, Reason reason, const SchedulingFacts *before,
+			  const SchedulingFacts *after, int64 rows_removed, int naptime)
 {
 	LastVacuum last = {.cutoffs = before->cutoffs,
 					   .against_wraparound = policy_is_wraparound(reason)};

@@ -37,7 +37,7 @@ typedef struct Cutoffs
 	MultiXactId multixact;
 } Cutoffs;
 
-typedef struct TableFacts
+typedef struct SchedulingFacts
 {
 	TimestampTz gathered_at;
 	TransactionId next_xid;
@@ -49,7 +49,7 @@ typedef struct TableFacts
 	Cutoffs frozen; /* relfrozenxid and relminmxid */
 	Cutoffs cutoffs;
 	CostBudget own_cost; /* its storage parameters; each is -1 if it has none */
-} TableFacts;
+} SchedulingFacts;
 
 /* All zero if none is remembered. */
 typedef struct LastVacuum
@@ -77,10 +77,11 @@ typedef struct Need
 extern const char *policy_reason_name(Reason reason);
 extern bool policy_is_wraparound(Reason reason);
 extern bool policy_shares_budget(const Need *need);
-extern Need policy_assess(const TableFacts *facts, const LastVacuum *last);
-extern LastVacuum policy_review(const LastVacuum *previous, Reason reason, const TableFacts *before,
-								const TableFacts *after, int64 rows_removed, int naptime);
-extern bool policy_is_old(const TableFacts *facts);
+extern Need policy_assess(const SchedulingFacts *facts, const LastVacuum *last);
+extern LastVacuum policy_review(const LastVacuum *previous, Reason reason,
+								const SchedulingFacts *before, const SchedulingFacts *after,
+								int64 rows_removed, int naptime);
+extern bool policy_is_old(const SchedulingFacts *facts);
 extern int policy_compare_urgency(const Need *first, const Need *second);
 extern int64 policy_retry_milliseconds(int naptime, int setbacks, bool failed);
 extern int policy_parallel_workers(int worker_processes, int jobs);

@@ -14,10 +14,12 @@
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
+#include "scheduler/history.h"
 #include "scheduler/queue.h"
 #include "scheduler/settings.h"
 
 #define GIVING_WAY_WARNING_INTERVAL 3
+#define SHOWN_QUEUE_SIZE 1024
 
 /* Sorting a long queue takes time, so a busy launcher does that only so often. */
 #define PUBLISH_MILLISECONDS 1000
@@ -46,6 +48,16 @@ typedef enum Order
 	LONGEST_WAITING,
 	ORDERS
 } Order;
+
+/* What the views see: a copy of the most urgent entries. */
+static struct
+{
+	int64 tables_due;
+	int length;
+	QueueEntry entries[SHOWN_QUEUE_SIZE];
+} *shown;
+
+const SharedPart queue_part = {.size = sizeof(*shown), .address = (void **) &shown};
 
 static HTAB *members;
 static dlist_head member_list;
@@ -87,6 +99,7 @@ add(const Target *target)
 void
 queue_clear(void)
 {
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (members != NULL && dlist_is_empty(&member_list))
 		return;
 
@@ -103,6 +116,7 @@ queue_begin_inspection(Oid database)
 {
 	dlist_iter position;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	dlist_foreach(position, &member_list)
 	{
 		Member *member = member_at(position.cur);
@@ -133,11 +147,12 @@ update_entry(QueueEntry *entry, const Target *target, const Need *need, Timestam
 
 /* Returns whether the table is due. */
 bool
-queue_report(const Target *target, Finding finding, const TableFacts *facts,
-			 TimestampTz round_start)
+queue_take_finding(const Target *target, Finding finding, const SchedulingFacts *facts,
+				   TimestampTz round_start)
 {
 	QueueEntry *entry = find(target);
 
+	Assert(finding != FINDING_EXCLUDED && finding != FINDING_NOT_OURS);
 	if (entry != NULL && (entry->running || finding == FINDING_LOCKED))
 		entry->seen = true;
 	else if (finding != FINDING_LOCKED)
@@ -159,6 +174,7 @@ queue_end_inspection(Oid database)
 {
 	dlist_mutable_iter position;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	dlist_foreach_modify(position, &member_list)
 	{
 		Member *member = member_at(position.cur);
@@ -223,6 +239,7 @@ queue_choose(const Room *room, Job *job)
 	const QueueEntry *best = NULL;
 	dlist_iter position;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (room->max_pages == 0 && !room->for_wraparound)
 		return false;
 
@@ -248,17 +265,17 @@ queue_choose(const Room *room, Job *job)
 	return true;
 }
 
-/* Keeps the view of the queue in step with those of the jobs.  The caller has the lock. */
+/* Updates the entry's copy at once, so that the views of the queue and of the jobs agree. */
 static void
 show_change(const QueueEntry *entry)
 {
-	for (int i = 0; i < scheduler_state->queue_length; i++)
+	Assert(state_is_locked(LW_EXCLUSIVE));
+	for (int i = 0; i < shown->length; i++)
 	{
-		QueueEntry *shown = &scheduler_state->queue[i];
+		const Target *target = &shown->entries[i].target;
 
-		if (shown->target.database == entry->target.database &&
-			shown->target.table == entry->target.table)
-			*shown = *entry;
+		if (target->database == entry->target.database && target->table == entry->target.table)
+			shown->entries[i] = *entry;
 	}
 	changed = true;
 }
@@ -270,6 +287,7 @@ queue_begin(const Room *room, const Job *job)
 	Order *order = order_for(room);
 
 	*order = (*order + 1) % ORDERS;
+	Assert(entry != NULL && !entry->running);
 	entry->running = true;
 	state_lock(LW_EXCLUSIVE);
 	show_change(entry);
@@ -327,6 +345,7 @@ queue_finish(Job *job)
 {
 	QueueEntry *entry = find(&job->target);
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	job->finished_at = GetCurrentTimestamp();
 	if (job->outcome == OUTCOME_GAVE_WAY)
 	{
@@ -340,8 +359,7 @@ queue_finish(Job *job)
 		apply_outcome(entry, job);
 		show_change(entry);
 	}
-	if (job->outcome != OUTCOME_LOCKED && job->outcome != OUTCOME_NOT_DUE)
-		scheduler_state->history[scheduler_state->jobs_recorded++ % HISTORY_SIZE] = *job;
+	history_add(job);
 	state_unlock();
 }
 
@@ -352,6 +370,7 @@ queue_postpone(Oid database)
 	TimestampTz retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), scheduler_naptime);
 	dlist_iter position;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	dlist_foreach(position, &member_list)
 	{
 		QueueEntry *entry = &member_at(position.cur)->entry;
@@ -385,6 +404,7 @@ queue_publish(bool at_once)
 	List *due = NIL;
 	dlist_iter position;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (!changed || (!at_once && hash_get_num_entries(members) > SHOWN_QUEUE_SIZE &&
 					 !TimestampDifferenceExceeds(published_at, now, PUBLISH_MILLISECONDS)))
 		return;
@@ -399,13 +419,41 @@ queue_publish(bool at_once)
 	list_sort(due, most_urgent_first);
 
 	state_lock(LW_EXCLUSIVE);
-	scheduler_state->status.tables_due = list_length(due);
-	scheduler_state->queue_length = Min(list_length(due), SHOWN_QUEUE_SIZE);
-	for (int i = 0; i < scheduler_state->queue_length; i++)
-		scheduler_state->queue[i] = *(QueueEntry *) list_nth(due, i);
+	shown->tables_due = list_length(due);
+	shown->length = Min(list_length(due), SHOWN_QUEUE_SIZE);
+	for (int i = 0; i < shown->length; i++)
+		shown->entries[i] = *(QueueEntry *) list_nth(due, i);
 	state_unlock();
 
 	list_free(due);
 	published_at = now;
 	changed = false;
+}
+
+/* Empties the views as the launcher exits. */
+void
+queue_withdraw(void)
+{
+	Assert(state_runs_in(PROCESS_LAUNCHER) && state_is_locked(LW_EXCLUSIVE));
+	shown->tables_due = 0;
+	shown->length = 0;
+}
+
+QueueEntry *
+queue_copy_shown(int *count)
+{
+	QueueEntry *entries = palloc_array(QueueEntry, SHOWN_QUEUE_SIZE);
+
+	state_lock(LW_SHARED);
+	*count = shown->length;
+	memcpy(entries, shown->entries, *count * sizeof(QueueEntry));
+	state_unlock();
+	return entries;
+}
+
+int64
+queue_tables_due(void)
+{
+	Assert(state_is_locked(LW_SHARED));
+	return shown->tables_due;
 }

@@ -1,26 +1,51 @@
 /*
  * queue.h
- *	  The tables that are due, and what became of their jobs.  Only for the launcher.
+ *	  The tables that are due, and what became of their jobs.
  */
 #ifndef UPKEEP_SCHEDULER_QUEUE_H
 #define UPKEEP_SCHEDULER_QUEUE_H
 
 #include "scheduler/facts.h"
+#include "scheduler/state.h"
+
+typedef struct QueueEntry
+{
+	Target target;
+	Need need; /* if this has no reason, the entry only remembers the last vacuum */
+	LastVacuum last;
+	TimestampTz due_since;
+	bool seen; /* by the current inspection of its database */
+	bool running;
+
+	/* The table's setbacks since its last complete job. */
+	bool was_locked;
+	int times_given_way;
+	int failures;
+	TimestampTz retry_at;
+	Message last_error;
+} QueueEntry;
 
 /* Which tables a job may be started for. */
 typedef struct Room
 {
 	BlockNumber max_pages;
-	bool for_wraparound; /* such a table may have any size */
-	TimestampTz due_by;
+	bool for_wraparound; /* a table that needs freezing may have any size */
+	TimestampTz due_by;	 /* it must have been found due by this time */
 } Room;
 
-extern void queue_clear(void); /* also before anything else */
+extern const SharedPart queue_part;
+
+/* For the views.  The entries are the most urgent ones, and the count needs the lock. */
+extern QueueEntry *queue_copy_shown(int *count);
+extern int64 queue_tables_due(void);
+
+/* The rest is for the launcher, which must begin with queue_clear(). */
+extern void queue_clear(void);
 extern void queue_forget(Oid database);
 
 extern void queue_begin_inspection(Oid database);
-extern bool queue_report(const Target *target, Finding finding, const TableFacts *facts,
-						 TimestampTz round_start);
+extern bool queue_take_finding(const Target *target, Finding finding, const SchedulingFacts *facts,
+							   TimestampTz round_start);
 extern void queue_end_inspection(Oid database);
 
 extern bool queue_choose(const Room *room, Job *job);
@@ -29,5 +54,6 @@ extern void queue_finish(Job *job);
 extern void queue_postpone(Oid database);
 
 extern void queue_publish(bool at_once);
+extern void queue_withdraw(void);
 
 #endif

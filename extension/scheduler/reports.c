@@ -15,11 +15,18 @@
 
 #include "scheduler/reports.h"
 
+#define QUEUE_BYTES 65536
+
+/* The server's message queue does its own locking. */
+static shm_mq *queue;
+
+const SharedPart reports_part = {.size = QUEUE_BYTES, .address = (void **) &queue};
+
 static MemoryContext memory;
 static shm_mq_handle *channel;
 
 static void
-attach(shm_mq *queue)
+attach(void)
 {
 	MemoryContext previous;
 
@@ -31,14 +38,13 @@ attach(shm_mq *queue)
 	MemoryContextSwitchTo(previous);
 }
 
-/* No inspector may be running. */
+/* Makes an empty queue for the next inspector.  The previous one must have exited. */
 void
 reports_open(void)
 {
-	shm_mq *queue = shm_mq_create(scheduler_state->reports, sizeof(scheduler_state->reports));
-
-	shm_mq_set_receiver(queue, MyProc);
-	attach(queue);
+	Assert(state_runs_in(PROCESS_LAUNCHER));
+	shm_mq_set_receiver(shm_mq_create(queue, QUEUE_BYTES), MyProc);
+	attach();
 }
 
 /* Never waits. */
@@ -48,6 +54,7 @@ reports_receive(Report *report)
 	Size size;
 	void *message;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (channel == NULL || shm_mq_receive(channel, &size, &message, true) != SHM_MQ_SUCCESS)
 		return false;
 	Assert(size == sizeof(Report));
@@ -58,12 +65,11 @@ reports_receive(Report *report)
 void
 reports_send(const Report *report)
 {
+	Assert(state_runs_in(PROCESS_INSPECTOR));
 	if (channel == NULL)
 	{
-		shm_mq *queue = (shm_mq *) scheduler_state->reports;
-
 		shm_mq_set_sender(queue, MyProc);
-		attach(queue);
+		attach();
 	}
 	if (shm_mq_send(channel, sizeof(Report), report, false, true) != SHM_MQ_SUCCESS)
 		elog(ERROR, "could not report to the scheduler");

@@ -6,6 +6,7 @@
 #define UPKEEP_SCHEDULER_REPORTS_H
 
 #include "scheduler/facts.h"
+#include "scheduler/state.h"
 
 typedef enum ReportKind
 {
@@ -19,9 +20,11 @@ typedef struct Report
 	ReportKind kind;
 	Target target;
 	Finding finding;
-	TableFacts facts;
+	SchedulingFacts facts;
 	uint64 pattern_key;
 } Report;
+
+extern const SharedPart reports_part;
 
 /* For the launcher. */
 extern void reports_open(void);

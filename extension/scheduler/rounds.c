@@ -16,7 +16,7 @@
 #include "scheduler/reports.h"
 #include "scheduler/rounds.h"
 #include "scheduler/settings.h"
-#include "scheduler/slots.h"
+#include "scheduler/supervisor.h"
 #include "scheduler/unmatched.h"
 
 /* How long a table waits at most for the rest of its round. */
@@ -33,8 +33,8 @@ take_table(const Report *report)
 	const Target *target = &report->target;
 
 	if (report->finding == FINDING_EXCLUDED)
-		slots_stop_excluded(target);
-	else if (queue_report(target, report->finding, &report->facts, started_at))
+		supervisor_stop_excluded(target);
+	else if (queue_take_finding(target, report->finding, &report->facts, started_at))
 		databases_recheck(target->database);
 }
 
@@ -79,7 +79,7 @@ rounds_collect(void)
 	Job job;
 
 	/* In this order, no report of an inspector that has exited is left behind. */
-	bool exited = slots_collect(INSPECTOR_SLOT, &job);
+	bool exited = supervisor_collect(INSPECTOR_SLOT, &job);
 
 	take_reports();
 	if (!under_way)
@@ -87,7 +87,7 @@ rounds_collect(void)
 	if (exited)
 		end_inspection(&job);
 
-	if (!slots_in_use(INSPECTOR_SLOT) && !OidIsValid(databases_next()))
+	if (!supervisor_has_worker(INSPECTOR_SLOT) && !OidIsValid(databases_next()))
 	{
 		under_way = false;
 		queue_publish(true);
@@ -111,7 +111,7 @@ rounds_advance(void)
 {
 	Job job = {0};
 
-	if (slots_in_use(INSPECTOR_SLOT))
+	if (supervisor_has_worker(INSPECTOR_SLOT))
 		return true;
 	if (!under_way && GetCurrentTimestamp() >= next_start)
 		begin_round();
@@ -127,7 +127,7 @@ rounds_advance(void)
 		}
 
 		reports_open();
-		if (!slots_start(INSPECTOR_SLOT, &job))
+		if (!supervisor_start(INSPECTOR_SLOT, &job))
 			return false;
 		databases_take(job.target.database);
 		queue_begin_inspection(job.target.database);

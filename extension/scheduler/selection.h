@@ -8,7 +8,7 @@
 #include "catalog/pg_class.h"
 
 #include "scheduler/patterns.h"
-#include "scheduler/state.h"
+#include "scheduler/records.h"
 
 extern bool selection_takes(const Target *target);
 extern bool selection_names(const Pattern *pattern, const FormData_pg_class *class);

@@ -11,7 +11,6 @@
 
 #include "scheduler/hours.h"
 #include "scheduler/patterns.h"
-#include "scheduler/scheduler.h"
 #include "scheduler/settings.h"
 
 #define DEFAULT_NAPTIME 15000

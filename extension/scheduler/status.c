@@ -4,31 +4,31 @@
  */
 #include "postgres.h"
 
-#include "storage/ipc.h"
-
 #include "scheduler/settings.h"
-#include "scheduler/state.h"
 #include "scheduler/status.h"
 
-static void
-withdraw(int code, Datum unused)
+static Status *status;
+
+const SharedPart status_part = {.size = sizeof(Status), .address = (void **) &status};
+
+Status
+status_get(void)
 {
-	LWLockReleaseAll();
-	state_lock(LW_EXCLUSIVE);
-	scheduler_state->status = (Status){0};
-	scheduler_state->queue_length = 0;
-	state_unlock();
+	Assert(state_is_locked(LW_SHARED));
+	return *status;
+}
+
+void
+status_withdraw(void)
+{
+	Assert(state_runs_in(PROCESS_LAUNCHER) && state_is_locked(LW_EXCLUSIVE));
+	*status = (Status){0};
 }
 
 void
 status_publish(const char *reason)
 {
-	Status *status = &scheduler_state->status;
-
-	/* Only the launcher writes this, so it may read without the lock. */
-	if (!status->has_launcher)
-		before_shmem_exit(withdraw, 0);
-
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	state_lock(LW_EXCLUSIVE);
 	status->has_launcher = true;
 	status->enabled = scheduler_enabled;

@@ -15,7 +15,11 @@
 #include "utils/tuplestore.h"
 
 #include "scheduler/budget.h"
+#include "scheduler/history.h"
+#include "scheduler/queue.h"
 #include "scheduler/settings.h"
+#include "scheduler/slots.h"
+#include "scheduler/status.h"
 
 #define MAX_COLUMNS 24
 
@@ -98,35 +102,29 @@ end_row(FunctionCallInfo fcinfo, Row *row)
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
-static SchedulerState *
+static void
 begin_result(FunctionCallInfo fcinfo)
 {
-	SchedulerState *copy;
-
-	if (scheduler_state == NULL)
+	if (!state_exists())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the scheduler of pg_upkeep is not loaded"),
 				errhint("Add pg_upkeep to \"shared_preload_libraries\" and restart the server."));
 
 	InitMaterializedSRF(fcinfo, 0);
-	copy = palloc(sizeof(SchedulerState));
-	state_lock(LW_SHARED);
-	memcpy(copy, scheduler_state, sizeof(SchedulerState));
-	state_unlock();
-	return copy;
 }
 
 /* Without a launcher there is only this session's setting to go by. */
 static Status
-read_status(void)
+read_status(int64 *tables_due)
 {
 	Status status = {0};
 	const char *reason = "pg_upkeep is not in \"shared_preload_libraries\"";
 
-	if (scheduler_state != NULL)
+	if (state_exists())
 	{
 		state_lock(LW_SHARED);
-		status = scheduler_state->status;
+		status = status_get();
+		*tables_due = queue_tables_due();
 		state_unlock();
 		if (status.has_launcher)
 			return status;
@@ -153,13 +151,14 @@ PG_FUNCTION_INFO_V1(upkeep_scheduler_status);
 Datum
 upkeep_scheduler_status(PG_FUNCTION_ARGS)
 {
-	Status status = read_status();
+	int64 tables_due = 0;
+	Status status = read_status(&tables_due);
 	Row row = {0};
 
 	InitMaterializedSRF(fcinfo, 0);
 	add_text(&row, state_name(&status));
 	add_text(&row, status.reason);
-	add_if(&row, status.enabled && status.reason[0] == '\0', Int64GetDatum(status.tables_due));
+	add_if(&row, status.enabled && status.reason[0] == '\0', Int64GetDatum(tables_due));
 	end_row(fcinfo, &row);
 	return (Datum) 0;
 }
@@ -179,13 +178,17 @@ PG_FUNCTION_INFO_V1(upkeep_scheduler_queue);
 Datum
 upkeep_scheduler_queue(PG_FUNCTION_ARGS)
 {
-	SchedulerState *state = begin_result(fcinfo);
-	TimestampTz now = GetCurrentTimestamp();
+	const QueueEntry *entries;
+	TimestampTz now;
+	int count;
 	int position = 0;
 
-	for (int i = 0; i < state->queue_length; i++)
+	begin_result(fcinfo);
+	entries = queue_copy_shown(&count);
+	now = GetCurrentTimestamp();
+	for (int i = 0; i < count; i++)
 	{
-		const QueueEntry *entry = &state->queue[i];
+		const QueueEntry *entry = &entries[i];
 		Row row;
 
 		if (entry->need.reason == REASON_NONE || entry->running)
@@ -210,12 +213,21 @@ PG_FUNCTION_INFO_V1(upkeep_scheduler_jobs);
 Datum
 upkeep_scheduler_jobs(PG_FUNCTION_ARGS)
 {
-	SchedulerState *state = begin_result(fcinfo);
+	Slot slots[SLOTS];
+	CostBudget costs[SLOTS];
 
-	for (int i = INSPECTOR_SLOT + 1; i < SLOTS; i++)
+	begin_result(fcinfo);
+	state_lock(LW_SHARED);
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
 	{
-		Slot *slot = &state->slots[i];
-		CostBudget cost = budget_of(slot);
+		slots[i] = *slots_get(i);
+		costs[i] = budget_of(i);
+	}
+	state_unlock();
+
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+	{
+		const Slot *slot = &slots[i];
 		Row row;
 
 		if (slot->ticket == 0)
@@ -223,8 +235,8 @@ upkeep_scheduler_jobs(PG_FUNCTION_ARGS)
 		row = begin_row(&slot->job.target, &slot->job.need);
 		add_if(&row, slot->pid != 0, Int32GetDatum(slot->pid));
 		add(&row, TimestampTzGetDatum(slot->job.started_at));
-		add(&row, Float8GetDatum(cost.delay));
-		add(&row, Int32GetDatum(cost.limit));
+		add(&row, Float8GetDatum(costs[i].delay));
+		add(&row, Int32GetDatum(costs[i].limit));
 		add(&row, Int32GetDatum(slot->job.times_given_way));
 		end_row(fcinfo, &row);
 	}
@@ -236,12 +248,14 @@ PG_FUNCTION_INFO_V1(upkeep_scheduler_history);
 Datum
 upkeep_scheduler_history(PG_FUNCTION_ARGS)
 {
-	SchedulerState *state = begin_result(fcinfo);
-	uint64 end = state->jobs_recorded;
+	const Job *jobs;
+	int count;
 
-	for (uint64 number = end - Min(end, HISTORY_SIZE); number < end; number++)
+	begin_result(fcinfo);
+	jobs = history_copy(&count);
+	for (int i = 0; i < count; i++)
 	{
-		const Job *job = &state->history[number % HISTORY_SIZE];
+		const Job *job = &jobs[i];
 		Row row = begin_row(&job->target, &job->need);
 
 		add(&row, TimestampTzGetDatum(job->started_at));

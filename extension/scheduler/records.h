@@ -1,0 +1,70 @@
+/*
+ * records.h
+ *	  The records that pass between the launcher, its workers and the views.
+ */
+#ifndef UPKEEP_SCHEDULER_RECORDS_H
+#define UPKEEP_SCHEDULER_RECORDS_H
+
+#include "datatype/timestamp.h"
+
+#include "scheduler/policy.h"
+#include "vacuum/engine.h"
+
+#define MESSAGE_SIZE 192
+
+/* A table.  The names of a TOAST table are those of the table that owns it. */
+typedef struct Target
+{
+	Oid database;
+	Oid table;
+	Oid owner; /* the table itself, unless it is a TOAST table */
+	Oid owning_role;
+	NameData database_name;
+	NameData schema_name;
+	NameData table_name;
+} Target;
+
+/* Why a job did not finish. */
+typedef struct Message
+{
+	char text[MESSAGE_SIZE];
+	int error_code;
+	bool may_quote_data; /* if so, only superusers get to read the text */
+} Message;
+
+typedef enum Outcome
+{
+	OUTCOME_FAILED,
+	OUTCOME_DONE,
+	OUTCOME_GAVE_WAY,
+	OUTCOME_STOPPED,
+
+	/* A job with one of these outcomes did nothing, and is not put in the history. */
+	OUTCOME_LOCKED,
+	OUTCOME_NOT_DUE
+} Outcome;
+
+/* A worker's task and its result.  An inspector's task is only the target's database. */
+typedef struct Job
+{
+	/* The launcher sets these.  The worker renews them when it judges the table again. */
+	Target target;
+	Need need;
+	LastVacuum last;
+	bool freezing; /* it works against wraparound, and gives way only to roles that have a say */
+
+	/* Only the launcher sets these. */
+	int times_given_way;
+	TimestampTz started_at;
+	TimestampTz finished_at;
+
+	/* The worker sets these.  The launcher fills in the first two if the worker fails. */
+	Outcome outcome;
+	Message message;
+	bool vacuumed;
+	bool analyzed;
+	bool found_large_tables; /* set by an inspector */
+	EngineTotals totals;
+} Job;
+
+#endif
