@@ -13,6 +13,13 @@ from harness import machine
 from harness.installation import SUPPORTED_MAJORS, with_upkeep
 
 
+def side(text: str) -> tuple[str, str]:
+    name, _, statements = map(str.strip, text.partition(":"))
+    if not name or not statements:
+        raise argparse.ArgumentTypeError("write a side as NAME: SQL")
+    return name, statements
+
+
 def parse_arguments(available: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(available)} (default: all)")
@@ -22,6 +29,18 @@ def parse_arguments(available: list[str]) -> argparse.Namespace:
     parser.add_argument("--only", default="", help="regular expression for the cases to run")
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
     parser.add_argument("--charts-only", action="store_true", help="redraw from stored results")
+    vacuum = parser.add_argument_group("for the suites that time one VACUUM")
+    vacuum.add_argument("--keep", type=Path, metavar="DIR", help="keep and reuse the data here")
+    vacuum.add_argument("--sides", default="", help="regular expression for the sides to run")
+    vacuum.add_argument(
+        "--side",
+        type=side,
+        action="append",
+        default=[],
+        metavar="'NAME: SQL'",
+        help="add a side of the engine that first runs this SQL: a SET, or a LOAD of another build",
+    )
+    vacuum.add_argument("--profile", action="store_true", help="sample one more run of each side")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(available):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
@@ -48,15 +67,27 @@ def main() -> None:
 
     for name in arguments.suites or available:
         suite = importlib.import_module(f"bench.suites.{name}")
+        if not arguments.suites and hasattr(suite, "RUNS_ONLY_WHEN_NAMED"):
+            continue
         file = arguments.output / f"{name}-{arguments.pg}.json"
         if not arguments.charts_only:
-            run = Run(with_upkeep(arguments.pg), arguments.scale, arguments.repeats, arguments.only)
+            run = Run(
+                with_upkeep(arguments.pg),
+                arguments.scale,
+                arguments.repeats,
+                arguments.only,
+                keep=arguments.keep,
+                sides=arguments.sides,
+                added_sides=dict(arguments.side),
+                profile=arguments.profile,
+            )
             print(f"\n{name}, PostgreSQL {run.installation.version}", flush=True)
             try:
                 suite.run(run)
             finally:
                 store(run, file)
-        if hasattr(suite, "chart") and file.exists() and not arguments.only:
+        is_whole = arguments.repeats and not arguments.only and not arguments.sides
+        if hasattr(suite, "chart") and file.exists() and is_whole:
             suite.chart(json.loads(file.read_text()), arguments.output)
 
 

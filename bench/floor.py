@@ -54,10 +54,14 @@ def speeds() -> Speeds:
         directory.rmdir()
 
 
+def seconds_per_wal_megabyte(flush_ms: float) -> float:
+    return speeds().log + flush_ms / 1000 / SEGMENT_MEGABYTES
+
+
 def seconds(ours: Sample, flush_ms: float) -> float:
     """Each needed page read once and each changed one written once, beside one stream of WAL."""
     speed = speeds()
     read = (ours["reads"] - ours["deferred"]) / PAGES_PER_MEGABYTE * speed.read
     written = ours["dirtied"] / PAGES_PER_MEGABYTE * speed.write
-    logged = ours["wal_mb"] * (speed.log + flush_ms / 1000 / SEGMENT_MEGABYTES)
+    logged = ours["wal_mb"] * seconds_per_wal_megabyte(flush_ms)
     return max(logged, (max(read, 0) + written + logged) / (os.cpu_count() or 1))

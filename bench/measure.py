@@ -5,6 +5,7 @@ import statistics
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from harness import machine
@@ -37,6 +38,10 @@ def spread(values: list[float]) -> dict[str, float]:
     return {name: float(f"{value:.4g}") for name, value in figures.items()}
 
 
+def against(name: str, ratio: Mapping[str, float]) -> str:
+    return f", {ratio['median']:.2f}x {name} ({ratio['min']:.2f} to {ratio['max']:.2f})"
+
+
 def progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[K  {text}\r", end="", file=sys.stderr, flush=True)
@@ -50,6 +55,10 @@ class Run:
     scale: float
     repeats: int
     only: str
+    keep: Path | None = None
+    sides: str = ""
+    added_sides: Mapping[str, str] = field(default_factory=dict)
+    profile: bool = False
     cases: dict[str, Any] = field(default_factory=dict)
 
     def wants(self, *cases: str) -> bool:
@@ -75,20 +84,22 @@ class Run:
             }
             for name, runs in samples.items()
         }
-        speedups = {
-            name: spread(
-                [
-                    a["seconds"] / b["seconds"]
-                    for a, b in zip(samples[name], samples[ours], strict=True)
-                ]
-            )
-            for name in others
-        }
+
+        def speedup(of: str, over: str) -> dict[str, float]:
+            pairs = zip(samples[over], samples[of], strict=True)
+            return spread([slow["seconds"] / fast["seconds"] for slow, fast in pairs])
+
+        speedups = {name: speedup(ours, name) for name in others}
         self.cases[case] = {"runs": len(samples[ours]), "sides": medians, "speedup": speedups}
+        over_first = {name: speedup(name, others[0]) for name in others[1:]}
+        if over_first:
+            self.cases[case]["speedup_over_first"] = over_first
 
         progress("")
-        ratios = "".join(
-            f", {ratio['median']:.2f}x {name} ({ratio['min']:.2f} to {ratio['max']:.2f})"
-            for name, ratio in speedups.items()
-        )
+        ratios = "".join(against(name, ratio) for name, ratio in speedups.items())
         print(f"  {case}: {ours} {medians[ours]['seconds']:.4g} s{ratios}", flush=True)
+        for name, side in medians.items():
+            if "cpu_seconds" in side:
+                costs = "{seconds:.3f} s, {cpu_seconds:.2f} s of CPU, {wal_mb:.0f} MB of WAL"
+                gain = against(others[0], over_first[name]) if name in over_first else ""
+                print(f"    {name}: {costs.format_map(side)}{gain}", flush=True)

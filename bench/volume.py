@@ -39,17 +39,17 @@ class Volume:
 
     def __init__(self, path: Path, limits: Limits | None = None, control: mmap.mmap | None = None):
         self.path = give_to_server(path)
-        self._limits = limits
+        self.limits = limits
         self._control = control
 
     @contextlib.contextmanager
     def limited(self) -> Iterator[dict[str, float]]:
         """Afterwards the result holds what the model was asked to do meanwhile."""
         traffic: dict[str, float] = {}
-        if self._limits is None or self._control is None:
+        if self.limits is None or self._control is None:
             yield traffic
             return
-        limits = self._limits
+        limits = self.limits
         TRAFFIC.pack_into(self._control, LIMITS.size, 0, 0)
         costs = (limits.milliseconds / 1000, 1 / limits.operations, 1e-6 / limits.megabytes)
         LIMITS.pack_into(self._control, 0, *costs)

@@ -25,11 +25,18 @@ PATTERNS = (
 )
 
 
-def figures(notices: Iterable[Notice]) -> dict[str, int]:
-    """Those of the first table. "planned" is among them only if the engine vacuumed it."""
+def figures_by_table(notices: Iterable[Notice]) -> dict[str, dict[str, int]]:
+    """Under each table's full name. "planned" is among them only if the engine vacuumed it."""
     text = "\n".join(notice.text for notice in notices)
-    first = re.split(r"\n(?:aggressively )?vacuuming \"", text[text.find('vacuuming "') :])[0]
-    found = (re.search(pattern, first) for pattern in PATTERNS)
-    return {
-        name: int(value) for match in found if match for name, value in match.groupdict().items()
-    }
+    _, *parts = re.split(r'(?ms)^(?:aggressively )?vacuuming "(.*?)"$', text)
+    tables: dict[str, dict[str, int]] = {}
+    for table, report in zip(parts[::2], parts[1::2], strict=True):
+        found = (match.groupdict() for pattern in PATTERNS if (match := re.search(pattern, report)))
+        numbers = {name: int(value) for groups in found for name, value in groups.items()}
+        tables.setdefault(table, numbers)
+    return tables
+
+
+def figures(notices: Iterable[Notice]) -> dict[str, int]:
+    """Those of the first table."""
+    return next(iter(figures_by_table(notices).values()), {})

@@ -6,23 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from bench import charts
-from bench.measure import Run, Side
+from bench.measure import Run
 from bench.template import Template
-from bench.vacuuming import STOCK, TOOLS, TUNED_STOCK, UPKEEP, Conditions, Contender
+from bench.vacuuming import STOCK, TUNED_STOCK, UPKEEP, Comparison, Conditions, upkeep_with
 from harness import workloads
 
 RING_MEGABYTES = 500
 DELETES_MEGABYTES = 250
 CLOUD_FLUSH_MS = 4
 
-STOCK_ORDER = Contender(engine=True, statements=("SET pg_upkeep.write_once = off",))
+STOCK_ORDER = upkeep_with("write_once = off")
 SERIAL = UPKEEP.having("PARALLEL 0")
-
-Comparison = tuple[str, Conditions, dict[str, Contender]]
 
 
 def ring(template: Template, megabytes: float) -> Iterator[Comparison]:
-    usual = Conditions(template, workloads.ring(megabytes), 1.7 * megabytes)
+    usual = Conditions(template, workloads.ring(megabytes))
     roomy = replace(usual, settings={"shared_buffers": f"{int(2.5 * megabytes) + 128}MB"})
     default = {"default": STOCK, "pg_upkeep": UPKEEP}
     tuned = {"tuned": TUNED_STOCK, "pg_upkeep": UPKEEP}
@@ -37,7 +35,7 @@ def ring(template: Template, megabytes: float) -> Iterator[Comparison]:
 
 def ring_variants(template: Template, megabytes: float) -> Iterator[Comparison]:
     """For the record, on a smaller table."""
-    usual = Conditions(template, workloads.ring(megabytes), 1.7 * megabytes)
+    usual = Conditions(template, workloads.ring(megabytes))
     rings = {
         f"{size} ring": STOCK.having(f"BUFFER_USAGE_LIMIT '{size}'")
         for size in ("256kB", "2MB", "16MB")
@@ -52,20 +50,20 @@ def ring_variants(template: Template, megabytes: float) -> Iterator[Comparison]:
 
 
 def fresh_load(template: Template, megabytes: float) -> Iterator[Comparison]:
-    usual = Conditions(template, workloads.fresh_load(megabytes), 1.1 * megabytes)
+    usual = Conditions(template, workloads.fresh_load(megabytes))
     yield "fresh-load", usual, {"default": STOCK, "pg_upkeep": UPKEEP}
     yield "fresh-load, tuned", usual.tuned(), {"tuned": TUNED_STOCK, "pg_upkeep": UPKEEP}
 
 
 def deletes(template: Template, megabytes: float) -> Iterator[Comparison]:
-    sparse = Conditions(template, workloads.deletes(megabytes, 5000, 0), 0.1 * megabytes)
+    sparse = Conditions(template, workloads.deletes(megabytes, 5000, 0))
     yield "deletes 1/5000, no workers", sparse, {"default": STOCK, "pg_upkeep": SERIAL}
 
-    dense = Conditions(template, workloads.deletes(megabytes, 100, 0), 1.1 * megabytes)
+    dense = Conditions(template, workloads.deletes(megabytes, 100, 0))
     one_worker = UPKEEP.having("PARALLEL 1")
     yield "deletes 1/100", dense, {"default": STOCK, "no worker": SERIAL, "pg_upkeep": one_worker}
 
-    indexed = Conditions(template, workloads.deletes(megabytes, 100, 1), 2.7 * megabytes)
+    indexed = Conditions(template, workloads.deletes(megabytes, 100, 1))
     yield (
         "deletes 1/100, index, tuned",
         indexed.tuned(),
@@ -75,33 +73,27 @@ def deletes(template: Template, megabytes: float) -> Iterator[Comparison]:
 
 def run(run: Run) -> None:
     large, medium = RING_MEGABYTES * run.scale, DELETES_MEGABYTES * run.scale
-    with Template(run.installation) as template:
-        template.load(TOOLS)
-        loaded = None
+    with Template(run.installation, store=run.keep) as template:
         for case, conditions, contenders in [
             *ring(template, large),
             *ring_variants(template, large / 5),
             *fresh_load(template, large),
             *deletes(template, medium),
         ]:
-            if not run.wants(case):
-                continue
-            if conditions.workload != loaded:
-                loaded = conditions.workload
-                template.load(loaded.setup)
-            sides: dict[str, Side] = {
-                name: conditions.side(who) for name, who in contenders.items()
-            }
-            run.compare(case, sides)
+            conditions.compare(run, case, contenders)
 
 
-def chart(results: dict[str, Any], directory: Path) -> None:
+def chart_against_stock(name: str, results: dict[str, Any], directory: Path) -> None:
     ratios = {
-        f"{case.removesuffix(', tuned')}: against {baseline} stock": ratio
+        f"{case.removesuffix(', ' + baseline)}: against {baseline} stock": ratio
         for baseline in ("default", "tuned")
         for case, figures in results["cases"].items()
-        if (ratio := figures["speedup"].get(baseline))
+        if (ratio := figures.get("speedup", {}).get(baseline))
     }
     version = results["postgresql"]
     title = f"VACUUM with pg_upkeep, PostgreSQL {version}, {results['machine']['cores']} cores"
-    charts.speedup_bars(title, ratios, directory / f"vacuum-{version[:2]}.svg")
+    charts.speedup_bars(title, ratios, directory / f"{name}-{version[:2]}.svg")
+
+
+def chart(results: dict[str, Any], directory: Path) -> None:
+    chart_against_stock("vacuum", results, directory)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bench import charts
 from bench.measure import Run
 from bench.template import Template
-from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
+from bench.vacuuming import STOCK, UPKEEP, Conditions
 from harness import workloads
 
 MEGABYTES = 40
@@ -30,22 +30,14 @@ def run(run: Run) -> None:
     variants = list(itertools.product((False, True), range(most_workers + 1)))
     settings = {"max_parallel_maintenance_workers": most_workers}
 
-    with Template(run.installation) as template:
-        template.load(TOOLS)
+    with Template(run.installation, store=run.keep) as template:
         for table in itertools.product(EVERY, INDEXES, (True, False)):
-            if not run.wants(*(name(*table, *variant) for variant in variants)):
-                continue
             workload = workloads.deletes(megabytes, *table)
-            template.load(workload.setup)
-            wal_megabytes = megabytes * (2.2 + 0.7 * table[1]) * table[2] * min(226 / table[0], 1)
             for cold, workers in variants:
-                conditions = Conditions(template, workload, wal_megabytes, settings, cold=cold)
                 parallel = f"PARALLEL {workers}"
-                sides = {
-                    "default": conditions.side(STOCK.having(parallel)),
-                    "pg_upkeep": conditions.side(UPKEEP.having(parallel)),
-                }
-                run.compare(name(*table, cold, workers), sides)
+                sides = {"default": STOCK.having(parallel), "pg_upkeep": UPKEEP.having(parallel)}
+                conditions = Conditions(template, workload, settings, cold=cold)
+                conditions.compare(run, name(*table, cold, workers), sides)
 
 
 def chart(results: dict[str, Any], directory: Path) -> None:

@@ -4,20 +4,20 @@ import contextlib
 import statistics
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench import outcome
 from bench.measure import Run, Sample, Side
-from bench.template import Template
+from bench.template import TOOLS, Template
 from bench.vacuuming import (
     SSD_FLUSH_MS,
     STOCK,
-    TOOLS,
     TUNED_SERVER,
     TUNED_STOCK,
     UPKEEP,
     Contender,
-    check_rows,
 )
 from harness import workloads
 from harness.cluster import Cluster, as_server_user
@@ -74,6 +74,14 @@ def client_reads(session: Session) -> tuple[int, int]:
     return hits, reads
 
 
+def check_ring(session: Session, report: Counter[str], megabytes: float) -> None:
+    """The template holds pgbench's tables too, so it has no reference from stock."""
+    tenth = workloads.ring_rows(megabytes) // 10
+    found = (session.value("SELECT count(*) FROM t"), report["removed"])
+    if found != (7 * tenth, 4 * tenth):
+        raise RuntimeError(f"the rows left and removed are {found}, not {7 * tenth, 4 * tenth}")
+
+
 def beside_pgbench(
     template: Template, megabytes: float, contender: Contender, *options: str
 ) -> Side:
@@ -89,12 +97,12 @@ def beside_pgbench(
             with pgbench(server, *options) as log:
                 wait_until_logged(log, time.time() + 0.5)
                 before, started = client_reads(session), time.time()
-                sample = contender.vacuum(session, workload)
+                sample, report = contender.vacuum(server, session, workload)
                 ended = time.time()
                 # Sessions report their statistics once a second.
                 logged = wait_until_logged(log, ended + 1)
                 hits, reads = (a - b for a, b in zip(client_reads(session), before, strict=True))
-            check_rows(session, workload)
+            check_ring(session, report, megabytes)
 
         latencies = [took for end, took in logged if end >= started and end - took / 1000 <= ended]
         return sample | {
@@ -124,15 +132,15 @@ def beside_standby(template: Template, megabytes: float, contender: Contender) -
             standby.wait_for_replay(server)
 
             started, most = time.perf_counter(), 0
-            running = session.start(f"VACUUM ({contender.having(workload.options).options}) t")
+            running = session.start(workload.statement(contender.options))
             while not running.done():
                 most = max(most, watcher.value(lag))
                 time.sleep(0.02)
-            running.result()
+            report = outcome.report(running.result(), contender.engine)
             seconds = time.perf_counter() - started
             standby.wait_for_replay(server)
             replayed = time.perf_counter() - started
-            check_rows(standby.connect(), workload)
+            check_ring(standby.connect(), report, megabytes)
         return {
             "seconds": seconds,
             "disturbed": False,  # Both servers have just been given fresh copies.

@@ -3,7 +3,7 @@
 from bench import volume
 from bench.measure import Run
 from bench.template import Template
-from bench.vacuuming import STOCK, TOOLS, UPKEEP, Conditions
+from bench.vacuuming import STOCK, UPKEEP, Conditions
 from harness import workloads
 
 VOLUME = "3000 IOPS"
@@ -17,15 +17,10 @@ def run(run: Run) -> None:
     megabytes = MEGABYTES * run.scale
     with (
         volume.mounted(VOLUME, 0.5 + 5 * megabytes / 1024) as mounted,
-        Template(run.installation, mounted) as template,
+        Template(run.installation, mounted, run.keep) as template,
     ):
-        template.load(TOOLS)
         for every in EVERY:
-            case = f"deletes 1/{every}, cold, {VOLUME}"
-            if not run.wants(case):
-                continue
             workload = workloads.deletes(megabytes, every, 0)
-            template.load(workload.setup)
-            conditions = Conditions(template, workload, 0.6 * megabytes, flush_ms=0, cold=True)
-            sides = {"default": conditions.side(STOCK), "pg_upkeep": conditions.side(UPKEEP)}
-            run.compare(case, sides)
+            conditions = Conditions(template, workload, flush_ms=0, cold=True)
+            case = f"deletes 1/{every}, cold, {VOLUME}"
+            conditions.compare(run, case, {"default": STOCK, "pg_upkeep": UPKEEP})
