@@ -6,13 +6,18 @@
 
 #include "common/logging.h"
 
-#include "commands.h"
-#include "common/output.h"
-#include "common/scratch.h"
+#include "base/output.h"
+#include "base/scratch.h"
+#include "base/version.h"
+#include "rescue/rescue.h"
+#include "restore_wal/restore_wal.h"
+#include "status/status.h"
+#include "vacuum/vacuum.h"
 
 /*
- * A mistyped command may stand in restore_command, where the server would take
- * 1 to 125 for the end of the archive.  This is the shell's "command not found".
+ * A mistyped command may stand in restore_command, where the server takes an exit
+ * code from 1 to 125 for the end of the archive.  So we use the shell's code for
+ * "command not found".
  */
 #define EXIT_UNKNOWN_COMMAND 127
 
@@ -59,7 +64,11 @@ is_option(const char *argument, const char *letter, const char *word)
 	return argument != NULL && (strcmp(argument, letter) == 0 || strcmp(argument, word) == 0);
 }
 
-/* As in "-V restore-wal %f %p", where success without a file would also mean the archive's end. */
+/*
+ * In a command line such as "-V restore-wal %f %p", printing the version would exit
+ * with 0 and deliver no file.  The server would take that for the end of the
+ * archive too.
+ */
 static bool
 precedes_guarded_command(int argc, char **argv)
 {
@@ -80,7 +89,10 @@ main(int argc, char **argv)
 	fill_standard_descriptors();
 	if (wants_help || wants_version || (command != NULL && !command->guards_its_exit))
 	{
-		/* pg_logging_init would abort if the heap cannot be begun, and this exits. */
+		/*
+		 * pg_logging_init aborts if there is no memory at all.  This allocation
+		 * fails cleanly first.
+		 */
 		scratch_zeroed(1);
 		check_output_at_exit();
 	}
@@ -91,7 +103,7 @@ main(int argc, char **argv)
 	if (wants_help)
 		print_help();
 	if (wants_version)
-		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
+		puts(VERSION_LINE);
 	if (wants_help || wants_version)
 		return 0;
 

@@ -25,7 +25,7 @@ PROGRAM = """
     cli/catalog
     cli/client
     cli/base
-    extension/spool_layout
+    extension/spool_layout  extension/engine_facts
 """
 
 # Here an entry includes its subfolders.

@@ -15,10 +15,10 @@
 #include "archive_end.h"
 
 /*
- * Whether the answer for the next segment suggests that the archive goes on.  A
- * wrong file does not: a copy of pg_wal has recycled segments past its end.  But
- * no two of those are alike, so the same file for both names shows a command that
- * ignores the name.
+ * Whether the attempt to fetch the next segment suggests that the archive goes on.
+ * A wrong file normally does not, since a copy of pg_wal has recycled segments past
+ * its end.  But no two recycled segments are alike.  So if both names gave the same
+ * file, the command ignores the name, and we cannot trust it.
  */
 static bool
 is_objection(const Fetch *fetch, const Fetch *next)
@@ -63,7 +63,7 @@ lacks_segment(const Patience *patience, Fetch *fetch, TimeLineID timeline, XLogS
 	return false;
 }
 
-/* The next segment may be the first of a later timeline, whose history the server then has. */
+/* The next segment may be on a later timeline, so we ask on each whose history the server has. */
 static bool
 archive_ends_here(const Patience *patience, Fetch *fetch)
 {
@@ -112,8 +112,9 @@ begin_alike(const char *one_path, const char *other_path, uint32 length)
 }
 
 /*
- * The server overwrites its own copy with whatever we deliver.  That copy may be
- * the only one of later commits: a standby has streamed them, or they were saved
+ * Whether the server's own copy of the segment holds more than the archive's.  The
+ * server overwrites its copy with whatever we deliver, and that copy may be the
+ * only record of later commits: a standby has streamed them, or they were saved
  * from the primary's pg_wal.
  */
 static bool
@@ -142,6 +143,7 @@ restore_judge_incomplete(const Patience *patience, Fetch *fetch)
 	bool has_all = false;
 	bool has_more = server_has_more(patience, fetch, &has_all);
 
+	Assert(fetch->outcome == FETCH_INCOMPLETE);
 	if (!has_all && !archive_ends_here(patience, fetch))
 		return;
 

@@ -18,7 +18,7 @@
 #include "channel.h"
 #include "spool_layout.h"
 
-/* The number is the version of the conversation. */
+/* The 2 is the version of the protocol between a request and the fetcher. */
 #define SOCKET_NAME "/tmp/.s.pg_upkeep.2.%llx.%llx"
 
 #ifdef __linux__
@@ -27,7 +27,7 @@
 #define SOCKET_HAS_FILE true
 #endif
 
-/* It comes from the directory itself, so a copy of the cluster has another. */
+/* The address is made from the spool directory's inode, so a copy of the cluster gets another. */
 static bool
 find_address(struct sockaddr_un *address)
 {

@@ -9,10 +9,13 @@
 extern int restore_channel_listen(void);
 extern int restore_channel_connect(void);
 
-/* Stores a descriptor, or -1 if no one of our own was calling.  False if the listener is broken. */
+/*
+ * Stores a descriptor, or -1 if no process of our user was calling.  Returns false
+ * if the listener is broken.
+ */
 extern bool restore_channel_accept(int listener, int *client);
 
-/* Only for the fetcher, before it removes the spool. */
+/* The fetcher must call this before it removes the spool, from which the address comes. */
 extern void restore_channel_close(int listener);
 
 #endif

@@ -132,7 +132,11 @@ read_kind_of_recovery(const char *name, DataDirectory *cluster)
 		cluster->promoting = true;
 	else
 	{
-		/* Someone has removed the file, so a server that we stopped would not resume recovery. */
+		/*
+		 * Someone has removed the signal file, so the server would not resume
+		 * recovery after a restart.  We treat it as a standby, which a failure
+		 * never stops.
+		 */
 		cluster->standby = running;
 	}
 }
@@ -164,7 +168,7 @@ restore_read_data_directory(const char *name, const char *destination, DataDirec
 	memset(cluster, 0, sizeof(*cluster));
 	cluster->called_by_server = is_servers_destination(destination);
 
-	/* By the name alone, because pg_wal may be a symbolic link. */
+	/* The data directory is found from the path's text, because pg_wal may be a symbolic link. */
 	strlcpy(directory, destination, sizeof(directory));
 	get_parent_directory(directory);
 	if (strcmp(last_dir_separator(directory) ? last_dir_separator(directory) + 1 : directory,

@@ -14,7 +14,7 @@ typedef struct ServerRun
 
 typedef struct DataDirectory
 {
-	bool called_by_server; /* and then it is the working directory */
+	bool called_by_server; /* then the data directory is the working directory */
 	bool standby;
 	bool promoting;			 /* past the point from which a stopped server would resume recovery */
 	const char *signal_file; /* the one that the server removes when recovery ends, or NULL */
@@ -29,18 +29,19 @@ extern void restore_read_data_directory(const char *name, const char *destinatio
 										DataDirectory *cluster);
 
 /*
- * Whether a request to promote is waiting for a standby to notice it.  One that
- * is streaming notices at once, and only then asks the archive for the last time.
+ * Whether a request to promote is waiting for the standby to notice it.  A
+ * streaming standby notices at once, so its last requests to the archive come when
+ * this is false again.
  */
 extern bool restore_promotion_requested(const DataDirectory *cluster);
 
 /* Whether the same postmaster still runs, and has not ended recovery. */
 extern bool restore_recovery_goes_on(const DataDirectory *cluster);
 
-/* The server's startup process, if we belong to its session and can tell.  Otherwise 0. */
+/* Returns the server's startup process if we belong to its session and can tell, or else 0. */
 extern pid_t restore_startup_process(const DataDirectory *cluster);
 
-/* Bytes that we can still write.  The largest value if the file system does not tell. */
+/* Returns the bytes that we can still write, or the largest value if that is unknown. */
 extern uint64 restore_free_space(const char *directory);
 
 #endif

@@ -115,18 +115,23 @@ attempt(const Patience *patience, Attempts *attempts, bool *last)
 			restore_judge_incomplete(patience, &fetch);
 		else
 		{
-			/* It takes two deliveries to compare, however few retries are allowed. */
+			/*
+			 * We need two deliveries to compare, so there is a second attempt even
+			 * without retries.
+			 */
 			fetch.outcome = FETCH_FAILED;
 			*last = *last && attempts->count > 1;
 		}
 	}
+	Assert(fetch.outcome != FETCH_INCOMPLETE);
 	return fetch;
 }
 
 /*
- * On a nearly full disk, a command may fail for want of the room that the spool
- * takes, with the code that means "absent".  The spool may free that room before
- * we look.  This matters where "absent" ends recovery; a standby will ask again.
+ * On a nearly full disk, the command may fail because the spool takes the room, and
+ * exit with the code that means "absent".  The spool may have freed that room by
+ * the time we look, so any nearly full disk is suspect.  This matters only where
+ * "absent" ends recovery, as a standby will ask again.
  */
 static bool
 spool_may_have_crowded_out(const SpoolLink *spool)

@@ -8,7 +8,7 @@
 #include "outage.h"
 #include "spool.h"
 
-/* Returns the last attempt, which is never left as incomplete. */
+/* Returns the last attempt, whose outcome is never FETCH_INCOMPLETE. */
 extern Fetch restore_fetch_directly(SpoolLink *spool, Patience *patience);
 
 #endif

@@ -21,7 +21,6 @@
 #include "fetch.h"
 #include "process.h"
 
-#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/"
 #define ALIAS_TEMPLATE "/tmp/pg_upkeep-XXXXXX"
 #define USUAL_SEGMENT_SIZE (16 * 1024 * 1024)
 
@@ -56,12 +55,6 @@ fail(Fetch *fetch, const char *hint, const char *format, ...)
 	va_end(arguments);
 }
 
-bool
-restore_is_plain_word(const char *text)
-{
-	return text[0] != '\0' && text[0] != '-' && text[strspn(text, PLAIN_CHARACTERS)] == '\0';
-}
-
 static void
 make_alias(Target *target)
 {
@@ -89,7 +82,7 @@ prepare_target(Target *target, const char *destination, char *path)
 	if (target->directory[0] == '\0')
 		strlcpy(target->directory, ".", sizeof(target->directory));
 
-	/* The command would fail for this too, with a code that means "absent". */
+	/* The command would fail on such a directory too, but with a code that means "absent". */
 	if (access(target->directory, W_OK | X_OK) != 0)
 		pg_fatal("could not write to directory \"%s\": %m", target->directory);
 
@@ -130,8 +123,9 @@ judge_file(Fetch *fetch)
 }
 
 /*
- * Most commands exit with one code for every failure, so look for signs of the
- * others.  gunzip and lz4 also fail after they have unpacked all of a file that
+ * The exit code says "absent", but most commands use one code for every failure.
+ * So a part of the right segment shows that the file exists.  It may be merely
+ * unfinished: gunzip and lz4 fail after they have unpacked all of a file that
  * pg_receivewal was still writing.
  */
 static void
@@ -184,11 +178,16 @@ restore_fetch(const RestoreOptions *options, const DataDirectory *cluster, const
 	char *command;
 	int status;
 
+	/* The name is put into the command unquoted. */
+	Assert(restore_is_plain_word(name));
 	prepare_target(&target, destination, fetch.path);
 	command =
 		replace_percent_placeholders(options->command, "COMMAND", "fp", name, target.plain_path);
 
-	/* The spool may give its space back just after the command has run out of it. */
+	/*
+	 * We look at the disk before the command too, as the spool may free space just
+	 * after it fails.
+	 */
 	fetch.disk_full = restore_free_space(target.directory) < size;
 	switch (restore_run_command(command, limit_ms, &status))
 	{
@@ -214,7 +213,7 @@ restore_fetch(const RestoreOptions *options, const DataDirectory *cluster, const
 	return fetch;
 }
 
-/* In a new file, because the command may have delivered a link to the archive's own. */
+/* Pads a copy of the file, because the command may have delivered a link to the archive's own. */
 static bool
 pad_segment(const Fetch *fetch)
 {
@@ -245,12 +244,13 @@ pad_segment(const Fetch *fetch)
 void
 restore_fetch_publish(const Fetch *fetch, const char *destination)
 {
+	Assert(fetch->outcome == FETCH_DELIVERED);
 	if ((fetch->file.length < fetch->file.segment_size && !pad_segment(fetch)) ||
 		rename(fetch->path, destination) != 0)
 	{
 		pg_log_error("could not move file \"%s\" to \"%s\": %m", fetch->path, destination);
 		restore_fetch_discard(fetch);
-		exit(EXIT_FAILURE); /* which restore_guard_exit has made safe */
+		exit(EXIT_FAILURE); /* restore_guard_exit replaces this code. */
 	}
 }
 

@@ -9,10 +9,6 @@
 #include "options.h"
 #include "validate.h"
 
-/* These leave room in a path buffer for what we add. */
-#define RESTORE_MAX_NAME_LENGTH 64
-#define RESTORE_MAX_PATH_LENGTH (MAXPGPATH - 64)
-
 /* After a crash the server removes the files in pg_wal whose names begin with "xlogtemp.". */
 #define FETCH_TEMPORARY_PREFIX "xlogtemp.upkeep."
 
@@ -38,9 +34,6 @@ typedef struct Fetch
 	const char *hint;				  /* for a failure, or NULL */
 	char path[MAXPGPATH];			  /* of the temporary file */
 } Fetch;
-
-/* Whether no shell, however deeply nested or quoted, gives any of the text a meaning. */
-extern bool restore_is_plain_word(const char *text);
 
 /* Runs the command for a temporary file beside the destination.  A limit of 0 is none. */
 extern Fetch restore_fetch(const RestoreOptions *options, const DataDirectory *cluster,

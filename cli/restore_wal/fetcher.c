@@ -75,7 +75,7 @@ locate(const Fetcher *fetcher, const Slot *slot, char *name, char *path)
 	join_path_components(path, SPOOL_DIRECTORY, name);
 }
 
-/* This spares the server's own flush the wait. */
+/* Flushing the file here saves the server from waiting for its own flush later. */
 static bool
 flush_file(const char *path)
 {
@@ -173,7 +173,7 @@ drop_unwanted_slots(Fetcher *fetcher)
 }
 
 static void
-answer_if_settled(Fetcher *fetcher)
+answer_if_known(Fetcher *fetcher)
 {
 	Slot *slot = fetcher->asked_for;
 	char ready;
@@ -199,7 +199,7 @@ end_conversation(Fetcher *fetcher)
 	fetcher->last_request_time = restore_now_ms();
 }
 
-/* The jobs pass the server's newest restartpoint on to a command that has %r. */
+/* Each request brings the command's text anew, because its %r changes with each restartpoint. */
 static bool
 read_command(Fetcher *fetcher)
 {
@@ -253,8 +253,10 @@ read_request(Fetcher *fetcher)
 }
 
 /*
- * A paused or delayed standby will come back for what we hold, however long it
- * takes.  One whose last request failed has probably gone on to streaming.
+ * The fetcher is unneeded after it has been idle for a while, unless it holds
+ * segments and served the last request: a paused or delayed standby will come back
+ * for them, however long it takes.  A standby whose last request failed has
+ * probably gone on to streaming.
  */
 static bool
 is_unneeded(const Fetcher *fetcher)
@@ -289,7 +291,7 @@ serve(Fetcher *fetcher)
 
 		reap_jobs(fetcher);
 		if (fetcher->client >= 0)
-			answer_if_settled(fetcher);
+			answer_if_known(fetcher);
 		start_jobs(fetcher);
 		if (!restore_wait(watched, restore_now_ms() + POLL_INTERVAL_MS))
 			continue;
@@ -312,7 +314,7 @@ leave(Fetcher *fetcher)
 
 	restore_channel_close(fetcher->spool.listener);
 
-	/* The name of an open file goes at once.  Freeing its space is what takes time. */
+	/* We hold the files open, so that removing them is quick and their space is freed later. */
 	for (Slot *slot = fetcher->window.slots; slot < end; slot++)
 	{
 		locate(fetcher, slot, name, path);
@@ -362,6 +364,7 @@ restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluste
 					   .last_request_time = restore_now_ms()};
 	pid_t child;
 
+	Assert(cluster->called_by_server && segment_size > 0);
 	if (!restore_spool_create(&fetcher.spool))
 		return;
 	child = restore_fork();
@@ -372,7 +375,7 @@ restore_fetcher_start(const RestoreOptions *options, const DataDirectory *cluste
 	}
 	if (child != 0)
 	{
-		/* With the listener open here, we would wait for a fetcher that has died. */
+		/* If the parent kept the listener open, it could wait for a fetcher that has died. */
 		close(fetcher.spool.listener);
 		close(fetcher.spool.lock);
 		return;

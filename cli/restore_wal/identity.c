@@ -13,9 +13,9 @@
 #include "identity.h"
 
 /*
- * The server has replaced %r with a segment's name before we see the command,
- * and that name moves on with each restartpoint.  It never lies past the
- * requested segment.  The zeros of its timeline tell it from keys and hashes.
+ * Blanks out what the server put for %r, which is a segment's name that moves on
+ * with each restartpoint.  We know it by the leading zeros of its timeline, which
+ * keys and hashes lack, and by its not lying past the requested segment.
  */
 static void
 blank_restartpoints(char *command, const char *requested)

@@ -8,7 +8,7 @@
 #include "data_directory.h"
 #include "options.h"
 
-/* The same for all requests from one run of the server with one restore_command. */
+/* Returns a hash that is the same for all requests of one server run and one restore_command. */
 extern uint64 restore_identity(const RestoreOptions *options, const DataDirectory *cluster);
 
 #endif

@@ -20,12 +20,15 @@
 #include "spool.h"
 #include "spool_layout.h"
 
-/* What release 0.1.0 used. */
+/* Release 0.1.0 used these, and its files or its fetcher may outlast an upgrade. */
 #define OLD_SOCKET SPOOL_DIRECTORY "/fetcher"
 #define OLD_REQUEST_SIZE 40
 #define OLD_TEMPORARY_SUFFIX ".fetching"
 
-/* One that still runs after an upgrade leaves at a request that is not meant for it. */
+/*
+ * A fetcher of release 0.1.0 exits when it gets a request with another identity, as
+ * this one has.
+ */
 static void
 dismiss_old_fetcher(void)
 {
@@ -70,8 +73,8 @@ remove_temporary_files(void)
 }
 
 /*
- * pg_rewind may have listed the other files, and would fail if they vanished.
- * It does not list a socket, and fails if that stays.
+ * When pg_rewind calls us, we remove only the socket of release 0.1.0.  pg_rewind
+ * fails if a socket stays, but also if a file that it has listed vanishes.
  */
 static void
 remove_old_socket_beside(const char *destination)

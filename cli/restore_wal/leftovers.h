@@ -8,7 +8,7 @@
 #include "data_directory.h"
 #include "options.h"
 
-/* Nothing depends on it, so a failure passes in silence. */
+/* Nothing depends on this cleanup, so its failures are not reported. */
 extern void restore_remove_leftovers(const RestoreOptions *options, const DataDirectory *cluster);
 
 #endif

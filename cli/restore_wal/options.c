@@ -10,13 +10,18 @@
 #include "common/logging.h"
 #include "getopt_long.h"
 
-#include "common/quantity.h"
-#include "fetch.h"
+#include "base/quantity.h"
+#include "base/version.h"
 #include "options.h"
 #include "process.h"
 
 #define MEGABYTE ((int64) 1024 * 1024)
-#define SPACES " \t\r\n"
+#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/"
+#define LIST_SPACES " \t\r\n"
+
+/* These leave room in a path buffer for what we add. */
+#define RESTORE_MAX_NAME_LENGTH 64
+#define RESTORE_MAX_PATH_LENGTH (MAXPGPATH - 64)
 
 #define DEFAULT_JOBS 8
 #define DEFAULT_SPOOL_MEGABYTES 256
@@ -75,7 +80,7 @@ handle_help_and_version(const char *argument)
 	if (strcmp(argument, "--help") == 0 || strcmp(argument, "-?") == 0)
 		print_help();
 	else if (strcmp(argument, "--version") == 0 || strcmp(argument, "-V") == 0)
-		puts("pg_upkeep " UPKEEP_VERSION " (PostgreSQL " PG_VERSION ")");
+		puts(VERSION_LINE);
 	else
 		return;
 	if (fflush(stdout) != 0 || ferror(stdout))
@@ -83,18 +88,18 @@ handle_help_and_version(const char *argument)
 	restore_exit(0);
 }
 
-/* These return NULL after storing the value, or else what is wrong with it. */
+/* The following functions return NULL after storing the value, or else what is wrong with it. */
 
 static const char *
 read_exit_code(const char **cursor, long *code)
 {
 	char *end;
 
-	*cursor += strspn(*cursor, SPACES);
+	*cursor += strspn(*cursor, LIST_SPACES);
 	if (!isdigit((unsigned char) **cursor))
 		return "an exit code is expected";
 	*code = strtol(*cursor, &end, 10);
-	*cursor = end + strspn(end, SPACES);
+	*cursor = end + strspn(end, LIST_SPACES);
 	return *code > RESTORE_LAST_ABSENT_CODE ? "a code above 125 always means a failure" : NULL;
 }
 
@@ -121,7 +126,7 @@ read_exit_codes(const char *list, bool *means_absent)
 			return "codes and ranges are separated by commas, as in 1,3-5";
 		for (long code = first; code <= last; code++)
 			means_absent[code] = true;
-		list += strspn(list, SPACES ",");
+		list += strspn(list, LIST_SPACES ",");
 	} while (*list != '\0');
 	return NULL;
 }
@@ -191,6 +196,12 @@ parse_option(int option, RestoreOptions *options)
 		default:
 			return false; /* getopt_long has complained. */
 	}
+}
+
+bool
+restore_is_plain_word(const char *text)
+{
+	return text[0] != '\0' && text[0] != '-' && text[strspn(text, PLAIN_CHARACTERS)] == '\0';
 }
 
 static bool

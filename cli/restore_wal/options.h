@@ -7,7 +7,7 @@
 
 #define RESTORE_EXIT_ABSENT 1
 
-/* Stops the server.  It is above 125, and not the shell's code for any signal. */
+/* This exit code stops the server.  It is above 125, and is not the shell's code for any signal. */
 #define RESTORE_EXIT_FATAL 200
 
 #define RESTORE_LAST_ABSENT_CODE 125
@@ -26,5 +26,8 @@ typedef struct RestoreOptions
 
 /* Exits after --help and on a mistake. */
 extern void restore_parse_options(int argc, char **argv, RestoreOptions *options);
+
+/* Whether no shell, however deeply nested or quoted, gives any of the text a meaning. */
+extern bool restore_is_plain_word(const char *text);
 
 #endif

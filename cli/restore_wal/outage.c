@@ -2,19 +2,20 @@
  * outage.c
  *	  What a standby remembers of an archive that fails or hangs.
  *
- * A standby neither streams nor notices a promotion until we have answered, and
- * before either it makes several requests: after a restart, one for each segment
- * that it already has.  If each got all its retries and time, one outage would be
- * paid for many times.  So a request that fails leaves a note for the next.
+ * A standby neither streams nor notices a promotion until we have answered, and it
+ * makes several requests before either.  After a restart it makes one for each
+ * segment that it already has.  If each request got all its retries and time, the
+ * standby would wait out one outage many times.  So a request that fails leaves a
+ * note for the next.
  *
- * The note never keeps us from asking for WAL that the server lacks.  It only
- * cuts the attempt short, and the first answer from the archive removes it.
+ * The note never keeps us from asking for WAL that the server lacks.  It only cuts
+ * the attempt short, and the first answer from the archive removes it.
  *
- * An attempt that is cut short misses an archive that is only slow, and at a
- * promotion that loses commits.  So a segment gets its full time when a promotion
- * is pending.  It also does when the standby is back from streaming, where it may
- * have taken such a request unseen.  The sign of that is its search for a new
- * timeline: a request for a history file.
+ * An attempt that is cut short can miss an archive that is only slow, and at a
+ * promotion that would lose commits.  So a segment gets its full time when a
+ * promotion is pending.  It also gets it when the standby comes back from
+ * streaming, since it may have accepted a promotion there without our seeing it.
+ * We recognize that return by the standby's request for a history file.
  */
 #include "postgres_fe.h"
 
@@ -33,11 +34,14 @@
 
 #define STANDBY_RETRIES 2
 
-/* The brief time is this share of the timeout, up to a bound. */
+/* While the archive hangs, an attempt gets the timeout divided by this, up to a bound. */
 #define BRIEF_DIVISOR 10
 #define LONGEST_BRIEF_MS 10000
 
-/* After one timeout's length, or this if it is more, a slow archive gets its full time again. */
+/*
+ * A note of a hang expires after one timeout, or after this if that is longer.  An
+ * archive that is only slow then gets its full time again.
+ */
 #define SHORTEST_HANG_MS 30000
 
 typedef struct Note
@@ -79,7 +83,7 @@ restore_outage_recall(const RestoreOptions *options, const DataDirectory *cluste
 	return patience;
 }
 
-/* Without the note the next request is only slower. */
+/* A failure to write is ignored, since without the note the next request is only slower. */
 static void
 write_note(const Patience *patience, Outage for_segments, Outage for_histories)
 {
@@ -119,7 +123,7 @@ restore_outage_record(const Patience *patience, FetchOutcome outcome)
 bool
 restore_outage_spares_fetch(const Patience *patience)
 {
-	/* At the end of recovery a failure is worth its warning. */
+	/* At the end of recovery we always try, so that the log shows a failing archive. */
 	return patience->outage != OUTAGE_NONE && !patience->cluster->promoting &&
 		   restore_server_has_whole(patience->options->file, patience->cluster);
 }

@@ -35,10 +35,10 @@ extern void restore_outage_record(const Patience *patience, FetchOutcome outcome
 /* Whether the archive is in trouble, and the server has the whole file already. */
 extern bool restore_outage_spares_fetch(const Patience *patience);
 
-/* After a timeout: gives a segment its full time after all, if the standby is to be promoted. */
+/* Call this after a timeout.  If a promotion is pending, it grants a segment its full time. */
 extern bool restore_extend_for_promotion(Patience *patience);
 
-/* For the next wait, in milliseconds.  0 is no limit. */
+/* Returns the limit for the next wait, in milliseconds, or 0 for none. */
 extern int restore_time_limit(const Patience *patience);
 extern int restore_retry_limit(const Patience *patience);
 

@@ -68,13 +68,15 @@ restore_exit(int code)
 }
 
 /*
- * Exits as a shell does whose command got the signal, which the server
- * understands.  But a fast shutdown ends the startup process without waiting
- * for us, and then the postmaster may be the one to see our code.
+ * Exits with 128 plus the signal, as a shell does, which the server understands.
+ * But a fast shutdown ends the startup process without waiting for us.  A
+ * postmaster that is process 1 then inherits us, and would take that code for a
+ * crash, so in that case we exit with 1.
  */
 void
 restore_exit_on_signal(void)
 {
+	Assert(restore_stop_requested());
 	if (stop_signal == SIGTERM && stopped_by_process_one)
 	{
 		int64 deadline = restore_now_ms() + GRACE_MS;
@@ -214,6 +216,7 @@ restore_wait(int descriptor, int64 deadline)
 	int longest = needed_parent != 0 ? PARENT_POLL_MS : LONGEST_POLL_MS;
 	char drained[64];
 
+	Assert(wakeup_pipe[0] >= 0);
 	if (poll(watched, lengthof(watched), (int) Min(Max(left, 0), longest)) <= 0)
 		return false;
 	while (read(wakeup_pipe[0], drained, sizeof(drained)) > 0)
@@ -230,7 +233,7 @@ restore_sleep(int milliseconds)
 		restore_wait(-1, deadline);
 }
 
-/* Like fork(), for a child in this process group, or for 0 in a new one, that calls exec next. */
+/* Forks a child that will call exec.  It joins this process group, or for 0, leads a new one. */
 static pid_t
 fork_into_group(pid_t group)
 {
@@ -335,7 +338,10 @@ run_in_group(const char *command, pid_t group, int64 deadline, int *wait_status)
 		restore_wait(-1, deadline);
 	}
 
-	/* A killed shell leaves its pipeline running.  What a tool leaves on purpose may stay. */
+	/*
+	 * A killed shell leaves its pipeline running, so we end that.  After a normal
+	 * exit we do not, as a tool may leave a process behind on purpose.
+	 */
 	if (WIFSIGNALED(*wait_status))
 		end_group(group, shell);
 	return restore_stop_requested() ? COMMAND_STOPPED : COMMAND_FINISHED;

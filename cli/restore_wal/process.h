@@ -23,13 +23,13 @@ extern void restore_exit_on_signal(void) __attribute__((noreturn));
 extern void restore_catch_signals(void);
 extern bool restore_stop_requested(void);
 
-/* Like fork(), for a child that goes on using this file. */
+/* Like fork(), but it sets this file's state up anew, so that the child can use it. */
 extern pid_t restore_fork(void);
 
-/* From now on it counts as a request to stop when this process is no longer our parent. */
+/* From now on, restore_stop_requested is also true once this process is no longer our parent. */
 extern void restore_stop_with_parent(pid_t parent);
 
-/* From now on a long wait is logged, as one for this file. */
+/* From now on a long wait is logged, with the name of the file that is awaited. */
 extern void restore_log_waits_for(const char *name);
 
 extern int64 restore_now_ms(void);

@@ -27,7 +27,6 @@
 
 #include "common/logging.h"
 
-#include "commands.h"
 #include "data_directory.h"
 #include "direct.h"
 #include "fetcher.h"
@@ -35,9 +34,10 @@
 #include "options.h"
 #include "outage.h"
 #include "process.h"
+#include "restore_wal.h"
 #include "spool.h"
 
-/* Why the server may be told that a file is absent after a failure, or NULL if it must stop. */
+/* Returns why the server may be told "absent" after a failure, or NULL if it must stop. */
 static const char *
 reason_to_go_on(const RestoreOptions *options, const DataDirectory *cluster, const Fetch *fetch)
 {
@@ -73,8 +73,9 @@ give_up(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *
 }
 
 /*
- * A point-in-time recovery is sure to want what follows, so that is fetched
- * beside its first segment.  A standby mostly asks for what does not exist yet.
+ * A point-in-time recovery is sure to want the following segments, so the fetcher
+ * starts before the first has arrived.  A standby mostly asks for segments that do
+ * not exist yet.
  */
 static void
 start_fetcher_early(const RestoreOptions *options, const DataDirectory *cluster, SpoolLink *spool)

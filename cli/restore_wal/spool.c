@@ -28,7 +28,7 @@
 #include "spool_layout.h"
 #include "validate.h"
 
-/* What the fetcher may need beyond a command's timeout, to end it and to answer. */
+/* Beyond a command's timeout, the fetcher may need this long to end the command and answer. */
 #define ANSWER_MARGIN_MS 5000
 
 static void
@@ -69,7 +69,7 @@ send_request(SpoolLink *link, SpoolRequestKind kind)
 	return link->socket >= 0;
 }
 
-/* The fetcher's answer.  Silence or a closed connection is a no, and ends the link. */
+/* Returns the fetcher's answer.  Silence or a closed connection counts as no, and ends the link. */
 static bool
 receive_answer(SpoolLink *link, int limit_ms)
 {
@@ -102,7 +102,7 @@ restore_spool_take(SpoolLink *link, int limit_ms)
 		   rename(path, link->options->path) == 0;
 }
 
-/* False if there is no fetcher to hear it. */
+/* Returns false if there is no fetcher to tell. */
 bool
 restore_spool_report_served(SpoolLink *link)
 {
@@ -157,7 +157,7 @@ lock_directory(void)
 	return -1;
 }
 
-/* Makes an empty spool, no more open than the cluster, and a socket to listen on. */
+/* Makes an empty spool with the permissions of the data directory, and a socket to listen on. */
 bool
 restore_spool_create(SpoolOwnership *ownership)
 {
@@ -166,7 +166,7 @@ restore_spool_create(SpoolOwnership *ownership)
 	if ((ownership->lock = lock_directory()) < 0)
 		return errno != EWOULDBLOCK && complain();
 
-	/* rmtree has its own complaints. */
+	/* rmtree prints its own warnings. */
 	if (fchmod(ownership->lock, pg_dir_create_mode) != 0)
 		complain();
 	else if (rmtree(SPOOL_DIRECTORY, false))
@@ -180,7 +180,7 @@ restore_spool_create(SpoolOwnership *ownership)
 	return false;
 }
 
-/* Only for its owner.  False if the directory is still there. */
+/* The caller must hold the spool's lock.  Returns false if the directory is still there. */
 bool
 restore_spool_remove(void)
 {

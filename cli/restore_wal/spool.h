@@ -30,7 +30,7 @@ typedef struct SpoolLink
 {
 	const RestoreOptions *options;
 	const DataDirectory *cluster;
-	bool wanted; /* this is a request that fetching ahead is for */
+	bool wanted; /* fetching ahead would help this kind of request */
 	int socket;	 /* -1 without a fetcher */
 } SpoolLink;
 

@@ -57,7 +57,10 @@ is_switch(const XLogRecord *header)
 	return header->xl_rmid == RM_XLOG_ID && (header->xl_info & ~XLR_INFO_MASK) == XLOG_SWITCH;
 }
 
-/* Takes the next bytes of the current record.  False if they complete a bad one. */
+/*
+ * Takes the next bytes of the current record.  Returns false if they end it, and
+ * its CRC is wrong.
+ */
 static bool
 walk_bytes(Walk *walk, const char *bytes, uint32 length)
 {
@@ -164,8 +167,9 @@ read_chunk(int file, char *chunk, uint32 offset, Validation *result)
 }
 
 /*
- * Records that stop early are damage if a later page belongs to this segment.
- * Otherwise it is what a copy of the server's newest segment looks like.
+ * If the valid records stop early and a later page belongs to this segment, the
+ * file is damaged.  If no later page does, it is only unfinished, like a copy of
+ * the server's newest segment.
  */
 static void
 validate_records(int file, const XLogPageHeaderData *first, TimeLineID timeline, Validation *result)
@@ -296,7 +300,11 @@ validate_segment(int file, const char *name, const DataDirectory *cluster, bool 
 	}
 }
 
-/* An ancestor, where it was left, and at least one more character to show that this is whole. */
+/*
+ * An entry holds an ancestor timeline and the position at which it was left.  At
+ * least one more character must follow, to show that the position was not cut
+ * short.
+ */
 static bool
 is_history_entry(const char *line, TimeLineID *ancestor, TimeLineID timeline)
 {

@@ -34,7 +34,7 @@ extern bool restore_is_segment_name(const char *name);
 extern Validation restore_validate(const char *path, const char *name,
 								   const DataDirectory *cluster);
 
-/* The same for the server's own copy, which it turns to when it is told that a file is absent. */
+/* Validates the server's own copy, which it turns to when it is told that a file is absent. */
 extern bool restore_server_has_whole(const char *name, const DataDirectory *cluster);
 
 /* Looks only at the size and the first page header of a segment. */

@@ -43,7 +43,10 @@ restore_window_move(Window *window, SegmentId served)
 {
 	Slot *slot = restore_window_slot(window, served);
 
-	/* The archive had what we could not get, so what follows may have arrived too. */
+	/*
+	 * The server got a segment that we had failed to fetch, so our other failures
+	 * are tried again.
+	 */
 	if (slot != NULL && slot->state != SLOT_READY)
 		for (int i = 0; i < window->size; i++)
 			if (window->slots[i].state == SLOT_FAILED)
@@ -55,6 +58,7 @@ restore_window_move(Window *window, SegmentId served)
 void
 restore_window_finish(Window *window, Slot *slot, bool fetched)
 {
+	Assert(slot->state == SLOT_RUNNING || slot->state == SLOT_DIRECT);
 	slot->state = fetched ? SLOT_READY : SLOT_FAILED;
 	window->probing = !fetched;
 }

@@ -16,8 +16,8 @@ typedef enum SlotState
 	SLOT_EMPTY,
 	SLOT_RUNNING,
 	SLOT_READY,
-	SLOT_DIRECT, /* the server has asked for it, and it is being fetched for it */
-	SLOT_FAILED	 /* only stops us from going further: a request still runs the command */
+	SLOT_DIRECT, /* the request for it is fetching it directly */
+	SLOT_FAILED	 /* we fetch nothing past it, but a request for it still runs the command */
 } SlotState;
 
 typedef struct Slot
@@ -40,10 +40,10 @@ typedef struct Window
 extern Window restore_window_create(SegmentId served, uint64 size, int jobs, bool probing);
 extern bool restore_window_contains(const Window *window, SegmentId segment);
 
-/* NULL for a segment outside the window. */
+/* Returns NULL for a segment outside the window. */
 extern Slot *restore_window_slot(Window *window, SegmentId segment);
 
-/* The caller then empties the slots whose segments the window no longer contains. */
+/* Moves the window past a segment.  The caller must then empty the slots that fell out of it. */
 extern void restore_window_move(Window *window, SegmentId served);
 
 extern void restore_window_finish(Window *window, Slot *slot, bool fetched);

@@ -5,10 +5,10 @@
  */
 #include "postgres_fe.h"
 
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "status/status.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "status/json.h"
 
 static bool needs_comma;
 
@@ -88,7 +88,8 @@ static void
 put_limits(const Report *report)
 {
 	begin("limits", "{");
-	for (const Gauge *gauge = report->gauges; gauge < report->gauges + RESOURCE_COUNT; gauge++)
+	for (const Gauge *gauge = report->figures.gauges;
+		 gauge < report->figures.gauges + RESOURCE_COUNT; gauge++)
 	{
 		begin(gauge->key, "{");
 		put_count("used", gauge->used);
@@ -105,22 +106,22 @@ static void
 put_databases(const Report *report)
 {
 	begin("databases", "[");
-	for (int i = 0; i < report->ages.database_count; i++)
+	for (int i = 0; i < report->facts->ages.database_count; i++)
 	{
-		const Database *database = &report->ages.databases[i];
-		const DatabaseTotals *totals = &report->totals[i];
+		const Database *database = &report->facts->ages.databases[i];
+		const DatabaseTotals *totals = &report->figures.totals[i];
 
 		begin(NULL, "{");
 		put_text("name", database->name);
-		put_text("state", database->is_invalid				? "invalid" :
-						  !database->allows_connections		? "closed" :
-						  totals->overdue_tables == UNKNOWN ? "unreachable" :
-															  "read");
+		put_text("state", database->is_invalid			? "invalid" :
+						  !database->allows_connections ? "closed" :
+						  !report->facts->has_tables[i] ? "unreachable" :
+														  "read");
 		put_age("xid_age", database->xid_age);
 		put_age("multixact_age", database->mxid_age);
-		put_count("members", database_members(report, database));
+		put_count("members", database_members(report->facts, database));
 		put_count("overdue_tables", totals->overdue_tables);
-		put_count("overdue_bytes", pages_to_bytes(report, totals->overdue_pages));
+		put_count("overdue_bytes", pages_to_bytes(report->facts, totals->overdue_pages));
 		end("}");
 	}
 	end("]");
@@ -133,7 +134,7 @@ put_storage(const Report *report, const Storage *storage)
 
 	put_age("xid_age", storage->xid_age);
 	put_age("multixact_age", storage->mxid_age);
-	put_count("bytes", pages_to_bytes(report, storage->pages));
+	put_count("bytes", pages_to_bytes(report->facts, storage->pages));
 	put_count("pages_to_freeze", unfrozen_pages(storage));
 	put_count("live_rows", is_counted ? storage->live_rows : UNKNOWN);
 	put_count("dead_rows", is_counted ? storage->dead_rows : UNKNOWN);
@@ -177,7 +178,7 @@ put_holders(const HolderList *holders)
 		put_text("database", holder->database);
 		put_count("pid", holder->pid);
 		put_age("xid_age", holder->xid_age);
-		put_count("multixact_age", holder->kind >= HOLDER_TEMPORARY ? holder->mxid_age : UNKNOWN);
+		put_count("multixact_age", is_temporary_table(holder) ? holder->mxid_age : UNKNOWN);
 		put_age("gain", holder->gain);
 		put_text("description", holder->description);
 		put_text("instruction", holder->instruction);
@@ -191,8 +192,8 @@ static void
 put_vacuums(const Report *report)
 {
 	begin("vacuums", "[");
-	for (const ShownVacuum *shown = report->vacuums; shown < report->vacuums + report->vacuum_count;
-		 shown++)
+	for (const ShownVacuum *shown = report->figures.vacuums;
+		 shown < report->figures.vacuums + report->figures.vacuum_count; shown++)
 	{
 		begin(NULL, "{");
 		put_count("pid", shown->vacuum.pid);
@@ -237,14 +238,14 @@ put_standby(const Standby *standby)
 }
 
 static void
-put_gaps(const Server *server)
+put_omissions(const Omissions *omissions)
 {
 	begin("not_seen", "[");
-	for (int i = 0; i < server->gap_count; i++)
+	for (int i = 0; i < omissions->count; i++)
 	{
 		begin(NULL, "{");
-		put_text("message", server->gaps[i].what);
-		put_text("command", server->gaps[i].remedy);
+		put_text("message", omissions->items[i].what);
+		put_text("command", omissions->items[i].remedy);
 		end("}");
 	}
 	end("]");
@@ -255,22 +256,22 @@ print_json(const Report *report)
 {
 	needs_comma = false;
 	begin(NULL, "{");
-	put_flag("healthy", report->findings.count == 0);
-	put_text("server_version", report->server->version);
-	put_text("engine", report->engine);
-	put_real("sample_seconds", report->sample_seconds);
+	put_flag("healthy", is_healthy(report));
+	put_text("server_version", report->facts->server->version);
+	put_text("engine", availability_name(report->facts->engine));
+	put_real("sample_seconds", report->figures.sample_seconds);
 	put_findings("findings", "code", &report->findings);
 	put_limits(report);
 	put_databases(report);
-	put_tables(report, "oldest_tables", &report->oldest);
-	put_tables(report, "bloated_tables", &report->most_dead);
-	put_holders(&report->holders);
+	put_tables(report, "oldest_tables", &report->figures.oldest);
+	put_tables(report, "bloated_tables", &report->figures.most_dead);
+	put_holders(&report->facts->holders);
 	put_vacuums(report);
-	if (report->server->is_standby)
-		put_standby(&report->standby);
+	if (report->facts->server->is_standby)
+		put_standby(&report->facts->standby);
 	else
 		put("standby", "null");
 	put_findings("advice", "setting", &report->advice);
-	put_gaps(report->server);
+	put_omissions(&report->facts->omissions);
 	end("}\n");
 }

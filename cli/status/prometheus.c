@@ -5,10 +5,10 @@
  */
 #include "postgres_fe.h"
 
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "status/status.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "status/prometheus.h"
 
 static const char *metric_name;
 static const char *metric_help; /* until it has been printed */
@@ -50,7 +50,7 @@ put_findings(const Report *report)
 	const FindingList *findings = &report->findings;
 
 	begin_gauge("healthy", "1 if there are no findings.");
-	put_sample(NULL, findings->count == 0);
+	put_sample(NULL, is_healthy(report));
 
 	/* Findings with one code are next to each other. */
 	begin_gauge("finding", "1 for each kind of finding that there is.");
@@ -59,34 +59,34 @@ put_findings(const Report *report)
 			put_sample(label("code", findings->items[i].code), 1);
 
 	begin_gauge("not_seen", "Number of things that could not be read, or only estimated.");
-	put_sample(NULL, report->server->gap_count);
+	put_sample(NULL, report->facts->omissions.count);
 }
 
 static void
 put_limits(const Report *report)
 {
-	const Gauge *end = report->gauges + RESOURCE_COUNT;
+	const Gauge *end = report->figures.gauges + RESOURCE_COUNT;
 
 	begin_gauge("limit_used_ratio",
 				"Share of the resource that is used. At 1, writes are refused.");
-	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+	for (const Gauge *gauge = report->figures.gauges; gauge < end; gauge++)
 		if (gauge->used != UNKNOWN && gauge->limit != NO_LIMIT)
 			put_sample(label("resource", gauge->key), (double) gauge->used / gauge->limit);
 
 	begin_gauge("limit_estimated", "1 if the share that is used is an estimate.");
-	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+	for (const Gauge *gauge = report->figures.gauges; gauge < end; gauge++)
 		put_sample(label("resource", gauge->key), gauge->is_estimate);
 
 	begin_gauge("limit_time_left_seconds", "Time until the limit at the sampled rate.");
-	for (const Gauge *gauge = report->gauges; gauge < end; gauge++)
+	for (const Gauge *gauge = report->figures.gauges; gauge < end; gauge++)
 		put_sample(label("resource", gauge->key), gauge->seconds_left);
 }
 
 static void
 put_databases(const Report *report)
 {
-	const Database *first = report->ages.databases;
-	const Database *end = first + report->ages.database_count;
+	const Database *first = report->facts->ages.databases;
+	const Database *end = first + report->facts->ages.database_count;
 
 	begin_gauge("database_xid_age", "Age of the oldest transaction ID that may be unfrozen.");
 	for (const Database *database = first; database < end; database++)
@@ -100,12 +100,13 @@ put_databases(const Report *report)
 
 	begin_gauge("database_members", "Multixact members that the database's age keeps in use.");
 	for (const Database *database = first; database < end; database++)
-		put_sample(label("database", database->name), database_members(report, database));
+		put_sample(label("database", database->name), database_members(report->facts, database));
 
 	begin_gauge("database_overdue_bytes", "At most this much is left to freeze in overdue tables.");
 	for (const Database *database = first; database < end; database++)
-		put_sample(label("database", database->name),
-				   pages_to_bytes(report, report->totals[database - first].overdue_pages));
+		put_sample(
+			label("database", database->name),
+			pages_to_bytes(report->facts, report->figures.totals[database - first].overdue_pages));
 }
 
 static const char *
@@ -119,16 +120,18 @@ static void
 put_tables(const Report *report)
 {
 	begin_gauge("table_xid_age", "XID age of the oldest tables, with their TOAST tables.");
-	for (int i = 0; i < report->oldest.count; i++)
-		put_sample(table_labels(report->oldest.items[i]), table_xid_age(report->oldest.items[i]));
+	for (int i = 0; i < report->figures.oldest.count; i++)
+		put_sample(table_labels(report->figures.oldest.items[i]),
+				   table_xid_age(report->figures.oldest.items[i]));
 
 	begin_gauge("table_dead_bytes", "Estimated space of dead rows in the most bloated tables.");
-	for (int i = 0; i < report->most_dead.count; i++)
-		put_sample(table_labels(report->most_dead.items[i]),
-				   pages_to_bytes(report, table_dead_pages(report->most_dead.items[i])));
+	for (int i = 0; i < report->figures.most_dead.count; i++)
+		put_sample(
+			table_labels(report->figures.most_dead.items[i]),
+			pages_to_bytes(report->facts, table_dead_pages(report->figures.most_dead.items[i])));
 }
 
-/* By kind, as process IDs would make a new series at every scrape. */
+/* Holders are grouped by kind, since process IDs would make a new time series at every scrape. */
 static void
 put_holders(const HolderList *holders)
 {
@@ -172,9 +175,9 @@ print_prometheus(const Report *report)
 	put_limits(report);
 	put_databases(report);
 	put_tables(report);
-	put_holders(&report->holders);
+	put_holders(&report->facts->holders);
 	begin_gauge("running_vacuums", "Number of vacuums that are running.");
-	put_sample(NULL, report->vacuum_count);
-	if (report->server->is_standby)
-		put_standby(&report->standby);
+	put_sample(NULL, report->figures.vacuum_count);
+	if (report->facts->server->is_standby)
+		put_standby(&report->facts->standby);
 }

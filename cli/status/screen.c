@@ -6,20 +6,15 @@
 
 #include <math.h>
 
-#include "common/layout.h"
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "status/status.h"
+#include "base/layout.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "status/findings.h"
+#include "status/screen.h"
 
-/* Fewer dead rows than this are the everyday state of any table. */
+/* Any table has this much in dead rows on a normal day, so less is not shown. */
 #define LEAST_DEAD_BYTES_SHOWN (64 * 1024)
-
-static void
-print_heading(const char *heading)
-{
-	printf("\n%s\n", emphasized(heading));
-}
 
 static void
 print_section(const Grid *grid)
@@ -28,12 +23,6 @@ print_section(const Grid *grid)
 		return;
 	putchar('\n');
 	print_grid(grid);
-}
-
-static const char *
-format_pages(const Report *report, int64 pages)
-{
-	return format_bytes(pages_to_bytes(report, pages));
 }
 
 static void
@@ -50,15 +39,15 @@ print_findings(const FindingList *findings, const char *lead)
 static void
 print_verdict(const Report *report)
 {
-	const Server *server = report->server;
+	const Server *server = report->facts->server;
 	const char *verdict = "Healthy";
 
-	if (exhausted_resource(&report->ages) != NULL)
+	if (are_writes_refused(&report->facts->ages))
 		verdict = "EMERGENCY";
-	else if (report->findings.count > 0)
+	else if (!is_healthy(report))
 		verdict = "Needs attention";
 	printf("%s (PostgreSQL %s %s, engine %s)\n", emphasized(verdict), server->version,
-		   server->is_standby ? "standby" : "primary", report->engine);
+		   server->is_standby ? "standby" : "primary", availability_name(report->facts->engine));
 	print_findings(&report->findings, "  ! ");
 }
 
@@ -78,7 +67,8 @@ print_limits(const Report *report)
 	Grid grid = {0};
 
 	add_grid_row(&grid, "Limits", "used", "of limit", "per second", "time left");
-	for (const Gauge *gauge = report->gauges; gauge < report->gauges + RESOURCE_COUNT; gauge++)
+	for (const Gauge *gauge = report->figures.gauges;
+		 gauge < report->figures.gauges + RESOURCE_COUNT; gauge++)
 		add_grid_row(
 			&grid, format("%s%s", gauge->title, gauge->is_estimate ? " (estimate)" : ""),
 			gauge->used == UNKNOWN ? "unknown" : format_count(gauge->used),
@@ -86,32 +76,32 @@ print_limits(const Report *report)
 			gauge->per_second == UNKNOWN ? "unknown" : format_count(ceil(gauge->per_second)),
 			format_time_left(gauge));
 	print_section(&grid);
-	if (report->total.overdue_tables > 0)
-		print_paragraph("  ",
-						format("Work left: up to %s to freeze in %s.",
-							   format_pages(report, report->total.overdue_pages),
-							   format_counted(report->total.overdue_tables, "overdue table")));
+	if (report->figures.total.overdue_tables > 0)
+		print_paragraph(
+			"  ", format("Work left: up to %s to freeze in %s.",
+						 format_pages(report->facts->server, report->figures.total.overdue_pages),
+						 format_counted(report->figures.total.overdue_tables, "overdue table")));
 }
 
 /* Only an old holder comes with its command, so that nobody ends a harmless session in haste. */
 static void
 print_holders(const Report *report)
 {
-	const Holder *end = report->holders.items + report->holders.count;
+	const Holder *end = report->facts->holders.items + report->facts->holders.count;
 	int old = 0;
 	int young = 0;
 
-	for (const Holder *holder = report->holders.items; holder < end; holder++)
+	for (const Holder *holder = report->facts->holders.items; holder < end; holder++)
 	{
-		if (!is_old_holder(report, holder))
+		if (!is_old_holder(report->settings, holder))
 			continue;
 		if (old == 0)
 			print_heading("Holding the horizon");
 		print_holder(holder, ++old);
 	}
-	for (const Holder *holder = report->holders.items; holder < end; holder++)
+	for (const Holder *holder = report->facts->holders.items; holder < end; holder++)
 	{
-		if (is_old_holder(report, holder))
+		if (is_old_holder(report->settings, holder))
 			continue;
 		if (young == 0)
 			print_heading("Holders too young to matter");
@@ -129,22 +119,23 @@ print_databases(const Report *report)
 	Grid grid = {0};
 
 	add_grid_row(&grid, "Databases", "XID age", "", "multixact age", "", "members", "to freeze");
-	for (int i = 0; i < report->ages.database_count; i++)
+	for (int i = 0; i < report->facts->ages.database_count; i++)
 	{
-		const Database *database = &report->ages.databases[i];
-		int64 pages = report->totals[i].overdue_pages;
+		const Database *database = &report->facts->ages.databases[i];
+		int64 pages = report->figures.totals[i].overdue_pages;
 
-		add_grid_row(&grid, shown_identifier(database->name), format_count(database->xid_age),
-					 format_percent(database->xid_age, STOP_AGE), format_count(database->mxid_age),
-					 format_percent(database->mxid_age, STOP_AGE),
-					 format_members(&report->ages, database_members(report, database)),
-					 pages == UNKNOWN ? "?" :
-					 pages == 0		  ? "-" :
-										format_pages(report, pages));
+		add_grid_row(
+			&grid, shown_identifier(database->name), format_count(database->xid_age),
+			format_percent(database->xid_age, STOP_AGE), format_count(database->mxid_age),
+			format_percent(database->mxid_age, STOP_AGE),
+			format_members(&report->facts->ages, database_members(report->facts, database)),
+			pages == UNKNOWN ? "?" :
+			pages == 0		 ? "-" :
+							   format_pages(report->facts->server, pages));
 
 		/* Every cluster has template0, and it is only worth a word once it is overdue. */
 		if (strcmp(database->name, "template0") != 0 ||
-			database->xid_age > report->server->freeze_max_age)
+			database->xid_age > report->facts->server->freeze_max_age)
 			grid.rows[grid.count - 1].note = closed_database_note(database);
 	}
 	print_section(&grid);
@@ -163,10 +154,10 @@ print_oldest_tables(const Report *report)
 	Grid grid = {0};
 
 	add_grid_row(&grid, "Oldest tables", "XID age", "multixact age",
-				 report->server->features.frozen_page_count ? "unfrozen pages" : "pages");
-	for (int i = 0; i < report->oldest.count; i++)
+				 report->facts->server->features.frozen_page_count ? "unfrozen pages" : "pages");
+	for (int i = 0; i < report->figures.oldest.count; i++)
 	{
-		const Table *table = report->oldest.items[i];
+		const Table *table = report->figures.oldest.items[i];
 
 		add_storage_row(&grid, report, shown_table_name(table), &table->heap);
 		if (table->toast.pages > 0 || table->toast.xid_age > table->heap.xid_age ||
@@ -181,7 +172,7 @@ add_dead_row(Grid *grid, const Report *report, const char *name, const Storage *
 {
 	add_grid_row(grid, name, format_count(storage->dead_rows),
 				 format_percent(storage->dead_rows, storage->live_rows + storage->dead_rows),
-				 format_pages(report, storage->pages));
+				 format_pages(report->facts->server, storage->pages));
 }
 
 static void
@@ -190,11 +181,11 @@ print_bloated_tables(const Report *report)
 	Grid grid = {0};
 
 	add_grid_row(&grid, "Most bloated tables", "dead rows", "of all", "size");
-	for (int i = 0; i < report->most_dead.count; i++)
+	for (int i = 0; i < report->figures.most_dead.count; i++)
 	{
-		const Table *table = report->most_dead.items[i];
+		const Table *table = report->figures.most_dead.items[i];
 
-		if (pages_to_bytes(report, table_dead_pages(table)) < LEAST_DEAD_BYTES_SHOWN)
+		if (pages_to_bytes(report->facts, table_dead_pages(table)) < LEAST_DEAD_BYTES_SHOWN)
 			break;
 		add_dead_row(&grid, report, shown_table_name(table), &table->heap);
 		if (table->toast.dead_rows > 0)
@@ -206,10 +197,10 @@ print_bloated_tables(const Report *report)
 static void
 print_vacuums(const Report *report)
 {
-	if (report->vacuum_count > 0)
+	if (report->figures.vacuum_count > 0)
 		print_heading("Running vacuums");
-	for (const ShownVacuum *shown = report->vacuums; shown < report->vacuums + report->vacuum_count;
-		 shown++)
+	for (const ShownVacuum *shown = report->figures.vacuums;
+		 shown < report->figures.vacuums + report->figures.vacuum_count; shown++)
 	{
 		const RunningVacuum *vacuum = &shown->vacuum;
 		PQExpBuffer text = scratch_buffer();
@@ -265,13 +256,13 @@ print_screen(const Report *report)
 	print_limits(report);
 	print_holders(report);
 	print_vacuums(report);
-	if (report->server->is_standby)
-		print_standby(&report->standby);
+	if (report->facts->server->is_standby)
+		print_standby(&report->facts->standby);
 	print_databases(report);
 	print_oldest_tables(report);
 	print_bloated_tables(report);
 	if (report->advice.count > 0)
 		print_heading("Costly settings");
 	print_findings(&report->advice, "  - ");
-	print_gaps(report->server, "Not seen");
+	print_omissions(&report->facts->omissions, "Not seen");
 }

@@ -1,149 +1,52 @@
 /*
  * status.c
- *	  The command line of pg_upkeep status, and the steps of one report.
+ *	  The steps of pg_upkeep status: gather the facts, judge them, and print the
+ *	  report.
+ *
+ *	Gathering	gather.c reads the server, into the struct of facts.h.
+ *	Judging		report.c calls figures.c for totals, rates and rankings, and then
+ *				the rules in findings.c and advice.c.  All are pure functions.
+ *	Printing	print.c chooses among screen.c, json.c and prometheus.c.
+ *
+ * settings.c reads the command line, and watch.c repeats the three steps.
  */
 #include "postgres_fe.h"
 
-#include "commands.h"
-#include "common/output.h"
-#include "common/scratch.h"
-#include "common/units.h"
+#include "base/fail.h"
+#include "client/login.h"
+#include "client/server.h"
+#include "status/facts.h"
+#include "status/gather.h"
+#include "status/print.h"
+#include "status/report.h"
+#include "status/settings.h"
 #include "status/status.h"
+#include "status/watch.h"
 
-#define DEFAULT_WATCH_SECONDS 5
-
-/* A check must end soon, and a database that it cannot enter is only listed as not seen. */
+/* A monitoring check must end soon, so it waits only briefly for a free connection. */
 #define SECONDS_FOR_ROOM 1
-
-enum
-{
-	OPTION_FORMAT = FIRST_LONG_OPTION,
-	OPTION_MAX_DEAD,
-	OPTION_MAX_HOLDER_AGE,
-	OPTION_MAX_MEMBERS,
-	OPTION_MAX_MXID_AGE,
-	OPTION_MAX_REPLAY_LAG,
-	OPTION_MAX_XID_AGE,
-	OPTION_MIN_TIME_LEFT,
-	OPTION_SAMPLE,
-	OPTION_TOP,
-	OPTION_WATCH
-};
-
-static const struct option options[] = {
-	{"format", required_argument, NULL, OPTION_FORMAT},
-	{"max-dead", required_argument, NULL, OPTION_MAX_DEAD},
-	{"max-holder-age", required_argument, NULL, OPTION_MAX_HOLDER_AGE},
-	{"max-members", required_argument, NULL, OPTION_MAX_MEMBERS},
-	{"max-mxid-age", required_argument, NULL, OPTION_MAX_MXID_AGE},
-	{"max-replay-lag", required_argument, NULL, OPTION_MAX_REPLAY_LAG},
-	{"max-xid-age", required_argument, NULL, OPTION_MAX_XID_AGE},
-	{"min-time-left", required_argument, NULL, OPTION_MIN_TIME_LEFT},
-	{"sample", required_argument, NULL, OPTION_SAMPLE},
-	{"top", required_argument, NULL, OPTION_TOP},
-	{"watch", optional_argument, NULL, OPTION_WATCH},
-	{0},
-};
-
-static const char help[] =
-	"pg_upkeep status shows how near a server is to wraparound, how long it has,\n"
-	"what is in the way, and what to run. It reads all databases and changes nothing.\n"
-	"\nUsage:\n  pg_upkeep status [OPTION]... [DBNAME]\n"
-	"\nIt exits with 0 if all is well, 1 if it failed, and 2 for a finding:\n"
-	"      --max-xid-age=AGE        a database is older (1000000000)\n"
-	"      --max-mxid-age=AGE       its multixact age is higher (1000000000)\n"
-	"      --max-members=PERCENT    multixact member space is fuller (50)\n"
-	"      --min-time-left=DURATION a limit is nearer, and freezing is overdue (2d)\n"
-	"      --max-holder-age=AGE     the horizon is held further back (50000000)\n"
-	"      --max-dead=PERCENT       more of a table is dead rows (50)\n"
-	"      --max-replay-lag=DURATION\n"
-	"                               a standby is further behind (5min)\n"
-	"\nOptions:\n"
-	"      --format=FORMAT          text, json or prometheus (text)\n"
-	"      --sample=DURATION        measure rates for this long, or 0 for none (1s)\n"
-	"      --watch[=DURATION]       report again and again, this far apart (5s)\n"
-	"      --top=NUM                how many tables to list (5)\n";
-
-static const StatusSettings defaults = {
-	.sample_seconds = 1,
-	.top = 5,
-	.max_xid_age = 1000000000,
-	.max_mxid_age = 1000000000,
-	.max_members_percent = 50,
-	.max_holder_age = DEFAULT_MAX_HOLDER_AGE,
-	.max_dead_percent = 50,
-	.min_time_left = 2 * 24 * 3600,
-	.max_replay_lag = 300,
-};
-
-static void
-accept_option(void *argument, int option, const char *name, const char *value)
-{
-	StatusSettings *settings = argument;
-
-	if (option == OPTION_FORMAT)
-		settings->format = parse_choice(name, value, "text|json|prometheus");
-	else if (option == OPTION_MAX_DEAD)
-		settings->max_dead_percent = parse_percentage(name, value);
-	else if (option == OPTION_MAX_HOLDER_AGE)
-		settings->max_holder_age = parse_number(name, value, 0, PG_INT32_MAX);
-	else if (option == OPTION_MAX_MEMBERS)
-		settings->max_members_percent = parse_percentage(name, value);
-	else if (option == OPTION_MAX_MXID_AGE)
-		settings->max_mxid_age = parse_number(name, value, 0, PG_INT32_MAX);
-	else if (option == OPTION_MAX_REPLAY_LAG)
-		settings->max_replay_lag = parse_duration(name, value);
-	else if (option == OPTION_MAX_XID_AGE)
-		settings->max_xid_age = parse_number(name, value, 0, PG_INT32_MAX);
-	else if (option == OPTION_MIN_TIME_LEFT)
-		settings->min_time_left = parse_duration(name, value);
-	else if (option == OPTION_SAMPLE)
-		settings->sample_seconds = parse_duration(name, value);
-	else if (option == OPTION_TOP)
-		settings->top = parse_number(name, value, 0, PG_INT32_MAX);
-	else if ((settings->watch_seconds =
-				  value ? parse_duration(name, value) : DEFAULT_WATCH_SECONDS) == 0)
-		usage_error("--watch must be more than zero");
-}
-
-/* The verdict comes first, so half a report could read as healthy. */
-int
-present_report(Report *report, const char *lead)
-{
-	add_findings(report);
-	hold_output();
-	fputs(lead, stdout);
-	if (report->settings->format == FORMAT_JSON)
-		print_json(report);
-	else if (report->settings->format == FORMAT_PROMETHEUS)
-		print_prometheus(report);
-	else
-		print_screen(report);
-	flush_output();
-	return report->findings.count > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
-}
 
 static int
 report_once(Server *server, const StatusSettings *settings)
 {
-	Report report = gather_report(server, settings, (Reading){0});
+	Facts facts = gather_facts(server, settings, (Reading){0});
+	Report report;
 
-	if (report.error != NULL)
-		fail(report.error, report.hint);
-	return present_report(&report, "");
+	if (facts.error != NULL)
+		fail(facts.error, facts.hint);
+	report = judge_facts(&facts, settings);
+	print_report(&report, "");
+	return is_healthy(&report) ? EXIT_CLEAN : EXIT_FINDINGS;
 }
 
 int
 status_main(int argc, char **argv)
 {
-	const CommandLine command = {help, "", options, accept_option};
-	StatusSettings settings = defaults;
+	StatusSettings settings;
 	Server server;
 	int result;
 
-	parse_command_line(argc, argv, &command, &settings.common, &settings);
-	if (settings.watch_seconds > 0 && settings.format == FORMAT_PROMETHEUS)
-		usage_error("--watch cannot be used with --format=prometheus");
+	read_status_settings(argc, argv, &settings);
 	connect_server(&server, &settings.common, true);
 	server.seconds_for_room = SECONDS_FOR_ROOM;
 
@@ -151,6 +54,6 @@ status_main(int argc, char **argv)
 		result = watch_server(&server, &settings);
 	else
 		result = report_once(&server, &settings);
-	PQfinish(server.connection);
+	release_cluster_connection(&server);
 	return result;
 }

@@ -8,23 +8,34 @@
  */
 #include "postgres_fe.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "common/logging.h"
 
-#include "common/output.h"
-#include "common/query.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "status/status.h"
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/output.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "catalog/ages.h"
+#include "client/login.h"
+#include "client/query.h"
+#include "client/rows.h"
+#include "status/facts.h"
+#include "status/gather.h"
+#include "status/print.h"
+#include "status/report.h"
+#include "status/watch.h"
 
-/* Rates are taken over one to two of these. */
+/* Rates are measured over a time that is between one and two of these windows long. */
 #define RATE_WINDOW_SECONDS 300
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 
-/* The control file learns of a promotion only at the next checkpoint. */
+/*
+ * The control file learns of a promotion only at the next checkpoint, so on a
+ * primary the timeline is taken from the name of the current WAL file.
+ */
 static const char sighting_query[] =
 	"SELECT system_identifier, extract(epoch FROM pg_postmaster_start_time()),"
 	" extract(epoch FROM now()), pg_is_in_recovery(), CASE WHEN pg_is_in_recovery()"
@@ -52,14 +63,6 @@ typedef struct Watch
 	Reading newer;
 	char *last_error;
 } Watch;
-
-static volatile sig_atomic_t stop_watching;
-
-static void
-handle_interrupt(int signal_number)
-{
-	stop_watching = true;
-}
 
 static Sighting
 take_sighting(const Server *server, const char **error)
@@ -100,7 +103,7 @@ check_succession(Watch *watch)
 	return NULL;
 }
 
-/* Of a list of hosts we keep to the one that we began with, unless any primary was asked for. */
+/* Connects again.  We stay with the host that we began on, unless any primary was asked for. */
 static const char *
 find_server(Watch *watch)
 {
@@ -119,7 +122,7 @@ find_server(Watch *watch)
 	return error != NULL ? error : read_server_facts(server);
 }
 
-/* A terminal must not go on showing the last verdict. */
+/* Returns what separates two reports.  A terminal is cleared, so that no stale verdict stays. */
 static const char *
 screen_break(const Watch *watch)
 {
@@ -143,9 +146,9 @@ report_outage(Watch *watch, const char *error)
 }
 
 static void
-note_reading(Watch *watch, const Ages *ages)
+keep_reading(Watch *watch, const Ages *ages)
 {
-	Reading latest = {ages->read_at, ages->next_xid, ages->next_mxid};
+	Reading latest = reading_of(ages);
 
 	if (watch->newer.at == 0 || latest.at - watch->newer.at >= RATE_WINDOW_SECONDS)
 	{
@@ -156,54 +159,51 @@ note_reading(Watch *watch, const Ages *ages)
 
 /* Returns the exit code for this round. */
 static int
-report_again(Watch *watch)
+watch_once(Watch *watch)
 {
-	Report report = {.error = find_server(watch)};
-	int result;
+	Facts facts = {.error = find_server(watch)};
+	Report report;
 
-	if (report.error == NULL)
-		report = gather_report(watch->server, watch->settings, watch->older);
-	if (report.error != NULL)
+	if (facts.error == NULL)
+		facts = gather_facts(watch->server, watch->settings, watch->older);
+	if (facts.error != NULL)
 	{
 		if (!watch->has_reported)
-			fail(report.error, report.hint);
-		report_outage(watch, report.error);
+			fail(facts.error, facts.hint);
+		report_outage(watch, facts.error);
 		return EXIT_FAILED;
 	}
 
-	result = present_report(&report, screen_break(watch));
-	note_reading(watch, &report.ages);
+	report = judge_facts(&facts, watch->settings);
+	print_report(&report, screen_break(watch));
+	keep_reading(watch, &facts.ages);
 	watch->has_reported = true;
 	pg_free(watch->last_error);
 	watch->last_error = NULL;
-	return result;
+	return is_healthy(&report) ? EXIT_CLEAN : EXIT_FINDINGS;
 }
 
 int
 watch_server(Server *server, const StatusSettings *settings)
 {
-	struct sigaction action = {.sa_handler = handle_interrupt,
-							   .sa_flags = SA_RESETHAND | SA_RESTART};
 	Watch watch = {.server = server, .settings = settings};
 	const char *error;
 	int result;
 
 	watch.last = take_sighting(server, &error);
-	sigemptyset(&action.sa_mask);
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	catch_interrupts();
 	do
 	{
 		size_t mark = scratch_mark();
 		double next_at = clock_seconds() + settings->watch_seconds;
 
-		result = report_again(&watch);
+		result = watch_once(&watch);
 		release_cluster_connection(server);
 		scratch_release(mark);
 		if (!flush_output())
 			return EXIT_FAILED;
-		while (!stop_watching && clock_seconds() < next_at)
+		while (!is_interrupted() && clock_seconds() < next_at)
 			pause_until(next_at);
-	} while (!stop_watching);
+	} while (!is_interrupted());
 	return result;
 }

@@ -5,10 +5,11 @@
  */
 #include "postgres_fe.h"
 
-#include "common/query.h"
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "vacuum/vacuum.h"
+#include "base/scratch.h"
+#include "client/query.h"
+#include "client/rows.h"
+#include "vacuum/families.h"
+#include "vacuum/statistics.h"
 
 static int
 compare_oids(const void *left, const void *right)
@@ -40,7 +41,7 @@ find_heads(Selected **tables, int count)
 		if (!tables[i]->table->may_vacuum || tables[i]->table->may_use_schema)
 			continue;
 		for (Selected *above = tables[i]->parent; above != NULL; above = above->parent)
-			if (above->table->may_vacuum && above->table->may_use_schema)
+			if (is_permitted(above->table))
 				above->head = above;
 	}
 
@@ -55,7 +56,10 @@ find_heads(Selected **tables, int count)
 	}
 }
 
-/* Each table above a partition that is not selected, and whether one such is excluded. */
+/*
+ * Lists each ancestor of an unselected partition, and whether that partition's
+ * schema is excluded.
+ */
 static const char *
 unselected_query(const Lookup *lookup, Selected **tables, int count)
 {
@@ -75,23 +79,20 @@ unselected_query(const Lookup *lookup, Selected **tables, int count)
 }
 
 static PGresult *
-query_or_note_gap(const Lookup *lookup, const char *sql)
+query_or_note_omission(const Lookup *lookup, const char *sql)
 {
 	const char *error;
 	PGresult *result = run_query(lookup->server, lookup->connection, sql, &error);
 
 	if (result == NULL)
-		note_gap(lookup->server,
-				 format("The tables of database %s could not be read: %s.",
-						shown_identifier(lookup->database->name), error),
-				 NULL);
+		note_unread_tables(lookup->omissions, lookup->database, error);
 	return result;
 }
 
 static bool
 find_unselected(const Lookup *lookup, Selected **tables, int count)
 {
-	PGresult *result = query_or_note_gap(lookup, unselected_query(lookup, tables, count));
+	PGresult *result = query_or_note_omission(lookup, unselected_query(lookup, tables, count));
 
 	for_each_row(row, result)
 	{
@@ -105,11 +106,11 @@ find_unselected(const Lookup *lookup, Selected **tables, int count)
 	return result != NULL;
 }
 
-/* Statistics that only seem to be missing must not be replaced by rough ones. */
+/* Statistics that are hidden from our role look missing, and must not be replaced by rough ones. */
 static bool
 find_hidden_statistics(const Lookup *lookup, Selected **tables, int count)
 {
-	PGresult *result = query_or_note_gap(lookup, hidden_statistics_query);
+	PGresult *result = query_or_note_omission(lookup, hidden_statistics_query);
 
 	for_each_row(row, result)
 	{
@@ -121,8 +122,9 @@ find_hidden_statistics(const Lookup *lookup, Selected **tables, int count)
 }
 
 /*
- * TimescaleDB adds every chunk to a hypertable's statement, even after ONLY.  So
- * a chunk needs no statement of its own.  Where the query fails, it gets both.
+ * TimescaleDB adds every chunk to a hypertable's statement, even after ONLY, so a
+ * chunk needs no statement of its own.  If the query here fails, the chunks are
+ * only processed twice.
  */
 static void
 find_hypertables(const Lookup *lookup, Selected **tables, int count)
@@ -140,8 +142,7 @@ find_hypertables(const Lookup *lookup, Selected **tables, int count)
 	{
 		Selected *hypertable = find_selected(tables, count, next_number(&row));
 
-		if (hypertable != NULL && hypertable->table->may_vacuum &&
-			hypertable->table->may_use_schema)
+		if (hypertable != NULL && is_permitted(hypertable->table))
 			hypertable->is_hypertable = true;
 	}
 	for (int i = 0; i < count; i++)
@@ -178,11 +179,11 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 		has_inheritance |= tables[i]->table->has_children && !tables[i]->table->is_partitioned;
 	}
 
-	/* A head brings all of its family along, so all of it must be wanted. */
+	/* A head's statement processes its whole family, which is wrong if a filter left some out. */
 	if (settings->tables.count > 0 && !is_filtered)
 		find_heads(tables, count);
 
-	/* Under a time limit it matters more that the most urgent chunks come first. */
+	/* Under a time limit chunks keep their own tasks, so that the most urgent come first. */
 	if (has_inheritance && settings->time_limit == 0)
 		find_hypertables(lookup, tables, count);
 	if (settings->analyze_in_stages && settings->missing_stats_only &&

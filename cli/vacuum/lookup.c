@@ -11,14 +11,29 @@
 #include "common/logging.h"
 #include "mb/pg_wchar.h"
 
-#include "common/encoding.h"
-#include "common/query.h"
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "vacuum/vacuum.h"
+#include "base/fail.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "client/encoding.h"
+#include "client/query.h"
+#include "client/rows.h"
+#include "vacuum/lookup.h"
 
-/* Uses the user's own search_path, so all else is qualified.  Gives 0 if there is none. */
+NameResults
+begin_name_results(const VacuumSettings *settings)
+{
+	return (NameResults){
+		scratch_zeroed(settings->tables.count * sizeof(NameResult)),
+		scratch_zeroed(settings->schemas.count * sizeof(NameResult)),
+		scratch_zeroed(settings->excluded_schemas.count * sizeof(NameResult)),
+	};
+}
+
+/*
+ * Returns InvalidOid if nothing has the name.  The lookup must run under the user's
+ * own search_path, so everything else in the query is qualified.
+ */
 static Oid
 look_up_bytes(const Lookup *lookup, const char *function, const char *bytes, const char **error)
 {
@@ -37,27 +52,27 @@ look_up_bytes(const Lookup *lookup, const char *function, const char *bytes, con
 	return oid != UNKNOWN ? oid : InvalidOid;
 }
 
-/* Applications often store UTF-8 in a database of another encoding. */
+/* Tries the unconverted text too, as applications often store UTF-8 in other databases. */
 static Oid
 look_up_text(const Lookup *lookup, const char *function, const char *text, const char **error)
 {
-	const char *encoded = encode_typed(lookup->server, lookup->connection, text);
+	const char *encoded = encode_typed(lookup->connection, text);
 	Oid oid = look_up_bytes(lookup, function, encoded, error);
 
 	return OidIsValid(oid) || encoded == text ? oid : look_up_bytes(lookup, function, text, error);
 }
 
 static void
-fail_name(const Lookup *lookup, GivenName *name, const char *cause)
+fail_name(const Lookup *lookup, const GivenName *name, NameResult *result, const char *cause)
 {
 	pg_log_error("could not look up %s in database %s: %s", printable(name->text),
 				 shown_identifier(lookup->database->name), cause);
-	name->has_failed = true;
+	result->has_failed = true;
 }
 
-/* A name needs no quotes for a comma, so what looks like a list may be one name. */
+/* to_regclass accepts a comma in an unquoted name, so what looks like a list may be one name. */
 static Oid
-resolve_name(const Lookup *lookup, const char *function, GivenName *name)
+resolve_name(const Lookup *lookup, const char *function, const GivenName *name, NameResult *result)
 {
 	const char *error = NULL;
 	Oid oid = InvalidOid;
@@ -68,25 +83,25 @@ resolve_name(const Lookup *lookup, const char *function, GivenName *name)
 	if (!OidIsValid(oid))
 		oid = look_up_text(lookup, function, name->text, &error);
 	if (!OidIsValid(oid) && error != NULL)
-		fail_name(lookup, name, error);
-	name->was_found |= OidIsValid(oid);
+		fail_name(lookup, name, result, error);
+	result->was_found |= OidIsValid(oid);
 	return oid;
 }
 
 const char *
-look_up_schemas(const Lookup *lookup, GivenNames *schemas)
+look_up_schemas(const Lookup *lookup, const GivenNames *schemas, NameResult *results)
 {
 	PQExpBuffer oids = scratch_buffer();
 
 	for (int i = 0; i < schemas->count; i++)
 		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "",
-						  resolve_name(lookup, "to_regnamespace", &schemas->items[i]));
+						  resolve_name(lookup, "to_regnamespace", &schemas->items[i], &results[i]));
 	return format("'{%s}'::oid[]", oids->data);
 }
 
-/* Why there is nothing to do for a relation of this kind, or NULL. */
+/* Returns why there is nothing to do for a relation of this kind, or NULL. */
 static const char *
-describe_unfit_kind(const VacuumSettings *settings, int kind)
+reason_to_skip(const VacuumSettings *settings, int kind)
 {
 	switch (kind)
 	{
@@ -110,9 +125,10 @@ describe_unfit_kind(const VacuumSettings *settings, int kind)
 }
 
 /*
- * A TOAST table stands for its owner, unless that would rewrite a table which
- * was not named, or leave out the one which was.  Children by inheritance are
- * included where that server's VACUUM would include them.
+ * Lists a table and its descendants.  A TOAST table is replaced by its owner,
+ * except with --full, which would rewrite a table that was not named, and with
+ * --no-process-toast, which would skip the one that was.  Children by inheritance
+ * are included where that server's VACUUM would include them.
  */
 static const char *
 family_query(const Lookup *lookup, Oid root)
@@ -136,7 +152,7 @@ encode_columns(const Lookup *lookup, Oid table, WordList typed)
 
 	for (int i = 0; i < typed.count; i++)
 	{
-		const char *column = encode_typed(lookup->server, lookup->connection, typed.items[i]);
+		const char *column = encode_typed(lookup->connection, typed.items[i]);
 		const char *error;
 
 		if (column != typed.items[i] &&
@@ -152,7 +168,7 @@ encode_columns(const Lookup *lookup, Oid table, WordList typed)
 }
 
 static void
-add_family(Lookup *lookup, GivenName *name, Oid root)
+add_family(Lookup *lookup, const GivenName *name, NameResult *result, Oid root)
 {
 	WordList columns = encode_columns(lookup, root, name->columns);
 	const char *error;
@@ -160,18 +176,18 @@ add_family(Lookup *lookup, GivenName *name, Oid root)
 		run_query(lookup->server, lookup->connection, family_query(lookup, root), &error);
 
 	if (family == NULL)
-		fail_name(lookup, name, error);
+		fail_name(lookup, name, result, error);
 	for_each_row(row, family)
 	{
 		Oid oid = next_number(&row);
-		const char *unfit = describe_unfit_kind(lookup->settings, next_text(&row)[0]);
+		const char *unfit = reason_to_skip(lookup->settings, next_text(&row)[0]);
 		bool is_temporary = next_flag(&row);
 		int64 owner = next_number(&row);
 
 		if (unfit == NULL && is_temporary)
 		{
 			unfit = "only its own session can reach a temporary table";
-			name->has_failed |= oid == root;
+			result->has_failed |= oid == root;
 		}
 		if (unfit == NULL)
 			*append_item(lookup->named, lookup->named_count) =
@@ -192,16 +208,16 @@ compare_named(const void *left, const void *right)
 }
 
 const char *
-look_up_tables(Lookup *lookup, GivenNames *tables)
+look_up_tables(Lookup *lookup, const GivenNames *tables, NameResult *results)
 {
 	PQExpBuffer oids = scratch_buffer();
 
-	for (GivenName *name = tables->items; name < tables->items + tables->count; name++)
+	for (int i = 0; i < tables->count; i++)
 	{
-		Oid root = resolve_name(lookup, "to_regclass", name);
+		Oid root = resolve_name(lookup, "to_regclass", &tables->items[i], &results[i]);
 
 		if (OidIsValid(root))
-			add_family(lookup, name, root);
+			add_family(lookup, &tables->items[i], &results[i], root);
 	}
 	if (lookup->named_count > 0)
 		qsort(lookup->named, lookup->named_count, sizeof(Named), compare_named);
@@ -216,7 +232,7 @@ compare_words(const void *left, const void *right)
 	return strcmp(*(const char *const *) left, *(const char *const *) right);
 }
 
-/* The server refuses a column that is there twice. */
+/* Each column is listed once, because the server refuses one that is named twice. */
 static const char *
 column_list(WordList columns)
 {
@@ -261,37 +277,36 @@ typedef struct NameCounts
 } NameCounts;
 
 static void
-report_names(const GivenNames *names, const char *kind, NameCounts *counts)
+check_list(const GivenNames *names, const NameResult *results, const char *kind, NameCounts *counts)
 {
-	for (const GivenName *name = names->items; name < names->items + names->count; name++)
+	for (const NameResult *result = results; result < results + names->count; result++)
 	{
-		counts->found += name->was_found;
-		counts->failed += name->has_failed;
-		if (name->was_found || name->has_failed)
+		counts->found += result->was_found;
+		counts->failed += result->has_failed;
+		if (result->was_found || result->has_failed)
 			continue;
-		pg_log_error("there is no %s %s", kind, printable(name->text));
+		pg_log_error("there is no %s %s", kind, printable(names->items[result - results].text));
 		counts->missing++;
 	}
 }
 
-/* An exclusion that did not take would let through just what the user meant to spare. */
+/* An excluded schema that was not found is fatal, since we would process what it was to spare. */
 bool
-check_names(const Server *server, const VacuumSettings *settings)
+check_names(const VacuumSettings *settings, const NameResults *results, const Omissions *omissions)
 {
 	NameCounts wanted = {0};
 	NameCounts excluded = {0};
 
-	report_names(&settings->tables, "table", &wanted);
-	report_names(&settings->schemas, "schema", &wanted);
-	report_names(&settings->excluded_schemas, "schema", &excluded);
+	check_list(&settings->tables, results->tables, "table", &wanted);
+	check_list(&settings->schemas, results->schemas, "schema", &wanted);
+	check_list(&settings->excluded_schemas, results->excluded_schemas, "schema", &excluded);
 	if (wanted.missing + excluded.missing > 0)
 		pg_log_error_hint("Names are read as in SQL, so capitals and spaces need double quotes.");
 	if (excluded.missing + excluded.failed > 0 ||
 		(wanted.found == 0 && wanted.missing + wanted.failed > 0))
 	{
 		/* The name may be in a database that could not be read. */
-		for (int i = 0; i < server->gap_count; i++)
-			pg_log_warning("%s", server->gaps[i].what);
+		warn_of_omissions(omissions);
 		exit(EXIT_FAILED);
 	}
 	return wanted.missing + wanted.failed == 0;

@@ -11,11 +11,11 @@
 
 #include "common/string.h"
 
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "vacuum/vacuum.h"
-
-#define SPACES " \t\r\n\f\v"
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "vacuum/names.h"
 
 static size_t
 span_until_unquoted(const char *text, const char *ends)
@@ -41,6 +41,7 @@ read_quoted(const char **cursor)
 	PQExpBuffer name = scratch_buffer();
 	const char *next = *cursor + 1;
 
+	Assert(**cursor == '"');
 	for (; next[0] != '"' || next[1] == '"'; next += 1 + (next[0] == '"'))
 	{
 		if (*next == '\0')
@@ -57,7 +58,7 @@ is_identifier_byte(unsigned char byte)
 	return isalnum(byte) || byte == '_' || byte == '$' || IS_HIGHBIT_SET(byte);
 }
 
-/* Gives one spelling for each column, so that one which is named twice is seen to be. */
+/* Reads one column's name, and spells it in a standard way, so that repeats can be found. */
 static const char *
 read_column(const char **cursor)
 {
@@ -78,7 +79,7 @@ read_column(const char **cursor)
 	if (name->len == 0)
 		reject_columns();
 
-	/* In some encodings the server folds other letters too, if there are no quotes. */
+	/* A name that is not ASCII stays unquoted, as the server may fold more of its letters. */
 	return pg_is_ascii(name->data) ? sql_identifier(name->data) : name->data;
 }
 
@@ -86,6 +87,7 @@ read_column(const char **cursor)
 static const char *
 read_columns(const char *cursor, WordList *columns)
 {
+	Assert(*cursor == '(');
 	do
 	{
 		cursor += 1 + strspn(cursor + 1, SPACES);

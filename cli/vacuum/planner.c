@@ -2,53 +2,54 @@
  * planner.c
  *	  Turns the selected tables into tasks.
  *
- * Each table normally gets a task of its own.  But before PostgreSQL 18, ANALYZE
- * of a partitioned table cannot be kept from analyzing every partition too.  An
- * analysis that is so covered is held in reserve, and runs only if the parent's
- * did not succeed, which is common: that takes a lock on every partition at once.
+ * Each table normally gets a task of its own.  But before PostgreSQL 18, ANALYZE of
+ * a partitioned table always analyzes every partition too.  We say that the parent
+ * "covers" them.  A covered table's own analysis is held in reserve, and runs only
+ * if the parent's fails.  That is common, because the parent's locks every
+ * partition at once.
  */
 #include "postgres_fe.h"
 
-#include "common/display.h"
-#include "common/layout.h"
-#include "common/quote.h"
-#include "common/scratch.h"
-#include "common/units.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
 #include "vacuum/planner.h"
+
+typedef enum Work
+{
+	WORK_VACUUM, /* with ANALYZE, if that was asked for */
+	WORK_VACUUM_UNANALYZED,
+	WORK_ANALYZE
+} Work;
 
 typedef struct Planner
 {
-	Server *server;
+	const Server *server;
+	Omissions *omissions;
 	const VacuumSettings *settings;
 	bool uses_engine;
 	bool is_rough;
-	const char *vacuum_options;
-	const char *unanalyzed_options;
-	const char *analyze_options;
+	const char *options[WORK_ANALYZE + 1]; /* for each kind of work */
+	int *parent_tasks; /* by a table's position in the selection: its task in plan.parents */
 	Plan plan;
 } Planner;
 
-static bool
-is_permitted(const Table *table)
-{
-	return table->may_vacuum && table->may_use_schema;
-}
-
 static void
-note_forbidden(Planner *planner, const Table *table)
+skip_forbidden(Planner *planner, const Table *table)
 {
-	Server *server = planner->server;
+	const Server *server = planner->server;
 
 	if (table->is_catalog && planner->settings->tables.count == 0)
 	{
 		if (planner->plan.forbidden_catalogs++ == 0)
-			note_gap(server,
-					 "System catalogs that this role may not vacuum are left to autovacuum.",
-					 grant_for_table(server, table));
+			note_omission(planner->omissions,
+						  "System catalogs that this role may not vacuum are left to autovacuum.",
+						  grant_for_table(server, table));
 	}
 	else if (planner->plan.forbidden++ < MOST_LISTED)
-		note_gap(server, format("This role may not vacuum %s.", shown_table_name(table)),
-				 grant_for_table(server, table));
+		note_omission(planner->omissions,
+					  format("This role may not vacuum %s.", shown_table_name(table)),
+					  grant_for_table(server, table));
 }
 
 static bool
@@ -65,7 +66,7 @@ is_analyzed_as_parent(const Planner *planner, const Selected *selected)
 		   !selected->is_above_excluded && !(planner->is_rough && selected->skips_rough_stages);
 }
 
-/* The highest parent whose ANALYZE does all that this table's would, or NULL. */
+/* Returns the highest parent whose ANALYZE does all that this table's would, or NULL. */
 static const Selected *
 find_cover(const Planner *planner, const Selected *selected)
 {
@@ -76,7 +77,10 @@ find_cover(const Planner *planner, const Selected *selected)
 	if (planner->server->features.only)
 		return NULL;
 
-	/* Unless it was asked for, a parent's turn comes last, and no partition waits for that. */
+	/*
+	 * Parents are analyzed last.  A plain partition's analysis waits for that only
+	 * if the user named tables, and there is no time limit that could come first.
+	 */
 	if (!table->is_partitioned && !table->is_foreign &&
 		(settings->tables.count == 0 || settings->time_limit > 0))
 		return NULL;
@@ -89,16 +93,16 @@ find_cover(const Planner *planner, const Selected *selected)
 }
 
 static Task *
-add_task(const Planner *planner, TaskList *tasks, const Selected *selected, const char *options)
+add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work work)
 {
 	const Table *table = selected->table;
-	bool is_analysis = options == planner->analyze_options;
-	Task *task = add_table_task(tasks, planner->server, table, options, table_pages(table),
-								planner->uses_engine);
+	bool is_analysis = work == WORK_ANALYZE;
+	Task *task = add_table_task(tasks, planner->server, table, planner->options[work],
+								table_pages(table), planner->uses_engine);
 
-	task->target = format("%s%s", task->target,
-						  options == planner->unanalyzed_options ? "" : selected->columns);
-	task->verb = is_analysis ? "ANALYZE" : "VACUUM";
+	task->target =
+		format("%s%s", task->target, work == WORK_VACUUM_UNANALYZED ? "" : selected->columns);
+	task->verb = is_analysis ? VERB_ANALYZE : VERB_VACUUM;
 	if (is_analysis || planner->settings->full)
 		task->useful_workers = UNKNOWN;
 	task->runs_alone |= planner->settings->full || table->is_partitioned || table->is_foreign;
@@ -106,14 +110,13 @@ add_task(const Planner *planner, TaskList *tasks, const Selected *selected, cons
 	return task;
 }
 
-/* One statement, in which the server finds the rest of the family by itself. */
+/* Adds one statement on the head, from which the server finds the rest of the family by itself. */
 static void
 add_family_task(Planner *planner, const Selected *head)
 {
 	const Table *table = head->table;
 	Task *task = add_task(planner, &planner->plan.tables, head,
-						  planner->settings->analyze_only ? planner->analyze_options :
-															planner->vacuum_options);
+						  planner->settings->analyze_only ? WORK_ANALYZE : WORK_VACUUM);
 
 	task->target = format("%s.%s%s", sql_identifier(table->schema), sql_identifier(table->name),
 						  head->columns);
@@ -129,10 +132,10 @@ add_reserve(Planner *planner, const Selected *selected, const Selected *cover, b
 	int position = plan->reserves.count;
 
 	if (is_vacuumed)
-		add_task(planner, &plan->tables, selected, planner->unanalyzed_options);
-	add_task(planner, &plan->reserves, selected, planner->analyze_options);
-	*append_item(plan->covers, position) =
-		(Cover){cover->parent_task, is_vacuumed ? plan->tables.count - 1 : UNKNOWN};
+		add_task(planner, &plan->tables, selected, WORK_VACUUM_UNANALYZED);
+	add_task(planner, &plan->reserves, selected, WORK_ANALYZE);
+	*append_item(plan->covers, position) = (Cover){planner->parent_tasks[cover->position],
+												   is_vacuumed ? plan->tables.count - 1 : UNKNOWN};
 }
 
 static void
@@ -155,45 +158,51 @@ plan_table(Planner *planner, const Selected *selected)
 		return;
 
 	if (!is_permitted(table))
-		note_forbidden(planner, table);
+		skip_forbidden(planner, table);
 	else if (cover != NULL)
 		add_reserve(planner, selected, cover, is_vacuumed);
 	else if (!table->is_partitioned) /* plan_parent has seen to the others */
 		add_task(planner, &planner->plan.tables, selected,
-				 is_vacuumed ? planner->vacuum_options : planner->analyze_options);
+				 is_vacuumed ? WORK_VACUUM : WORK_ANALYZE);
 }
 
 static void
-plan_parent(Planner *planner, Selected *selected)
+plan_parent(Planner *planner, const Selected *selected)
 {
 	if (selected->is_above_excluded)
-		note_gap(planner->server,
-				 format("%s was not analyzed: before PostgreSQL 18, that would analyze its "
-						"partitions in an excluded schema too.",
-						shown_table_name(selected->table)),
-				 NULL);
+		note_omission(planner->omissions,
+					  format("%s was not analyzed: before PostgreSQL 18, that would analyze its "
+							 "partitions in an excluded schema too.",
+							 shown_table_name(selected->table)),
+					  NULL);
 	if (!is_analyzed_as_parent(planner, selected) || !is_permitted(selected->table) ||
 		goes_with_head(selected) || find_cover(planner, selected) != NULL)
 		return;
-	selected->parent_task = planner->plan.parents.count;
-	add_task(planner, &planner->plan.parents, selected, planner->analyze_options);
+	planner->parent_tasks[selected->position] = planner->plan.parents.count;
+	add_task(planner, &planner->plan.parents, selected, WORK_ANALYZE);
 }
 
 Plan
-make_plan(Server *server, const VacuumSettings *settings, const Selection *selection,
-		  bool uses_engine, bool is_rough)
+make_plan(const Server *server, const VacuumSettings *settings, const Selection *selection,
+		  bool uses_engine, bool is_rough, Omissions *omissions)
 {
 	Planner planner = {
-		.server = server, .settings = settings, .uses_engine = uses_engine, .is_rough = is_rough};
+		.server = server,
+		.settings = settings,
+		.uses_engine = uses_engine,
+		.is_rough = is_rough,
+		.omissions = omissions,
+		.parent_tasks = scratch_zeroed(selection->count * sizeof(int)),
+	};
 	VacuumSettings unanalyzed = *settings;
 
-	/* Without ANALYZE, VACUUM FULL takes no ring. */
+	/* The server refuses BUFFER_USAGE_LIMIT in a VACUUM FULL that has no ANALYZE. */
 	unanalyzed.analyze = false;
 	if (settings->full)
 		unanalyzed.buffer_usage_limit = NULL;
-	planner.unanalyzed_options = statement_options(&unanalyzed, server, false);
-	planner.vacuum_options = statement_options(settings, server, false);
-	planner.analyze_options = statement_options(settings, server, true);
+	planner.options[WORK_VACUUM_UNANALYZED] = statement_options(&unanalyzed, server, false);
+	planner.options[WORK_VACUUM] = statement_options(settings, server, false);
+	planner.options[WORK_ANALYZE] = statement_options(settings, server, true);
 
 	for (int i = 0; i < selection->count; i++)
 		plan_parent(&planner, selection->items[i]);
@@ -237,30 +246,17 @@ list_outcomes(const Plan *plan)
 	return all;
 }
 
-void
-print_plan(const Server *server, const VacuumSettings *settings, const Plan *plan)
+bool
+is_plan_done(const Plan *plan)
 {
-	const char *options = statement_options(settings, server, settings->analyze_only);
-	TaskList tasks = list_outcomes(plan);
-	Grid grid = {0};
+	TaskList outcomes = list_outcomes(plan);
 
-	add_grid_row(&grid, "Table", "size", "dead rows", "XID age");
-	for (int i = 0; i < tasks.count; i++)
+	for (const Task *task = outcomes.items; task < outcomes.items + outcomes.count; task++)
 	{
-		const Table *table = tasks.items[i].table;
-		int64 dead = table_dead_pages(table);
-
-		if (table->is_partitioned || table->is_foreign)
-			add_grid_row(&grid, shown_table_name(table), "-", "-", "-");
-		else
-			add_grid_row(&grid, shown_table_name(table),
-						 format_bytes((double) table_pages(table) * server->block_size),
-						 dead == UNKNOWN ? "unknown" : format_count(table->heap.dead_rows),
-						 format_count(table_xid_age(table)));
+		Assert(task->state != TASK_RUNNING);
+		if (task->state != TASK_DONE && task->state != TASK_VANISHED &&
+			task->state != TASK_UNSUPPORTED)
+			return false;
 	}
-	print_grid(&grid);
-	say(format("Nothing was done. Each table would get %s%s%s.",
-			   settings->analyze_only ? "ANALYZE" : "VACUUM",
-			   options[0] != '\0' ? format(" (%s)", options) : "",
-			   settings->analyze_in_stages ? " three times" : ""));
+	return true;
 }

@@ -2,16 +2,13 @@
  * planner.h
  *	  The tasks of one pass over the selected tables.
  */
-#ifndef UPKEEP_PLANNER_H
-#define UPKEEP_PLANNER_H
+#ifndef UPKEEP_VACUUM_PLANNER_H
+#define UPKEEP_VACUUM_PLANNER_H
 
-#include "common/runner.h"
-#include "vacuum/vacuum.h"
+#include "run/runner.h"
+#include "vacuum/selection.h"
 
-/* Of the tables that were not done for one reason. */
-#define MOST_LISTED 10
-
-/* What an analysis that is held in reserve belongs with. */
+/* The tasks that are related to one analysis that is held in reserve. */
 typedef struct Cover
 {
 	int parent_task; /* in parents: if that succeeds, it has done this analysis too */
@@ -30,12 +27,15 @@ typedef struct Plan
 } Plan;
 
 /* A rough plan is for a stage with a lowered statistics target. */
-extern Plan make_plan(Server *server, const VacuumSettings *settings, const Selection *selection,
-					  bool uses_engine, bool is_rough);
+extern Plan make_plan(const Server *server, const VacuumSettings *settings,
+					  const Selection *selection, bool uses_engine, bool is_rough,
+					  Omissions *omissions);
 extern void run_plan(Runner *runner, const Plan *plan);
-extern void print_plan(const Server *server, const VacuumSettings *settings, const Plan *plan);
 
-/* One task for each table: the one that says how far that table got. */
+/* After run_plan: whether every table was done that still exists and can be done at all. */
+extern bool is_plan_done(const Plan *plan);
+
+/* Returns one task for each table: the one whose state says how far that table got. */
 extern TaskList list_outcomes(const Plan *plan);
 
 #endif

@@ -4,13 +4,15 @@
  */
 #include "postgres_fe.h"
 
-#include "common/query.h"
-#include "common/queue.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "vacuum/vacuum.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "client/query.h"
+#include "client/rows.h"
+#include "run/task.h"
+#include "vacuum/selection.h"
+#include "vacuum/statistics.h"
 
-/* Unless it is named, a foreign table is only taken where a statement on its parent would. */
+/* An unnamed foreign table is selected only where a statement on its parent would reach it. */
 static const char *
 kind_condition(const Lookup *lookup)
 {
@@ -24,19 +26,21 @@ kind_condition(const Lookup *lookup)
 }
 
 static const char *
-table_condition(Lookup *lookup)
+table_condition(Lookup *lookup, const NameResults *names)
 {
-	VacuumSettings *settings = lookup->settings;
+	const VacuumSettings *settings = lookup->settings;
 	const char *condition = kind_condition(lookup);
 
 	if (settings->tables.count > 0)
-		condition = format("c.oid = ANY (%s)", look_up_tables(lookup, &settings->tables));
+		condition =
+			format("c.oid = ANY (%s)", look_up_tables(lookup, &settings->tables, names->tables));
 	if (settings->schemas.count > 0)
 		condition = format("%s AND c.relnamespace = ANY (%s)", condition,
-						   look_up_schemas(lookup, &settings->schemas));
+						   look_up_schemas(lookup, &settings->schemas, names->schemas));
 	if (settings->excluded_schemas.count > 0)
 	{
-		lookup->excluded_schemas = look_up_schemas(lookup, &settings->excluded_schemas);
+		lookup->excluded_schemas =
+			look_up_schemas(lookup, &settings->excluded_schemas, names->excluded_schemas);
 		condition =
 			format("%s AND c.relnamespace <> ALL (%s)", condition, lookup->excluded_schemas);
 	}
@@ -67,14 +71,13 @@ add_tables(const Lookup *lookup, const TableList *tables, Selection *selection)
 		all[i] = (Selected){
 			.table = table,
 			.columns = named_columns(lookup, table->heap.oid),
-			.is_overdue = table_xid_age(table) > server->freeze_max_age ||
-						  table_mxid_age(table) > server->multixact_freeze_max_age,
+			.is_overdue = is_overdue(server, table_xid_age(table), table_mxid_age(table)),
 		};
 		*append_item(selection->items, selection->count) = &all[i];
 	}
 }
 
-/* A database may have a limit of its own. */
+/* The limit is read in each database, because each may have a setting of its own. */
 static int
 read_worker_limit(const Lookup *lookup)
 {
@@ -86,19 +89,21 @@ read_worker_limit(const Lookup *lookup)
 }
 
 static bool
-select_in_database(Server *server, VacuumSettings *settings, const Database *database,
-				   Selection *selection)
+select_in_database(Server *server, const VacuumSettings *settings, const Database *database,
+				   Selection *selection, Omissions *omissions)
 {
 	Lookup lookup = {
 		.server = server,
 		.settings = settings,
+		.omissions = omissions,
 		.database = database,
-		.connection = visit_database(server, database),
+		.connection = visit_database(server, database, omissions).connection,
 	};
 	TableList tables = {0};
 	int first = selection->count;
-	bool was_read = lookup.connection != NULL && read_relations(server, lookup.connection, database,
-																table_condition(&lookup), &tables);
+	bool was_read = lookup.connection != NULL &&
+					read_relations(server, lookup.connection, database,
+								   table_condition(&lookup, &selection->names), &tables, omissions);
 
 	if (was_read)
 	{
@@ -168,20 +173,21 @@ compare_by_urgency(const void *left, const void *right)
 }
 
 Selection
-select_tables(Server *server, VacuumSettings *settings, const Ages *ages)
+select_tables(Server *server, const VacuumSettings *settings, const Ages *ages,
+			  Omissions *omissions)
 {
 	Row row = first_row(require_query(server, "SELECT current_database()"));
 	const char *current = next_text(&row);
-	Selection selection = {0};
+	Selection selection = {.names = begin_name_results(settings)};
 
 	for (int i = 0; i < ages->database_count; i++)
 	{
 		const Database *database = &ages->databases[i];
 
-		if (settings->all_databases ? closed_database_note(database) != NULL :
+		if (settings->all_databases ? is_database_closed(database) :
 									  strcmp(database->name, current) != 0)
 			continue;
-		if (select_in_database(server, settings, database, &selection))
+		if (select_in_database(server, settings, database, &selection, omissions))
 			selection.databases_read++;
 		else
 			selection.databases_missed++;
@@ -189,5 +195,7 @@ select_tables(Server *server, VacuumSettings *settings, const Ages *ages)
 	if (selection.count > 0)
 		qsort(selection.items, selection.count, sizeof(Selected *),
 			  settings->order == ORDER_SIZE ? compare_by_size : compare_by_urgency);
+	for (int i = 0; i < selection.count; i++)
+		selection.items[i]->position = i;
 	return selection;
 }

@@ -6,11 +6,12 @@
 
 #include "common/logging.h"
 
-#include "common/quote.h"
-#include "common/runner.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "vacuum/vacuum.h"
+#include "base/fail.h"
+#include "base/quote.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "run/policy.h"
+#include "vacuum/settings.h"
 
 #define SMALLEST_RING_KILOBYTES 128
 #define LARGEST_RING_KILOBYTES (INT64CONST(16) * 1024 * 1024)
@@ -201,7 +202,7 @@ forbid(bool both_given, const char *one, const char *other)
 		usage_error(format("%s cannot be used with %s", one, other));
 }
 
-/* Catches at once what the server would refuse for every table. */
+/* Rejects at once the combinations that the server would refuse for every table. */
 static void
 check_combinations(const VacuumSettings *s)
 {

@@ -7,14 +7,14 @@
  */
 #include "postgres_fe.h"
 
-#include "vacuum/vacuum.h"
+#include "vacuum/statistics.h"
 
 /* A table may have statistics for its own rows, for those of its whole family, or both. */
 #define WANTED_SCOPES                                                                              \
 	"(SELECT false WHERE c.relkind <> 'p' UNION ALL SELECT true WHERE c.relhassubclass"            \
 	" AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)) AS scope (inherited)"
 
-/* Each part is what ANALYZE would gather, less what there is. */
+/* Each part takes the statistics that ANALYZE would gather, and subtracts those that exist. */
 const char missing_statistics_condition[] =
 	/* Columns.  A virtual one has no values to sample. */
 	"(EXISTS (SELECT attname, inherited FROM pg_attribute, " WANTED_SCOPES
@@ -37,7 +37,7 @@ const char missing_statistics_condition[] =
 	" EXCEPT SELECT quote_ident(statistics_schemaname), statistics_name, inherited"
 	" FROM pg_stats_ext WHERE schemaname = n.nspname AND tablename = c.relname))";
 
-/* Tables that may well have statistics, of which the views would not show our role all. */
+/* Lists the tables that may have statistics which the views hide from our role. */
 const char hidden_statistics_query[] =
 	"SELECT oid FROM pg_class c WHERE relkind IN ('r', 'm', 'p', 'f') AND reltuples >= 0"
 	" AND (row_security_active(oid) OR NOT has_table_privilege(oid, 'SELECT')"

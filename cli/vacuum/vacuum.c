@@ -1,24 +1,61 @@
 /*
  * vacuum.c
- *	  pg_upkeep vacuum: the steps of a run in order, and its summary.
+ *	  The steps of pg_upkeep vacuum.
+ *
+ * Each file of this folder calls only those that are listed after it:
+ *
+ *	summary.c		says what will be done, and what was
+ *	planner.c		turns the selected tables into tasks
+ *	selection.c		finds the tables, and puts them in order
+ *	families.c		how they are related, by partitioning or inheritance
+ *	lookup.c		what the user's names mean in one database
+ *	statistics.c	which tables were never analyzed
+ *	settings.c		the command line
+ *	names.c			the syntax of --table and --schema
  */
 #include "postgres_fe.h"
 
 #include "common/logging.h"
 
-#include "commands.h"
-#include "common/display.h"
-#include "common/holders.h"
-#include "common/query.h"
-#include "common/runner.h"
-#include "common/scratch.h"
-#include "common/units.h"
-#include "common/wait.h"
+#include "base/display.h"
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/omissions.h"
+#include "base/scratch.h"
+#include "base/units.h"
+#include "base/wait.h"
+#include "catalog/ages.h"
+#include "catalog/holders.h"
+#include "client/login.h"
+#include "client/options.h"
+#include "client/query.h"
+#include "client/rows.h"
+#include "client/server.h"
+#include "engine_facts.h"
+#include "run/policy.h"
+#include "run/queue.h"
+#include "run/runner.h"
+#include "run/session.h"
+#include "run/stopping.h"
+#include "run/task.h"
+#include "vacuum/lookup.h"
 #include "vacuum/planner.h"
+#include "vacuum/selection.h"
+#include "vacuum/settings.h"
+#include "vacuum/summary.h"
+#include "vacuum/vacuum.h"
 
-/* What the engine gives a process, and the share of shared_buffers that all may take. */
-#define RING_KILOBYTES (16 * 1024)
-#define RING_SHARE_DIVISOR 8
+typedef struct VacuumRun
+{
+	double started_at;
+	VacuumSettings settings;
+	Server server;
+	SessionPlan sessions;
+	Omissions omissions;
+	Ages ages;
+	Selection selection;
+	Plan plan;
+} VacuumRun;
 
 static void
 check_server(const Server *server, const VacuumSettings *settings)
@@ -31,7 +68,7 @@ check_server(const Server *server, const VacuumSettings *settings)
 		usage_error("--buffer-usage-limit needs PostgreSQL 16 or later");
 }
 
-/* The workers that build VACUUM FULL's indexes are the server's affair, and outside the budget. */
+/* VACUUM FULL gets no workers from us.  The server chooses those that rebuild its indexes. */
 static Budget
 choose_budget(const VacuumSettings *settings, const Selection *selection)
 {
@@ -45,9 +82,9 @@ choose_budget(const VacuumSettings *settings, const Selection *selection)
 }
 
 static void
-warn_of_old_holder(Server *server, const Ages *ages)
+warn_of_old_holder(const Server *server, const Ages *ages, Omissions *omissions)
 {
-	HolderList holders = read_holders(server);
+	HolderList holders = read_holders(server, omissions);
 
 	rank_holders(&holders, ages);
 	if (holders.count == 0 || holders.items[0].xid_age <= DEFAULT_MAX_HOLDER_AGE)
@@ -59,26 +96,9 @@ warn_of_old_holder(Server *server, const Ages *ages)
 						suggest_command(server->options, "status", NULL));
 }
 
-static void
-announce_plan(const Server *server, const VacuumSettings *settings, const SessionPlan *sessions,
-			  const Selection *selection, const Plan *plan)
-{
-	TaskList tasks = list_outcomes(plan);
-	int64 pages = 0;
-
-	for (int i = 0; i < tasks.count; i++)
-		pages += tasks.items[i].pages;
-	say(format("%s (%s) in %s%s.", format_counted(tasks.count, "table"),
-			   format_bytes((double) pages * server->block_size),
-			   format_counted(selection->databases_read, "database"),
-			   settings->analyze_only ? ", with stock ANALYZE" :
-			   settings->full		  ? ", with stock VACUUM FULL" :
-										sessions->stock_note));
-}
-
 /* This runs even after the time limit.  It is quick, and without it no database gets younger. */
 static bool
-update_database_ages(Runner *runner, const Ages *ages, const TaskList *done)
+update_database_ages(Runner *runner, const Server *server, const Ages *ages, const TaskList *done)
 {
 	bool *was_vacuumed = scratch_zeroed(ages->database_count * sizeof(bool));
 	TaskList tasks = {0};
@@ -89,77 +109,16 @@ update_database_ages(Runner *runner, const Ages *ages, const TaskList *done)
 			was_vacuumed[done->items[i].database - ages->databases] = true;
 	for (int i = 0; i < ages->database_count; i++)
 		if (was_vacuumed[i])
-			add_horizon_task(&tasks, runner->server, &ages->databases[i]);
+			add_horizon_task(&tasks, server, &ages->databases[i]);
 
-	runner->options.deadline = 0;
+	allow_wrap_up();
 	run_tasks(runner, tasks);
 	for (int i = 0; i < tasks.count; i++)
 		succeeded &= tasks.items[i].state == TASK_DONE;
 	return succeeded;
 }
 
-typedef struct Tally
-{
-	int of_state[TASK_CANCELED + 1];
-	int64 pages_done;
-} Tally;
-
-static void
-add_to_tally(Server *server, Tally *tally, const TaskList *tasks)
-{
-	for (const Task *task = tasks->items; task < tasks->items + tasks->count; task++)
-	{
-		int earlier = tally->of_state[task->state]++;
-
-		if (task->state == TASK_DONE)
-			tally->pages_done += task->pages;
-		else if (task->problem != NULL && earlier < MOST_LISTED)
-			note_gap(server, format("%s: %s", shown_table_name(task->table), task->problem), NULL);
-	}
-}
-
-static void
-append_tally(PQExpBuffer text, int count, const char *what)
-{
-	if (count > 0)
-		appendPQExpBuffer(text, "; %s %s", format_count(count), what);
-}
-
-/* Returns whether every table that still exists was done. */
-static bool
-sum_up(Server *server, const VacuumSettings *settings, const Plan *plan, double seconds)
-{
-	PQExpBuffer text = scratch_buffer();
-	TaskList outcomes = list_outcomes(plan);
-	Tally tally = {0};
-	const int *counts = tally.of_state;
-	int unfinished;
-
-	add_to_tally(server, &tally, &outcomes);
-	unfinished = counts[TASK_WAITING] + counts[TASK_DEFERRED] + counts[TASK_CANCELED];
-
-	appendPQExpBuffer(text, "Done: %s (%s) in %s", format_counted(counts[TASK_DONE], "table"),
-					  format_bytes((double) tally.pages_done * server->block_size),
-					  format_duration(seconds));
-	append_tally(text, counts[TASK_FAILED], "failed");
-	append_tally(text, counts[TASK_LOCKED], "locked");
-	append_tally(text, counts[TASK_VANISHED], "vanished");
-	append_tally(text, counts[TASK_UNSUPPORTED], "not supported");
-	append_tally(text, plan->forbidden + counts[TASK_FORBIDDEN], "not permitted");
-	append_tally(text, unfinished,
-				 is_interrupted() ? "left when interrupted" : "left at the time limit");
-
-	if (!settings->quiet)
-	{
-		say(format("%s.", text->data));
-		print_gaps(server, "Not done");
-	}
-	else if (unfinished > 0)
-		pg_log_warning("%s", text->data);
-	return counts[TASK_FAILED] + counts[TASK_LOCKED] + counts[TASK_FORBIDDEN] + unfinished == 0;
-}
-
-/* A timeout that came with this very command, as in PGOPTIONS, is meant for it. */
+/* Sessions get no lock_timeout, unless it was given to this very command, as in PGOPTIONS. */
 static void
 keep_requested_lock_timeout(const Server *server, SessionPlan *sessions)
 {
@@ -173,7 +132,7 @@ keep_requested_lock_timeout(const Server *server, SessionPlan *sessions)
 		add_session_setting(sessions, "lock_timeout", next_text(&row));
 }
 
-/* The jobs share what the server's settings allow one VACUUM. */
+/* The jobs divide among them the cost limit and the ring that one VACUUM would get. */
 static void
 tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan *plan)
 {
@@ -190,39 +149,39 @@ tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan 
 			format("(SELECT greatest(setting::int, CASE WHEN source = 'default' THEN least(%d,"
 				   " pg_size_bytes(current_setting('shared_buffers')) / 1024 / %d) END)::text"
 				   " FROM pg_settings WHERE name = 'vacuum_buffer_usage_limit')",
-				   RING_KILOBYTES, RING_SHARE_DIVISOR * jobs));
+				   RING_KILOBYTES_PER_PROCESS, RING_SHARE_DIVISOR * jobs));
 
-	/* Writing each page once puts pruning off, and a cancel would throw it away. */
+	/* With write_once the engine prunes late, so a cancel would throw more work away. */
 	if (settings->time_limit > 0 || settings->give_way)
-		add_session_setting(sessions, "pg_upkeep.write_once", "off");
+		add_session_setting(sessions, UPKEEP_WRITE_ONCE_SETTING, "off");
 }
 
 /* Every database has rough statistics before any gets better ones. */
 static void
-run_in_stages(Runner *runner, const VacuumSettings *settings, const Selection *selection,
-			  const Plan *last)
+run_in_stages(Runner *runner, VacuumRun *run)
 {
 	static const char *const targets[] = {"1", "10", NULL};
-	const SessionPlan usual = *runner->sessions;
+	const SessionPlan usual = run->sessions;
 
-	for (int stage = 0; stage < lengthof(targets) && !should_stop(runner); stage++)
+	for (int stage = 0; stage < lengthof(targets) && !should_stop(); stage++)
 	{
-		Plan plan = *last;
+		Plan plan = run->plan;
 
 		if (targets[stage] != NULL)
 		{
-			plan = make_plan(runner->server, settings, selection, usual.uses_engine, true);
-			add_session_setting(runner->sessions, "default_statistics_target", targets[stage]);
+			plan = make_plan(&run->server, &run->settings, &run->selection, usual.uses_engine, true,
+							 &run->omissions);
+			add_session_setting(&run->sessions, "default_statistics_target", targets[stage]);
 		}
 		if (stage == 0)
-			add_session_setting(runner->sessions, "vacuum_cost_delay", "0");
-		if (!runner->options.quiet)
+			add_session_setting(&run->sessions, "vacuum_cost_delay", "0");
+		if (!run->settings.quiet)
 			say(format("Stage %d of %d, with statistics target %s.", stage + 1,
 					   (int) lengthof(targets), targets[stage] ? targets[stage] : "as configured"));
 		run_plan(runner, &plan);
 
 		close_runner(runner);
-		*runner->sessions = usual;
+		run->sessions = usual;
 	}
 }
 
@@ -235,14 +194,15 @@ has_any_begun(const TaskList *tasks)
 	return false;
 }
 
+/* Returns whether all of the plan was done. */
 static bool
-carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions, const Ages *ages,
-		  const Selection *selection, const Plan *plan, double started_at)
+carry_out(VacuumRun *run)
 {
+	const VacuumSettings *settings = &run->settings;
+	Server *server = &run->server;
 	RunOptions options = {
-		.budget = choose_budget(settings, selection),
+		.budget = choose_budget(settings, &run->selection),
 		.keeps_worker_setting = settings->workers == UNKNOWN,
-		.deadline = settings->time_limit > 0 ? started_at + settings->time_limit : 0,
 		.quiet = settings->quiet,
 		.cancel_autovacuum = settings->cancel_autovacuum,
 		.waiters = settings->give_way ? WAITERS_GIVE_WAY :
@@ -252,73 +212,87 @@ carry_out(Server *server, const VacuumSettings *settings, SessionPlan *sessions,
 	bool ages_updated = true;
 	Runner *runner;
 
-	tune_sessions(sessions, settings, plan);
-	keep_requested_lock_timeout(server, sessions);
-	runner = create_runner(server, sessions, options);
+	tune_sessions(&run->sessions, settings, &run->plan);
+	keep_requested_lock_timeout(server, &run->sessions);
+	runner = create_runner(server, &run->sessions, options);
 	if (settings->analyze_in_stages)
-		run_in_stages(runner, settings, selection, plan);
+		run_in_stages(runner, run);
 	else
-		run_plan(runner, plan);
+		run_plan(runner, &run->plan);
 	if (!settings->analyze_only && server->features.skip_database_stats)
-		ages_updated = update_database_ages(runner, ages, &plan->tables);
+		ages_updated = update_database_ages(runner, server, &run->ages, &run->plan.tables);
 	close_runner(runner);
 	if (!settings->quiet && !settings->analyze_only && !settings->full &&
-		has_any_begun(&plan->tables))
+		has_any_begun(&run->plan.tables))
 		report_engine_use(runner);
-	return sum_up(server, settings, plan, clock_seconds() - started_at) && ages_updated;
+	print_summary(server, settings, &run->plan, &run->omissions, clock_seconds() - run->started_at);
+	return is_plan_done(&run->plan) && ages_updated;
+}
+
+/* Exits if the server, or a pooler before it, cannot do what the options ask. */
+static void
+connect_for_run(VacuumRun *run)
+{
+	const VacuumSettings *settings = &run->settings;
+
+	if (settings->time_limit > 0)
+		set_time_limit(run->started_at + settings->time_limit);
+	connect_server(&run->server, &settings->common, settings->all_databases);
+	check_server(&run->server, settings);
+	run->sessions = plan_sessions(&run->server, settings->skip_locked);
+	if (settings->analyze_in_stages)
+		require_own_sessions(&run->sessions, "--analyze-in-stages");
+	if (settings->give_way)
+		require_own_sessions(&run->sessions, "--give-way");
+	if (settings->cancel_autovacuum)
+		require_own_sessions(&run->sessions, "--cancel-autovacuum");
+}
+
+/* Returns whether the plan covers all that the user asked for. */
+static bool
+plan_run(VacuumRun *run)
+{
+	const VacuumSettings *settings = &run->settings;
+	Omissions *omissions = &run->omissions;
+	bool found_all;
+
+	run->ages = read_ages(&run->server);
+	run->selection = select_tables(&run->server, settings, &run->ages, omissions);
+	if (run->selection.databases_read == 0)
+		fail(omissions->count > 0 ? omissions->items[0].what : "no database could be read",
+			 "\"pg_upkeep status\" shows what this role can reach.");
+
+	found_all = check_names(settings, &run->selection.names, omissions);
+	run->plan = make_plan(&run->server, settings, &run->selection, run->sessions.uses_engine, false,
+						  omissions);
+	return found_all && run->selection.databases_missed == 0 && run->plan.forbidden == 0;
 }
 
 int
 vacuum_main(int argc, char **argv)
 {
-	double started_at = clock_seconds();
-	VacuumSettings settings;
-	Server server;
-	SessionPlan sessions;
-	Selection selection;
-	Ages ages;
-	Plan plan;
+	VacuumRun run = {.started_at = clock_seconds()};
+	const VacuumSettings *settings = &run.settings;
 	bool is_complete;
 
-	read_vacuum_settings(argc, argv, &settings);
-	if (settings.time_limit > 0)
-		set_time_limit(started_at + settings.time_limit);
-	connect_server(&server, &settings.common, settings.all_databases);
-	check_server(&server, &settings);
-	sessions = plan_sessions(&server);
-	sessions.skips_locked = settings.skip_locked;
-	if (settings.analyze_in_stages)
-		require_own_sessions(&sessions, "--analyze-in-stages");
-	if (settings.give_way)
-		require_own_sessions(&sessions, "--give-way");
-	if (settings.cancel_autovacuum)
-		require_own_sessions(&sessions, "--cancel-autovacuum");
-	ages = read_ages(&server);
-	selection = select_tables(&server, &settings, &ages);
-	if (selection.databases_read == 0)
-		fail(server.gap_count > 0 ? server.gaps[0].what : "no database could be read",
-			 "\"pg_upkeep status\" shows what this role can reach.");
+	read_vacuum_settings(argc, argv, &run.settings);
+	connect_for_run(&run);
+	is_complete = plan_run(&run);
+	if (settings->quiet && !is_complete)
+		warn_of_omissions(&run.omissions);
+	if (!settings->analyze_only)
+		warn_of_old_holder(&run.server, &run.ages, &run.omissions);
+	if (!settings->quiet)
+		announce_plan(&run.server, settings, &run.sessions, &run.selection, &run.plan);
 
-	is_complete = check_names(&server, &settings) && selection.databases_missed == 0;
-	plan = make_plan(&server, &settings, &selection, sessions.uses_engine, false);
-	is_complete &= plan.forbidden == 0;
-	if (settings.quiet && !is_complete)
-		for (int i = 0; i < server.gap_count; i++)
-			pg_log_warning("%s", server.gaps[i].what);
-	if (!settings.analyze_only)
-		warn_of_old_holder(&server, &ages);
-	if (!settings.quiet)
-		announce_plan(&server, &settings, &sessions, &selection, &plan);
-
-	if (settings.dry_run)
+	if (settings->dry_run)
 	{
-		print_plan(&server, &settings, &plan);
-		print_gaps(&server, "Would not be done");
+		print_plan(&run.server, settings, &run.plan);
+		print_omissions(&run.omissions, "Would not be done");
 	}
 	else
-		is_complete &=
-			carry_out(&server, &settings, &sessions, &ages, &selection, &plan, started_at);
+		is_complete &= carry_out(&run);
 
-	PQfinish(server.connection);
+	release_cluster_connection(&run.server);
 	return is_interrupted() ? EXIT_FAILED : is_complete ? EXIT_CLEAN : EXIT_FINDINGS;
 }

@@ -1,0 +1,39 @@
+/*
+ * compat.h
+ *	  What differs between the server versions that the program talks to.
+ */
+#ifndef UPKEEP_BASE_COMPAT_H
+#define UPKEEP_BASE_COMPAT_H
+
+#define OLDEST_SERVER_MAJOR 14
+#define NEWEST_SERVER_MAJOR 19
+
+/* fmtIdEnc came with 17.3.  Before it, fmtId always quoted byte by byte, which is what we need. */
+#if PG_VERSION_NUM < 170003
+#define fmtIdEnc(name, encoding) fmtId(name)
+#endif
+
+typedef struct Features
+{
+	bool supported;
+	bool engine;			 /* the extension exists for this version */
+	bool buffer_usage_limit; /* options of VACUUM */
+	bool process_main;
+	bool skip_database_stats;
+	bool only; /* ONLY exists, and without it inheritance children are included */
+	bool maintain_privilege;
+	bool signal_autovacuum_role;
+	bool transaction_timeout;
+	bool frozen_page_count;		  /* pg_class.relallfrozen */
+	bool inherited_statistics;	  /* pg_stats_ext.inherited */
+	bool true_backend_ids;		  /* pg_stat_get_backend_idset gives the N of pg_temp_N */
+	bool member_limit;			  /* the offsets of multixact members have only 32 bits */
+	bool conflict_detection_slot; /* the server keeps a slot for retain_dead_tuples */
+} Features;
+
+extern Features features_of_version(int version_number);
+
+/* The program treats a newer major version like the newest that it knows, which may be wrong. */
+extern void warn_of_unknown_version(int version_number);
+
+#endif

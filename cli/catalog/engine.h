@@ -1,0 +1,27 @@
+/*
+ * engine.h
+ *	  What the program knows of the engine: whether it is there, and which tables it
+ *	  takes.
+ */
+#ifndef UPKEEP_CATALOG_ENGINE_H
+#define UPKEEP_CATALOG_ENGINE_H
+
+#include "catalog/tables.h"
+
+#define ENGINE_MISSING_HINT                                                                        \
+	"Install pg_upkeep and add it to session_preload_libraries, or use --engine=auto."
+
+typedef enum EngineSetting
+{
+	ENGINE_NOT_LOADED,
+	ENGINE_DISABLED,
+	ENGINE_ENABLED
+} EngineSetting;
+
+/* Reads pg_upkeep.enabled in this session.  A failed query counts as ENGINE_NOT_LOADED. */
+extern EngineSetting read_engine_setting(const Server *server, PGconn *connection);
+
+/* How many workers the engine could use on so many pages of a table, or 0 for none of its own. */
+extern int engine_workers(const Server *server, const Table *table, int64 pages);
+
+#endif

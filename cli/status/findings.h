@@ -1,0 +1,15 @@
+/*
+ * findings.h
+ *	  Judges the facts against the thresholds.  Any finding makes the exit code 2.
+ */
+#ifndef UPKEEP_STATUS_FINDINGS_H
+#define UPKEEP_STATUS_FINDINGS_H
+
+#include "status/evidence.h"
+
+/* The gravest come first, and those with one code are next to each other. */
+extern FindingList find_findings(const Evidence *evidence);
+
+extern bool is_old_holder(const StatusSettings *settings, const Holder *holder);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * settings.h
+ *	  The command line of pg_upkeep status.
+ */
+#ifndef UPKEEP_STATUS_SETTINGS_H
+#define UPKEEP_STATUS_SETTINGS_H
+
+#include "client/options.h"
+
+typedef enum StatusFormat
+{
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_PROMETHEUS
+} StatusFormat;
+
+typedef struct StatusSettings
+{
+	CommonOptions common;
+	StatusFormat format;
+	double sample_seconds;
+	double watch_seconds; /* or 0 */
+	int top;
+
+	/* The thresholds.  Passing one of them is a finding. */
+	int64 max_xid_age;
+	int64 max_mxid_age;
+	double max_members_percent;
+	int64 max_holder_age;
+	double max_dead_percent;
+	double min_time_left;
+	double max_replay_lag;
+} StatusSettings;
+
+/* Exits on bad input. */
+extern void read_status_settings(int argc, char **argv, StatusSettings *settings);
+
+#endif

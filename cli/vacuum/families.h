@@ -1,0 +1,40 @@
+/*
+ * families.h
+ *	  How the selected tables of one database are related.
+ */
+#ifndef UPKEEP_VACUUM_FAMILIES_H
+#define UPKEEP_VACUUM_FAMILIES_H
+
+#include "catalog/tables.h"
+#include "vacuum/lookup.h"
+
+/* A table, and the columns that the user named with it or with its parent. */
+typedef struct Selected
+{
+	/* selection.c sets these. */
+	const Table *table;
+	const char *columns; /* with the parentheses, or "" */
+	bool is_overdue;	 /* old enough for an anti-wraparound autovacuum */
+	int position;		 /* in the finished selection */
+
+	/* relate_tables sets the rest. */
+	struct Selected *parent; /* if that is selected too, and its statement could reach this table */
+
+	/*
+	 * If part of a family can only be reached through a parent, one statement on
+	 * that parent does the whole family.  That parent is then the "head" of every
+	 * member, itself included.
+	 */
+	struct Selected *head;
+	int64 family_pages; /* for a head, the pages of all members */
+	bool is_hypertable; /* TimescaleDB's, and so the head of its chunks */
+
+	bool skips_rough_stages; /* they might replace good statistics, its own or a partition's */
+	bool is_above_excluded;	 /* its ANALYZE cannot be kept from partitions in an excluded schema */
+
+} Selected;
+
+/* Takes one database's tables, and reorders them.  On failure it notes an omission. */
+extern bool relate_tables(const Lookup *lookup, Selected **tables, int count);
+
+#endif

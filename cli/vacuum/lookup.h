@@ -1,0 +1,63 @@
+/*
+ * lookup.h
+ *	  What the names that the user gave mean in one database.
+ */
+#ifndef UPKEEP_VACUUM_LOOKUP_H
+#define UPKEEP_VACUUM_LOOKUP_H
+
+#include "catalog/database.h"
+#include "vacuum/settings.h"
+
+/* What has become of one name, over all the databases so far. */
+typedef struct NameResult
+{
+	bool was_found;
+	bool has_failed; /* and that has been reported */
+} NameResult;
+
+/* Each array has one element for each name in the settings' list of that name. */
+typedef struct NameResults
+{
+	NameResult *tables;
+	NameResult *schemas;
+	NameResult *excluded_schemas;
+} NameResults;
+
+/* A table that --table leads to. */
+typedef struct Named
+{
+	Oid oid;
+	WordList columns; /* in the database's encoding */
+} Named;
+
+/* The state of the search for tables in one database. */
+typedef struct Lookup
+{
+	const Server *server;
+	const VacuumSettings *settings;
+	Omissions *omissions;
+	const Database *database;
+	PGconn *connection;
+	Named *named; /* in the order of their OIDs */
+	int named_count;
+	const char *excluded_schemas; /* an SQL array, or NULL */
+} Lookup;
+
+extern NameResults begin_name_results(const VacuumSettings *settings);
+
+/* These give SQL arrays of OIDs. */
+extern const char *look_up_schemas(const Lookup *lookup, const GivenNames *schemas,
+								   NameResult *results);
+extern const char *look_up_tables(Lookup *lookup, const GivenNames *tables, NameResult *results);
+
+/* After look_up_tables: the list of columns for a table's statement, or "" for all. */
+extern const char *named_columns(const Lookup *lookup, Oid table);
+
+/*
+ * Reports the names that no database had, and returns whether all were found.
+ * It exits if nothing should be done because of them.
+ */
+extern bool check_names(const VacuumSettings *settings, const NameResults *results,
+						const Omissions *omissions);
+
+#endif
