@@ -13,6 +13,7 @@
 #include "command/chain.h"
 #include "command/statement.h"
 #include "compat/vacuum.h"
+#include "engine_facts.h"
 #include "horizon/cache.h"
 #include "library.h"
 #include "observer.h"
@@ -58,7 +59,10 @@ register_with_postmaster(void)
 	prefetch_register();
 }
 
-/* The extension's functions name the installed file, which may not be the one that is loaded. */
+/*
+ * CREATE EXTENSION's functions name the installed file.  If the server has preloaded
+ * another copy, calling one of them would load both.
+ */
 static void
 refuse_second_copy(void)
 {
@@ -81,9 +85,9 @@ _PG_init(void)
 	settings_define();
 	scheduler_define_settings();
 	prefetch_define_settings();
-	MarkGUCPrefixReserved("pg_upkeep");
+	MarkGUCPrefixReserved(UPKEEP_NAME);
 
-	/* pg_upgrade relies on exactly what its own commands do. */
+	/* pg_upgrade relies on the exact behaviour of stock's commands, so it gets no hooks. */
 	if (IsBinaryUpgrade)
 		return;
 

@@ -8,9 +8,10 @@
 
 #include "utils/guc.h"
 
+#include "engine_facts.h"
 #include "settings.h"
 
-#define DEFAULT_MIN_PARALLEL_SIZE (8 * 1024 * 1024 / BLCKSZ)
+#define DEFAULT_MIN_PARALLEL_SIZE (DEFAULT_MIN_PARALLEL_BYTES / BLCKSZ)
 
 bool upkeep_enabled = true;
 int upkeep_min_parallel_size = DEFAULT_MIN_PARALLEL_SIZE;
@@ -22,7 +23,7 @@ int upkeep_tables_vacuumed = 0;
 void
 settings_define(void)
 {
-	DefineCustomBoolVariable("pg_upkeep.enabled",
+	DefineCustomBoolVariable(UPKEEP_ENABLED_SETTING,
 							 "Sends VACUUM statements through pg_upkeep's engine.", NULL,
 							 &upkeep_enabled, true, PGC_USERSET, 0, NULL, NULL, NULL);
 
@@ -33,7 +34,7 @@ settings_define(void)
 							NULL, NULL, NULL);
 
 	DefineCustomBoolVariable(
-		"pg_upkeep.write_once",
+		UPKEEP_WRITE_ONCE_SETTING,
 		"Prunes a page only after its index entries are gone, so that it is written once.", NULL,
 		&upkeep_write_once, true, PGC_USERSET, 0, NULL, NULL, NULL);
 
@@ -49,7 +50,7 @@ settings_define(void)
 		NULL, NULL, NULL);
 
 	/* A setting, unlike a function, can be read without CREATE EXTENSION. */
-	DefineCustomIntVariable("pg_upkeep.tables_vacuumed",
+	DefineCustomIntVariable(UPKEEP_TABLES_VACUUMED_SETTING,
 							"Shows how many tables the engine has vacuumed in this session.",
 							"TOAST tables count too.", &upkeep_tables_vacuumed, 0, 0, INT_MAX,
 							PGC_INTERNAL, GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,

@@ -11,8 +11,9 @@
 #define UPKEEP_SPOOL_LAYOUT_H
 
 /*
- * Relative to the data directory.  Inside pg_wal, a rename hands a segment to
- * the server and base backups leave it out; the prefix makes pg_rewind do so too.
+ * The path is relative to the data directory.  It lies in pg_wal, so that a rename can
+ * hand a segment to the server, and so that base backups leave the spool out.  The
+ * prefix pgsql_tmp makes pg_rewind leave it out too.
  */
 #define SPOOL_DIRECTORY "pg_wal/pgsql_tmp_upkeep"
 

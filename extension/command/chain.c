@@ -13,7 +13,7 @@
 #include "command/chain.h"
 #include "library.h"
 
-/* These have no utility hook, or one that does not look at the options of a VACUUM. */
+/* These libraries have no utility hook, or one that ignores the options of a VACUUM. */
 static const char *const observers[] = {"auto_explain", "pg_stat_statements", "pgaudit", "plpgsql"};
 
 static ProcessUtility_hook_type next_hook;
@@ -37,8 +37,9 @@ is_observer(const char *path)
 }
 
 /*
- * The server lists its libraries in the order of loading.  One that came after
- * the next hook's library cannot have had a hook before that library did.
+ * The server lists its libraries in the order of loading.  Only the next hook's
+ * library and the earlier ones can have hooks below ours, so all of those must be
+ * observers.
  */
 static Below
 look_below(void)
@@ -74,6 +75,7 @@ chain_join(ProcessUtility_hook_type hook)
 void
 chain_joined(void)
 {
+	Assert(ProcessUtility_hook != NULL);
 	own_top_hook = ProcessUtility_hook;
 }
 

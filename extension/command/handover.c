@@ -33,10 +33,10 @@
 #include "compat/command.h"
 #include "settings.h"
 
-/* The server has locked two at most: a table and its TOAST table. */
+/* This is generous: the server has locked only a table and perhaps its TOAST table. */
 #define MOST_LOCKED_TABLES 8
 
-/* What lasts from table to table.  It goes with the statement's portal. */
+/* What we keep from one table of a statement to the next.  It is freed with the portal. */
 typedef struct Statement
 {
 	MemoryContextCallback at_end;
@@ -47,12 +47,15 @@ typedef struct Statement
 
 static Statement *statement;
 
-/* The table that points at our copy.  We hold a reference, so that its entry stays. */
+/* The table that now points at our copy of its methods.  Our reference keeps its cache entry. */
 static Relation diverted;
 static const TableAmRoutine *original_method;
 static TableAmRoutine diverting_method;
 
-/* Each table has a transaction, in which only the first change of the path is the server's. */
+/*
+ * The server gives each table a transaction, and makes the first change of the search
+ * path in it.  Any later change comes from an index expression, and must be ignored.
+ */
 static bool transaction_is_seen;
 
 static GucStringCheckHook next_path_check;
@@ -79,6 +82,7 @@ forget_statement(void *argument)
 static Statement *
 running_statement(void)
 {
+	Assert(running_vacuum() != NULL);
 	if (statement == NULL)
 	{
 		statement = MemoryContextAllocZero(PortalContext, sizeof(Statement));
@@ -95,7 +99,7 @@ handover_decline(void)
 		running_statement()->declined = true;
 }
 
-/* The server's ring does not show whether the user chose its size, but the statement does. */
+/* The engine sizes its own rings unless the user chose a size, which only the statement shows. */
 static void
 prepare_for_first_table(BufferAccessStrategy server_ring)
 {
@@ -136,7 +140,7 @@ end_diversion(bool release)
 static void
 vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessStrategy server_ring)
 {
-	Assert(table == diverted);
+	Assert(table == diverted && statement != NULL && !statement->declined);
 	end_diversion(true);
 
 	if (eligibility_leaves_to_stock(table, params->options))
@@ -160,7 +164,10 @@ vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessSt
 	VacuumUpdateCosts();
 }
 
-/* VACUUM's lock mode has no fast path, so each such lock is in our lists in shared memory. */
+/*
+ * Lists the tables on which this process holds VACUUM's lock.  That mode never takes
+ * the fast path, so every such lock is in this process's lists in shared memory.
+ */
 static int
 list_locked_tables(Oid *tables)
 {
@@ -170,7 +177,7 @@ list_locked_tables(Oid *tables)
 	{
 		dlist_iter each;
 
-		/* Others add only weaker locks to our lists, so an empty one can be passed over. */
+		/* Other processes move only weaker locks into our lists, so this test needs no lock. */
 		if (dlist_is_empty(&MyProc->myProcLocks[i]))
 			continue;
 
@@ -190,13 +197,18 @@ list_locked_tables(Oid *tables)
 	return count;
 }
 
-/* Of the tables that it has locked, the server has open only the one that it is about to vacuum. */
+/*
+ * Finds the table that the server is about to vacuum, and points it at our methods.
+ * Of the tables that the server has locked, that is the only one which it also has
+ * open.
+ */
 static void
 begin_diversion(void)
 {
 	Oid tables[MOST_LOCKED_TABLES];
 	int count = list_locked_tables(tables);
 
+	Assert(diverted == NULL && IsTransactionState());
 	for (int i = 0; i < count; i++)
 	{
 		Relation table = RelationIdGetRelation(tables[i]);
@@ -204,7 +216,7 @@ begin_diversion(void)
 		if (table == NULL)
 			continue;
 
-		/* The entry of a catalog that is nailed into the cache has one more reference. */
+		/* One reference is ours, and a catalog that is nailed into the cache always has another. */
 		if (table->rd_tableam != NULL && table->rd_refcnt > (table->rd_isnailed ? 2 : 1))
 		{
 			original_method = table->rd_tableam;
@@ -240,7 +252,11 @@ check_search_path_and_divert(char **value, void **extra, GucSource source)
 	return true;
 }
 
-/* A diversion is left over with PROCESS_MAIN false, or after an error.  Aborting releases it. */
+/*
+ * The server never calls our vacuum function with PROCESS_MAIN false, or after an
+ * error, so the diversion must be undone here.  An abort drops our reference by
+ * itself.
+ */
 static void
 at_transaction_end(XactEvent event, void *argument)
 {
@@ -248,7 +264,7 @@ at_transaction_end(XactEvent event, void *argument)
 	transaction_is_seen = false;
 }
 
-/* A session that has no other extension's hook never needs any of the above. */
+/* Installs the check function, but only once another extension has a utility hook too. */
 void
 handover_prepare(void)
 {
@@ -263,11 +279,11 @@ handover_prepare(void)
 	*path_check = check_search_path_and_divert;
 	prepared = true;
 
-	/* An index expression may have loaded the other library, in the middle of a table. */
+	/* An index expression may have loaded the other library in the middle of a table's vacuum. */
 	transaction_is_seen = (MyProc->statusFlags & PROC_IN_VACUUM) != 0;
 }
 
-/* The next hook goes first, since this is where TimescaleDB loads itself. */
+/* TimescaleDB loads itself in this hook, so we look for other libraries after calling the next. */
 static void
 after_parse_analysis(ParseState *state, Query *query, CompatJumbleState *jumble)
 {

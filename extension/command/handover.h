@@ -10,7 +10,7 @@ extern void handover_install_hook(void);
 /* Call this when another library may have added a hook.  A prepared VACUUM is not parsed again. */
 extern void handover_prepare(void);
 
-/* The running statement is ours, so the tables that it gives to the server are to stay there. */
+/* We run the current statement ourselves, so a table that we leave to stock must stay there. */
 extern void handover_decline(void);
 
 #endif

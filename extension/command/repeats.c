@@ -42,7 +42,7 @@ repeats_create(const VacuumStmt *statement)
 	return repeats;
 }
 
-/* The user's search path is not in force here, so any table of that name counts. */
+/* The user's search path is not in force here, so a name counts whatever its schema. */
 static bool
 may_be_named(const VacuumStmt *statement, const char *name)
 {

@@ -92,7 +92,7 @@ pass_on_but_for_horizon(const UtilityCall *original)
 	CommandCounterIncrement();
 }
 
-/* Returns false if the statement is to go down the chain unchanged. */
+/* Runs the statement, or at least its update of the horizon.  Returns false if it did neither. */
 static bool
 take_statement(const UtilityCall *call, const VacuumStmt *statement)
 {

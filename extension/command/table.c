@@ -34,13 +34,14 @@ table_vacuum_is_running(void)
 }
 
 /*
- * The flag lets other vacuums ignore our snapshot.  It has to be set before the
- * snapshot is taken: workers inherit it with the snapshot, and a horizon that
- * counted us first and ignored us later could appear to move backwards.
+ * PROC_IN_VACUUM lets other vacuums ignore our snapshot.  It has to be set before the
+ * snapshot is taken.  Workers inherit it with the snapshot, and a removal cutoff that
+ * first counted us and later ignored us could appear to move backwards.
  */
 static void
 begin_vacuum_transaction(bool against_wraparound)
 {
+	Assert(!IsTransactionOrTransactionBlock());
 	StartTransactionCommand();
 
 	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
@@ -80,7 +81,8 @@ open_table(Oid table_id, RangeVar *name, Oid privileges_of, uint32 options)
 void
 table_run_engine(Relation table, const EngineOptions *options, EngineTotals *totals)
 {
-	Assert(MyProc->statusFlags & PROC_IN_VACUUM);
+	Assert(!running && !IsInParallelMode() && eligibility_admits(table->rd_rel));
+	Assert((MyProc->statusFlags & PROC_IN_VACUUM) && ActiveSnapshotSet());
 	Assert(CheckRelationLockedByMe(table, TABLE_LOCK, false));
 	Assert(InSecurityRestrictedOperation() && GetUserId() == table->rd_rel->relowner);
 
@@ -144,6 +146,7 @@ vacuum_toast(Oid toast_id, Oid owner_id, const EngineOptions *options, EngineTot
 {
 	Relation toast;
 
+	Assert(CheckRelationOidLockedByMe(owner_id, TABLE_LOCK, false));
 	begin_vacuum_transaction(options->params.is_wraparound);
 	toast = open_table(toast_id, NULL, owner_id, options->params.options);
 	if (toast != NULL)

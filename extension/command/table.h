@@ -18,7 +18,7 @@ extern TableOutcome table_vacuum(Oid table, RangeVar *name, const EngineOptions 
 								 EngineTotals *totals);
 extern bool table_vacuum_is_running(void);
 
-/* For a table that has passed this gate, or the server's. */
+/* The table must have passed this gate, or the same steps in the server's own vacuum. */
 extern void table_run_engine(Relation table, const EngineOptions *options, EngineTotals *totals);
 
 #endif

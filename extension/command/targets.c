@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
@@ -44,7 +45,7 @@ whole_database(uint32 options)
 	return targets;
 }
 
-/* Warns if not. */
+/* If the user may not vacuum the table, this also gives the server's warning. */
 static bool
 is_permitted(Oid table, uint32 options)
 {
@@ -106,6 +107,7 @@ targets_list(List *named, uint32 options)
 {
 	List *targets = NIL;
 
+	Assert(IsTransactionState());
 	if (named == NIL)
 		return whole_database(options);
 

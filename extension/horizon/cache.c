@@ -30,7 +30,7 @@ typedef struct Entry
 	pg_atomic_uint64 last_use;
 	Census census;
 
-	/* The server's scans that have followed each other closely. */
+	/* A run is a series of scans by the server that have followed each other closely. */
 	int scans_in_run;
 	TimestampTz run_ends_at;
 } Entry;
@@ -76,6 +76,7 @@ horizon_attach_memory(void)
 {
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 	cache = ShmemInitStruct(CACHE_NAME, CACHE_SIZE(SHARED_ENTRIES), &found);
 	if (!found)
 		initialize(SHARED_ENTRIES, &GetNamedLWLockTranche(CACHE_NAME)->lock);
@@ -112,6 +113,7 @@ find_entry(void)
 {
 	Entry *stalest = &cache->entries[0];
 
+	Assert(OidIsValid(MyDatabaseId) && (cache->lock == NULL || LWLockHeldByMe(cache->lock)));
 	for (int i = 0; i < cache->entry_count; i++)
 	{
 		Entry *entry = &cache->entries[i];
@@ -153,7 +155,7 @@ cache_store(const DatabaseRow *database, const Census *census)
 	unlock_cache();
 }
 
-/* Returns false if no witness is left. */
+/* Fetches the current database's oldest witness.  Returns false if it has none. */
 bool
 cache_oldest(const DatabaseRow *database, Counter counter, Testimony *result)
 {
@@ -183,7 +185,7 @@ cache_oldest(const DatabaseRow *database, Counter counter, Testimony *result)
 	return found;
 }
 
-/* Does nothing if another session got there first. */
+/* Records a witness's new position, unless another session has done that already. */
 void
 cache_correct(Counter counter, const Testimony *outdated, Witness current)
 {
@@ -215,7 +217,7 @@ cache_extend_run(int milliseconds)
 	unlock_cache();
 }
 
-/* Says yes to one caller in each interval. */
+/* Returns true to only one caller in each interval, who is then to refresh the wrap limits. */
 bool
 cache_claim_limits_refresh(int interval_milliseconds)
 {

@@ -29,7 +29,7 @@ typedef struct Testimony
 	int scans_in_run;
 } Testimony;
 
-/* Only if the library is preloaded. */
+/* These two are called only if the library is preloaded. */
 extern void horizon_request_memory(void);
 extern void horizon_attach_memory(void);
 

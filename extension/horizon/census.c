@@ -12,6 +12,7 @@
 #include "access/multixact.h"
 #include "access/relscan.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "common/hashfn.h"
@@ -35,8 +36,9 @@ typedef struct Sieve
 } Sieve;
 
 /*
- * Tables of equal age are ordered by a hash.  In whatever order they are then
- * vacuumed, one of our sample is likely to be among the very last.
+ * Tables of equal age are ordered by a hash, so that the witnesses among them are a
+ * random sample.  In whatever order the tables are then vacuumed, some witness is
+ * likely to be among the last.
  */
 static int
 compare_age(const void *first, const void *second)
@@ -50,7 +52,7 @@ compare_age(const void *first, const void *second)
 }
 
 static void
-sieve_settle(Sieve *sieve)
+sieve_trim(Sieve *sieve)
 {
 	qsort(sieve->kept, sieve->count, sizeof(Witness), compare_age);
 	if (sieve->count <= MAX_WITNESSES)
@@ -67,13 +69,13 @@ sieve_offer(Sieve *sieve, const Witness *witness)
 		return;
 	sieve->kept[sieve->count++] = *witness;
 	if (sieve->count == lengthof(sieve->kept))
-		sieve_settle(sieve);
+		sieve_trim(sieve);
 }
 
 static void
 sieve_finish(Sieve *sieve, uint32 oldest_running, Witnesses *result)
 {
-	sieve_settle(sieve);
+	sieve_trim(sieve);
 
 	/* A table that the scan could not see yet starts no earlier than oldest_running. */
 	result->floor = oldest_running;
@@ -85,7 +87,7 @@ sieve_finish(Sieve *sieve, uint32 oldest_running, Witnesses *result)
 		result->list[sieve->count - 1 - i] = sieve->kept[i];
 }
 
-/* The position is 0 if the relation has no say in the horizon. */
+/* The position is 0 for a kind of relation that does not count towards the horizon. */
 static Witness
 witness_from_row(HeapTuple row, Counter counter)
 {
@@ -99,12 +101,14 @@ witness_from_row(HeapTuple row, Counter counter)
 }
 
 /*
- * The range in which a horizon must lie.  Whatever is read afterwards is read
- * with a newer snapshot, and no snapshot of our own holds the range back.
+ * Reads the limits of each counter: the horizon may advance to oldest_running at most,
+ * and a position after next is corrupt.  We first drop the catalog snapshot, which
+ * would hold oldest_running back, and so later reads of the catalog get a newer one.
  */
 void
 census_read_bounds(uint32 *oldest_running, uint32 *next)
 {
+	Assert(IsTransactionState());
 	InvalidateCatalogSnapshot();
 	oldest_running[COUNTER_XID] = GetOldestNonRemovableTransactionId(NULL);
 	oldest_running[COUNTER_MULTIXACT] = GetOldestMultiXactId();
@@ -216,12 +220,16 @@ census_read_database(Oid database, DatabaseRow *result)
 	return valid;
 }
 
-/* Moves the oldest witness to where it belongs now, which may be outside the list. */
+/*
+ * The oldest witness has a new position.  This sorts it in again, or drops it if it is
+ * past the floor or gone.
+ */
 void
 census_replace_oldest(Witnesses *witnesses, Witness current)
 {
 	int place = --witnesses->count;
 
+	Assert(place >= 0);
 	if (current.position == 0 || is_before(witnesses->floor, current.position))
 		return;
 

@@ -23,6 +23,7 @@ is_before(uint32 position, uint32 other)
 	return (int32) (position - other) < 0;
 }
 
+/* One of the oldest tables.  For as long as its position stays, the horizon cannot pass it. */
 typedef struct Witness
 {
 	Oid table;
@@ -36,6 +37,7 @@ typedef struct Witnesses
 	Witness list[MAX_WITNESSES]; /* the oldest comes last */
 } Witnesses;
 
+/* What one scan of pg_class found. */
 typedef struct Census
 {
 	TimestampTz taken_at;
@@ -44,10 +46,11 @@ typedef struct Census
 	Witnesses witnesses[COUNTERS];
 } Census;
 
+/* What a database's row in pg_database says. */
 typedef struct DatabaseRow
 {
 	uint32 horizon[COUNTERS];
-	TransactionId row_version;
+	TransactionId row_version; /* the row's xmin, which an update in place keeps */
 } DatabaseRow;
 
 extern void census_take(Census *census);

@@ -8,13 +8,14 @@
  *	census.c	reading the catalogs; the list of the oldest tables
  *	cache.c		those lists between statements, and the counts
  *
- * The horizon cannot pass a table that still holds it.  We remember the oldest
- * tables as witnesses, and read the first one's row again: if it holds, the
- * server's scan would change nothing.  That conclusion rests on the catalog
- * alone, so a wrong or stale witness costs a scan and nothing else.
+ * The horizon is the pair of those two values, and it cannot pass the oldest
+ * table.  We remember the oldest tables as witnesses, and read the first one's
+ * row again.  If that table is still at the horizon, the server's scan of pg_class
+ * would change nothing.  This conclusion rests on the catalog alone, so a wrong or
+ * stale witness costs a scan and nothing else.
  *
- * No advance is lost.  A caller has updated its table before it reads a
- * witness, so the last of several sees the updates of all.
+ * No advance is lost when several sessions finish at once.  Each has updated its
+ * own table before it reads a witness, so the last of them sees all the updates.
  *
  * Where tables are vacuumed oldest first, every statement moves the horizon, and
  * calling the server each time would be quadratic.  In such a run we write
@@ -29,6 +30,7 @@
 #include "access/slru.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
@@ -52,20 +54,23 @@
 #define MIN_SCANS_FOR_POSTPONING 8
 #define SMALL_PART_DIVISOR 4
 
-/* Somewhat before the server's first warning of wraparound. */
+/* This age comes somewhat before the server's first warning of multixact wraparound. */
 #define SCARCE_MULTIXACT_AGE 2000000000
 
-/* How long the server is left out of a run of statements.  Longer where its scan is. */
+/*
+ * In a run of statements, we call the server again once the census is this old.  The
+ * time grows with the size of pg_class, as does the cost of the server's scan.
+ */
 #define SERVER_INTERVAL_MILLISECONDS 1000
 #define ROWS_PER_INTERVAL_MILLISECOND 100
 
-/* In the order of the work that they call for. */
+/* A later verdict calls for more work, and so overrules an earlier one. */
 typedef enum Verdict
 {
-	VERDICT_HELD,
-	VERDICT_STEP,
-	VERDICT_SERVER,
-	VERDICT_CENSUS
+	VERDICT_HELD,	/* the horizon cannot move */
+	VERDICT_STEP,	/* we may move it ourselves */
+	VERDICT_SERVER, /* the server must move it */
+	VERDICT_CENSUS	/* our witnesses are used up, or too old to tell */
 } Verdict;
 
 typedef struct Inquiry
@@ -114,7 +119,7 @@ multixacts_are_scarce(const Inquiry *inquiry)
 	return age >= SCARCE_MULTIXACT_AGE || MultiXactMemberFreezeThreshold() == 0;
 }
 
-/* Can the horizon's move to this target do without the server, given a recent census? */
+/* Is the advance so small that, after a recent census, the server need not be called for it? */
 static bool
 is_minor_advance(const Inquiry *inquiry, Counter counter, const Testimony *oldest, uint32 target)
 {
@@ -182,17 +187,27 @@ judge(Inquiry *inquiry)
 	return Max(for_xids, for_multixacts);
 }
 
-/* The lock that the server's function takes. */
-static void
-lock_horizon(LOCKTAG *tag)
+/* The lock that vac_update_datfrozenxid() takes. */
+static const LOCKTAG *
+horizon_lock(void)
 {
-	SET_LOCKTAG_DATABASE_FROZEN_IDS(*tag, MyDatabaseId);
-	if (LockAcquire(tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
+	static LOCKTAG tag;
+
+	SET_LOCKTAG_DATABASE_FROZEN_IDS(tag, MyDatabaseId);
+	return &tag;
+}
+
+static void
+lock_horizon(void)
+{
+	if (LockAcquire(horizon_lock(), ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
 		return;
 
 	cache_count(HORIZON_LOCK_WAIT);
+
+	/* While we wait, our snapshot must not hold back the session that has the lock. */
 	InvalidateCatalogSnapshot();
-	(void) LockAcquire(tag, ExclusiveLock, false, false);
+	(void) LockAcquire(horizon_lock(), ExclusiveLock, false, false);
 }
 
 static void
@@ -200,6 +215,7 @@ take_census(const Inquiry *inquiry)
 {
 	Census *census = palloc(sizeof(Census));
 
+	Assert(LockHeldByMe(horizon_lock(), ExclusiveLock, false));
 	cache_count(HORIZON_SCAN);
 	census_take(census);
 	cache_store(&inquiry->database, census);
@@ -224,6 +240,7 @@ take_step(const Inquiry *inquiry)
 	void *update;
 	bool unchanged;
 
+	Assert(LockHeldByMe(horizon_lock(), ExclusiveLock, false));
 	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(MyDatabaseId));
 	systable_inplace_update_begin(databases, DatabaseOidIndexId, true, NULL, 1, &key, &row,
@@ -247,7 +264,10 @@ take_step(const Inquiry *inquiry)
 	return unchanged;
 }
 
-/* Would new wrap limits make a difference that cannot wait? */
+/*
+ * Must the wrap limits be renewed at once?  They must if the oldest database is gone,
+ * or if that would let the server assign XIDs again.
+ */
 static bool
 limits_are_urgent(void)
 {
@@ -265,8 +285,9 @@ limits_are_urgent(void)
 }
 
 /*
- * The server's own test stays true for as long as any database is past
- * autovacuum_freeze_max_age, which is just when many tables get vacuumed.
+ * Should the server be called to renew the wrap limits?  Its own test says yes for as
+ * long as any database is past autovacuum_freeze_max_age, which is just when many
+ * tables get vacuumed.  So we heed that test only once in each interval.
  */
 static bool
 limits_are_due(void)
@@ -284,7 +305,7 @@ update_under_lock(Inquiry *inquiry, bool limits_due)
 	/* Whoever had the lock may have done our work. */
 	Verdict verdict = judge(inquiry);
 
-	/* With each census, the server catches up on whatever it has been spared. */
+	/* After a census, any advance goes to the server, which then also makes the postponed ones. */
 	if (verdict == VERDICT_CENSUS)
 	{
 		take_census(inquiry);
@@ -312,17 +333,16 @@ horizon_update(void)
 	bool limits_due;
 	bool scanned = false;
 
+	Assert(IsTransactionState() && !ActiveSnapshotSet() && !IsInParallelMode());
 	observe("horizon", InvalidBlockNumber);
 	held = judge(&inquiry) == VERDICT_HELD;
 	limits_due = held && limits_are_due();
 
 	if (!held || limits_due)
 	{
-		LOCKTAG tag;
-
-		lock_horizon(&tag);
+		lock_horizon();
 		scanned = update_under_lock(&inquiry, limits_due);
-		LockRelease(&tag, ExclusiveLock, false);
+		LockRelease(horizon_lock(), ExclusiveLock, false);
 	}
 	if (!scanned)
 		cache_count(HORIZON_SCAN_AVOIDED);

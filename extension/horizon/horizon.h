@@ -5,7 +5,7 @@
 #ifndef UPKEEP_HORIZON_H
 #define UPKEEP_HORIZON_H
 
-/* In place of vac_update_datfrozenxid(): in a transaction that holds no snapshot. */
+/* Replaces vac_update_datfrozenxid().  Call it in a transaction that has no active snapshot. */
 extern void horizon_update(void);
 
 #endif

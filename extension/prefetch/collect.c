@@ -19,13 +19,14 @@
 void
 prefetch_collect_blocks(Batch *batch, const DecodedXLogRecord *record, XLogRecPtr replayed)
 {
+	Assert(batch->block_count < batch->limit);
 	for (int id = 0; id <= record->max_block_id; id++)
 	{
 		const DecodedBkpBlock *block = &record->blocks[id];
 		BufferTag tag;
 		bool repeated;
 
-		/* The reader does not check these, and a path can be made only of sensible ones. */
+		/* The WAL reader does not check these fields, and a bad one would break the file's path. */
 		if (!block->in_use || block->forknum > MAX_FORKNUM ||
 			(block->rlocator.spcOid == GLOBALTABLESPACE_OID && OidIsValid(block->rlocator.dbOid)))
 			continue;

@@ -19,12 +19,12 @@
 #include "prefetch/files.h"
 #include "prefetch/plan.h"
 
-/* Fewer than every server process is sure to have. */
+/* Every server process is sure to be allowed more open files than this. */
 #define MAX_DATA_FILES 32
 
 #define SMALLEST_PAGE_SIZE 4096
 
-/* Linux cuts advice short, without a word, at the device's limit, which is rarely below this. */
+/* Linux silently cuts advice short at the device's limit, which is rarely below this size. */
 #define SURE_ADVICE_BYTES (128 * 1024)
 
 static struct
@@ -69,7 +69,7 @@ prefetch_file_close(OpenFile *file)
 	*file = CLOSED_FILE;
 }
 
-/* A read that declines to wait would tell too, but it starts the I/O, unmerged. */
+/* This asks mincore().  A non-blocking read would tell too, but would start a small read. */
 bool
 prefetch_file_is_cached(const OpenFile *file, off_t offset, int length)
 {
@@ -91,6 +91,7 @@ prefetch_file_is_cached(const OpenFile *file, off_t offset, int length)
 void
 prefetch_file_read(const OpenFile *file, off_t offset, int length)
 {
+	Assert(length <= MAX_READ_BYTES);
 	advise_kernel(file->descriptor, offset, length, WILLNEED);
 	if (length > SURE_ADVICE_BYTES)
 		advise_kernel(file->descriptor, offset + SURE_ADVICE_BYTES, length - SURE_ADVICE_BYTES,

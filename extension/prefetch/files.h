@@ -11,7 +11,7 @@ typedef struct OpenFile
 {
 	int descriptor; /* -1 if it could not be opened */
 	off_t size;
-	char *mapping; /* never touched, only asked about; NULL if there is none */
+	char *mapping; /* only for mincore(), and never read; may be NULL */
 } OpenFile;
 
 #define CLOSED_FILE ((OpenFile) {.descriptor = -1})
@@ -19,7 +19,7 @@ typedef struct OpenFile
 extern OpenFile prefetch_file_open(const char *path);
 extern void prefetch_file_close(OpenFile *file);
 
-/* False when in doubt.  The length is at most MAX_READ_BYTES. */
+/* Returns false when in doubt.  The length is at most MAX_READ_BYTES. */
 extern bool prefetch_file_is_cached(const OpenFile *file, off_t offset, int length);
 
 /* Starts the read, without waiting for it.  The length is at most MAX_READ_BYTES. */

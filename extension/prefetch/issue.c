@@ -7,8 +7,8 @@
  * number grows while reads come back quickly, and shrinks when they queue up,
  * which is how any cap on operations or bandwidth shows.
  *
- * While the device keeps up, the processor is the limit, and pages in a gap cost
- * it more than another request does.  Then a read that is mostly gaps is split.
+ * While the device keeps up, the processor is the limit, and filler costs it
+ * more than another request does.  Then a read that is mostly filler is split.
  */
 #include "postgres.h"
 
@@ -55,7 +55,7 @@ prefetch_now(void)
 	return INSTR_TIME_GET_DOUBLE(now);
 }
 
-/* Advice reports no completion, but a read of the same page waits for it. */
+/* The kernel does not say when an advised read is done, but reading its last byte waits for it. */
 static void
 wait_for_oldest(void)
 {

@@ -7,10 +7,10 @@
 
 #include "prefetch/plan.h"
 
-/* First waits, if the device has enough to do. */
+/* Starts the read.  If enough reads are in flight already, it first waits for the oldest. */
 extern void prefetch_issue(const PlannedRead *read);
 
-/* Before a pause, after which the time that reads in flight took would mean nothing. */
+/* Call this before a pause, which would make the reads in flight look slow. */
 extern void prefetch_forget_reads_in_flight(void);
 
 /* A running estimate of the time from one read to the next. */

@@ -23,7 +23,7 @@
 
 #define MAX_ERRORS 3
 
-/* Another process crashed, or the server stops at once: not a crash of ours. */
+/* SIGQUIT means another process's crash or an immediate shutdown, so it must not count as ours. */
 static void
 handle_quit(SIGNAL_ARGS)
 {
@@ -68,7 +68,10 @@ sign_off(int code, Datum argument)
 	prefetch_shared->worker_pid = 0;
 }
 
-/* A crash just as the worker was leaving for good can get it registered twice. */
+/*
+ * Only one worker may run.  A crash just as one was leaving for good can get it
+ * registered twice.
+ */
 static bool
 claim_work(void)
 {
@@ -86,6 +89,7 @@ claim_work(void)
 void
 prefetch_begin_life(void)
 {
+	Assert(AmBackgroundWorkerProcess() && prefetch_shared != NULL);
 	if (prefetch_shared->given_up)
 	{
 		prefetch_shared->registered = false;
@@ -101,7 +105,11 @@ prefetch_begin_life(void)
 	BackgroundWorkerUnblockSignals();
 }
 
-/* A request to stop need not come from a shutdown, and the postmaster knows whether it does. */
+/*
+ * A request to stop may come from a user rather than from a shutdown.  So while
+ * recovery goes on, we ask to be restarted, which the postmaster does only if it is
+ * not shutting down.
+ */
 void
 prefetch_end_life(void)
 {

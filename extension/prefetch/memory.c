@@ -18,7 +18,7 @@
 
 #define MIN_CACHE_BUDGET (UINT64CONST(4) << 20)
 
-/* The rest is for the pages that replay dirties, and for queries. */
+/* We fill only a quarter.  The rest is for the pages that replay dirties, and for queries. */
 #define SHARE_OF_CACHE 4
 
 /* The lowest limit of a control group and its ancestors. */

@@ -7,7 +7,7 @@
 
 #define MAX_CACHE_BUDGET (UINT64CONST(4) << 30)
 
-/* In bytes. */
+/* Returns bytes. */
 extern uint64 prefetch_cache_budget(void);
 
 #endif

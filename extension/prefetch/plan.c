@@ -4,8 +4,9 @@
  *	  here has an effect outside the batch.
  *
  * A volume that caps operations is not helped by a deeper queue, only by fewer
- * reads, so short gaps are read through.  The reads then go out in the order in
- * which replay needs them, not the files', so that it advances meanwhile.
+ * reads, so two blocks that lie close together are read in one, along with the
+ * unneeded blocks between them, the filler.  The reads then go out in the order in
+ * which replay needs them, so that replay can advance while the later ones wait.
  */
 #include "postgres.h"
 
@@ -13,8 +14,8 @@
 
 #include "prefetch/plan.h"
 
-/* About what one operation costs in bandwidth, on cloud volumes. */
-#define MAX_GAP_BLOCKS (64 * 1024 / BLCKSZ)
+/* On cloud volumes, reading this much costs about the same as one more operation. */
+#define MAX_FILLER_BLOCKS (64 * 1024 / BLCKSZ)
 
 static inline int
 compare_blocks(const NeededBlock *a, const NeededBlock *b)
@@ -51,16 +52,16 @@ prefetch_sort_blocks(Batch *batch)
 }
 
 static bool
-can_extend(const PlannedRead *read, const BufferTag *tag, int max_gap)
+can_extend(const PlannedRead *read, const BufferTag *tag, int max_filler)
 {
 	BlockNumber offset = tag->blockNum - read->first.blockNum;
 
 	return in_same_file(&read->first, tag) && offset < MAX_READ_BLOCKS &&
-		   offset <= read->length + max_gap;
+		   offset <= read->length + max_filler;
 }
 
 static uint64
-merge(Batch *batch, int max_gap)
+merge(Batch *batch, int max_filler)
 {
 	PlannedRead *read = NULL;
 	uint64 bytes = 0;
@@ -71,7 +72,8 @@ merge(Batch *batch, int max_gap)
 		const NeededBlock *block = &batch->blocks[i];
 		int length;
 
-		if (read == NULL || !can_extend(read, &block->tag, max_gap))
+		Assert(i == 0 || compare_blocks(block - 1, block) <= 0);
+		if (read == NULL || !can_extend(read, &block->tag, max_filler))
 		{
 			read = &batch->reads[batch->read_count++];
 			*read = (PlannedRead){.first = block->tag, .first_needed_at = block->lsn};
@@ -89,11 +91,11 @@ merge(Batch *batch, int max_gap)
 uint64
 prefetch_plan_reads(Batch *batch, uint64 byte_limit)
 {
-	int max_gap = MAX_GAP_BLOCKS;
+	int max_filler = MAX_FILLER_BLOCKS;
 	uint64 bytes;
 
-	while ((bytes = merge(batch, max_gap)) > byte_limit && max_gap > 0)
-		max_gap /= 2;
+	while ((bytes = merge(batch, max_filler)) > byte_limit && max_filler > 0)
+		max_filler /= 2;
 	sort_by_need(batch->reads, batch->read_count);
 	return bytes;
 }

@@ -8,7 +8,7 @@
 #include "access/xlogdefs.h"
 #include "storage/buf_internals.h"
 
-/* What cloud volumes count as one operation. */
+/* Cloud volumes count a read of up to this size as one operation. */
 #define MAX_READ_BYTES (256 * 1024)
 
 #define MAX_READ_BLOCKS Min(MAX_READ_BYTES / BLCKSZ, 32)
@@ -22,8 +22,8 @@ typedef struct NeededBlock
 typedef struct PlannedRead
 {
 	BufferTag first;
-	uint8 length;  /* in blocks, with the gaps */
-	uint32 needed; /* a bit for each of them */
+	uint8 length;  /* in blocks, with the filler */
+	uint32 needed; /* a bit for each block, which is clear for filler */
 	XLogRecPtr first_needed_at;
 	XLogRecPtr last_needed_at;
 } PlannedRead;
@@ -35,7 +35,7 @@ typedef struct Batch
 	int block_count;
 	PlannedRead *reads;
 	int read_count;
-	int limit; /* on blocks; one record's worth more fits */
+	int limit; /* on block_count; the arrays have room for one more record */
 } Batch;
 
 static inline bool
@@ -47,7 +47,7 @@ in_same_file(const BufferTag *a, const BufferTag *b)
 
 extern void prefetch_sort_blocks(Batch *batch);
 
-/* From sorted blocks.  Returns the bytes that the reads cover. */
+/* The blocks must be sorted.  Returns the bytes that the reads cover. */
 extern uint64 prefetch_plan_reads(Batch *batch, uint64 byte_limit);
 
 #endif

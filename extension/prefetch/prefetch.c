@@ -35,8 +35,9 @@
 #include "storage/shmem.h"
 #include "utils/guc.h"
 
-#include "library.h"
 #include "compat/prefetch.h"
+#include "engine_facts.h"
+#include "library.h"
 #include "prefetch/prefetch.h"
 #include "prefetch/status.h"
 
@@ -71,10 +72,14 @@ static bool replaces_servers_prefetcher;
 void
 prefetch_define_settings(void)
 {
-	/* The server ends a session that defines a start-up setting by LOAD. */
+	/*
+	 * Defining a PGC_POSTMASTER setting after start-up is a fatal error, so LOAD must
+	 * not do that.
+	 */
 	GucContext context = process_shared_preload_libraries_in_progress ? PGC_POSTMASTER : PGC_SIGHUP;
 
-	DefineCustomBoolVariable("pg_upkeep.prefetch", "Reads WAL and data pages far ahead of replay.",
+	DefineCustomBoolVariable(UPKEEP_PREFETCH_SETTING,
+							 "Reads WAL and data pages far ahead of replay.",
 							 "Needs pg_upkeep in \"shared_preload_libraries\".", &prefetch_enabled,
 							 false, context, 0, NULL, NULL, NULL);
 }
@@ -112,13 +117,15 @@ replace_servers_prefetcher(bool replace)
 }
 
 /*
- * The postmaster's last look at shared memory, after a crash and at its exit.
- * A worker that crashed might do so again at the same record, for ever.  The
- * file tells a postmaster that a supervisor starts in place of this one.
+ * The postmaster calls this before it gives up shared memory, after a crash and at its
+ * exit.  If our worker crashed, it might do so at the same record for ever, so it is
+ * not started again.  The file passes that on to a new postmaster, in case a
+ * supervisor starts one.
  */
 static void
 note_worker_crash(int code, Datum argument)
 {
+	Assert(!IsUnderPostmaster);
 	server_restarted = true;
 	worker_registered = prefetch_shared->registered;
 	if (prefetch_shared->worker_pid != 0)
@@ -135,12 +142,14 @@ note_worker_crash(int code, Datum argument)
 }
 
 /*
- * After a backend's crash the postmaster starts no worker until recovery has
- * ended or admits queries, unless it hears of a change once redo has begun.
+ * After a backend's crash, the postmaster starts no worker until recovery has ended or
+ * admits queries.  But once redo has begun, it does so on hearing that its list of
+ * workers has changed.  So the startup process tells it that.
  */
 static void
 launch_from_startup_process(void)
 {
+	Assert(AmStartupProcess());
 	launch_when_redo_starts = false;
 	if (prefetch_shared->registered)
 	{
@@ -159,13 +168,15 @@ launch_from_startup_process(void)
 }
 
 /*
- * The startup process and the postmaster offer no hook but their messages.  (A
- * resource manager's start-up function would do for the launch, but it needs an
- * ID of its own, and would claim the records of any extension that has the same.)
+ * The log hook is the only place where our code runs in the startup process and in the
+ * postmaster.  (A resource manager's start-up function could do the launch.  But it
+ * needs an ID of its own, and would claim the records of any extension with the same
+ * ID.)
  *
- * When the startup process logs that redo starts, it has told the postmaster so,
- * and holds no lock.  Each process has its own value of a setting: that of the
- * startup process takes effect, and the postmaster's is what new sessions show.
+ * When the startup process logs that redo starts, it has already told the postmaster
+ * so, and it holds no lock.  Both processes must restore recovery_prefetch if we give
+ * up: the startup process's value takes effect, and the postmaster's is what new
+ * sessions show.
  */
 static void
 act_on_message(ErrorData *message)
@@ -221,7 +232,7 @@ prepare_for_recovery(void)
 							   (!server_restarted || compat_startup_log_level() < FATAL));
 }
 
-/* The server only logs a refusal, but it puts an accepted worker first in its list. */
+/* RegisterBackgroundWorker() returns nothing, but it puts an accepted worker first in its list. */
 static bool
 register_worker(void)
 {
@@ -234,6 +245,7 @@ register_worker(void)
 void
 prefetch_register(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	prefetch_preloaded = true;
 
 	/* Single-user mode has no workers. */

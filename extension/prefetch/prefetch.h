@@ -7,7 +7,7 @@
 
 extern void prefetch_define_settings(void);
 
-/* Only while shared_preload_libraries is processed. */
+/* Call this only while shared_preload_libraries is processed. */
 extern void prefetch_register(void);
 
 #endif

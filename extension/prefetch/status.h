@@ -64,7 +64,7 @@ typedef struct PrefetchShared
 
 extern bool prefetch_enabled;
 extern bool prefetch_preloaded;
-extern PrefetchShared *prefetch_shared; /* NULL unless both are true */
+extern PrefetchShared *prefetch_shared; /* NULL unless enabled and preloaded */
 
 /* The worker's own copy, which others see once it is published. */
 extern PrefetchStatus prefetch_status;

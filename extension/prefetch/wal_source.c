@@ -26,7 +26,7 @@
 #define BUFFER_BYTES (128 * 1024)
 #define READ_AHEAD_BYTES (2 * 1024 * 1024)
 
-/* The reader allocates twice a record's length.  Longer ones carry no pages. */
+/* The reader allocates twice a record's length, and records longer than this carry no pages. */
 #define MAX_RECORD_BYTES (4 * 1024 * 1024)
 
 /* How many timelines past replay's to look for. */
@@ -100,7 +100,7 @@ open_segment(XLogSegNo segment)
 	return CLOSED_FILE;
 }
 
-/* False if there is no such file. */
+/* Opens the segment unless it is open already.  Returns false if there is no such file. */
 static bool
 hold_segment(HeldSegment *holder, XLogSegNo segment)
 {
@@ -113,8 +113,9 @@ hold_segment(HeldSegment *holder, XLogSegNo segment)
 }
 
 /*
- * Our own reads, which wait, set the pace of this.  It goes on into the next
- * segment, or the device would fall idle at the end of each.
+ * Has the kernel read the WAL that we will decode next.  Our own reads wait for the
+ * disk, and so set the pace.  This goes on into the next segment, or the device would
+ * fall idle at the end of each.
  */
 static void
 read_ahead(XLogRecPtr position, XLogRecPtr limit)
@@ -152,7 +153,7 @@ fill_buffer(XLogRecPtr page, int wanted)
 		!hold_segment(&source.current, page / wal_segment_size))
 		return false;
 
-	/* The reader looks at a segment's first page whenever it starts within one. */
+	/* The reader goes back to check a segment's first page.  That is no reason to read ahead. */
 	if (page + XLOG_BLCKSZ <= source.reader->currRecPtr)
 		limit = Min(limit, page + XLOG_BLCKSZ);
 	else
@@ -187,12 +188,13 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int wanted, XLogRecPtr recor
 void
 prefetch_wal_seek(XLogRecPtr position, TimeLineID timeline)
 {
+	Assert(!XLogRecPtrIsInvalid(position));
 	prefetch_wal_close();
 	if (timeline != source.replay_timeline)
 		source.advised_up_to = InvalidXLogRecPtr;
 	source.replay_timeline = timeline;
 
-	/* A used reader remembers the newest timeline that it saw, perhaps a wrong guess. */
+	/* The old reader remembers the newest timeline that it saw, which may be a wrong guess. */
 	if (source.reader != NULL)
 		XLogReaderFree(source.reader);
 	source.reader =

@@ -7,13 +7,13 @@
 
 #include "access/xlogreader.h"
 
-/* The position is where a record ends. */
+/* Call this first.  The position must be where a record ends. */
 extern void prefetch_wal_seek(XLogRecPtr position, TimeLineID timeline);
 
-/* NULL if there is none for now; a later call tries the same place again. */
+/* Returns NULL if there is no record for now.  A later call tries the same place again. */
 extern const DecodedXLogRecord *prefetch_wal_next(void);
 
-/* Reading goes on from the same place afterwards. */
+/* Closes the files.  The next call opens them again, and goes on from the same place. */
 extern void prefetch_wal_close(void);
 
 #endif

@@ -39,14 +39,14 @@
 #define READS_BETWEEN_CHECKS 16
 #define REMEMBERED_BATCHES 64
 
-/* An open file keeps a dropped relation's space. */
+/* A dropped relation's space is not freed while we have its file open, so we close files soon. */
 #define FILES_OPEN_SECONDS 1.0
 
 /* After this much WAL without a read, we only take a sample of this size now and then. */
 #define CACHED_AFTER_BYTES (16 * 1024 * 1024)
 #define SAMPLE_BYTES (256 * 1024)
 
-/* We go past a delayed commit this long before replay may. */
+/* On a delayed standby, we decode past a commit this long before replay may apply it. */
 #define DELAY_LEAD_MS 5000
 
 #define SHORT_NAP_MS 2
@@ -98,7 +98,7 @@ remember_batch(uint64 bytes)
 	worker.unreplayed[worker.unreplayed_count - 1].bytes += bytes;
 }
 
-/* The page cache that holds WAL and data pages which replay has yet to use. */
+/* Returns how many bytes of WAL and data pages we have read that replay has yet to use. */
 static uint64
 bytes_ahead(void)
 {

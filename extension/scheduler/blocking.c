@@ -3,9 +3,10 @@
  *	  Finds out whether a worker is in somebody's way, or somebody in its way.
  *
  * The launcher looks from outside, because a worker cannot: it may be asleep on
- * a pinned page, or the lock may be that of one of its parallel workers.  Posing
- * as autovacuum would have the server do this, but then an autovacuum against
- * wraparound would cancel hours of our work, only to start it again.
+ * a pinned page, or the lock may be that of one of its parallel workers.  If our
+ * workers posed as autovacuum, the server would cancel them for a waiter by itself.
+ * But it would also do so for a waiting autovacuum, which would then start hours
+ * of our work over again.
  */
 #include "postgres.h"
 
@@ -17,8 +18,12 @@
 #include "compat/scheduler.h"
 #include "scheduler/blocking.h"
 #include "scheduler/roles.h"
+#include "scheduler/state.h"
 
-/* If a waiter is in a deadlock with us, we must be gone before its own check fails it. */
+/*
+ * If the waiter is in a deadlock with a worker, the worker must be gone before the
+ * waiter's own deadlock check fails it.  So half of deadlock_timeout counts as long.
+ */
 static bool
 has_waited_long(TimestampTz since)
 {
@@ -36,6 +41,7 @@ is_autovacuum(const PGPROC *process)
 LockData *
 blocking_read_locks(void)
 {
+	Assert(state_runs_in(PROCESS_LAUNCHER) && !state_is_locked(LW_SHARED));
 	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
 	{
 		PGPROC *process = &ProcGlobal->allProcs[i];

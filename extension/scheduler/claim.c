@@ -36,7 +36,7 @@
 #define SERVER_LOCK 0
 #define CLAIM_LOCK 0x5550
 
-/* In all, as long as the server waits for other sessions. */
+/* DROP DATABASE waits 5 s in all for our workers, as the server does for other sessions. */
 #define POLL_MILLISECONDS 10
 #define MAX_POLLS 500
 
@@ -58,10 +58,11 @@ is_locked(Oid database, uint16 which)
 bool
 claim_exists(Oid database)
 {
+	Assert(state_runs_in(PROCESS_LAUNCHER) && !state_is_locked(LW_SHARED));
 	return is_locked(database, CLAIM_LOCK) && is_locked(database, SERVER_LOCK);
 }
 
-/* Until the end of the transaction.  Claims do not conflict with each other. */
+/* A claim lasts until the end of the transaction.  Claims do not conflict with each other. */
 static void
 claim(Oid database)
 {
@@ -97,7 +98,11 @@ find_option(List *options, const char *name)
 	return NULL;
 }
 
-/* These commands call no hook between their checks and their wait. */
+/*
+ * Renaming, moving and copying a database call no hook between their check of
+ * privileges and their wait.  So we check the privileges ourselves, before the command
+ * starts.
+ */
 static void
 claim_for_statement(Node *statement)
 {
@@ -158,7 +163,7 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 	}
 }
 
-/* The access hook is set for DROP DATABASE alone, because it defeats the cache of search paths. */
+/* The access hook is set only during DROP DATABASE, as it turns off the cache of search paths. */
 static void
 process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,

@@ -17,6 +17,7 @@
 
 #include "scheduler/config_check.h"
 #include "scheduler/settings.h"
+#include "scheduler/state.h"
 
 #define PREFIX "pg_upkeep."
 
@@ -79,7 +80,7 @@ is_known(const char *name)
 	return GetConfigOption(name, true, false) != NULL;
 }
 
-/* Of a line with a syntax error, the parser keeps only the place. */
+/* For a line with a syntax error the parser keeps only the place, so we read the line again. */
 static bool
 broken_line_is_ours(const ConfigVariable *line)
 {
@@ -132,6 +133,7 @@ config_check(void)
 	ConfigVariable *lines = NULL;
 	bool applied;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (problem != NULL)
 		return problem;
 

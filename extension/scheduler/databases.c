@@ -2,9 +2,10 @@
  * databases.c
  *	  Which databases the launcher should have inspected.
  *
- * An inspection takes a process, so a round leaves out a database in which
- * nothing can have become due: no row has changed, and no large table has aged
- * much.  The launcher sees that without connecting.
+ * A database is settled if its last inspection found no table due.  An inspection
+ * takes a process, so a round leaves out a settled database in which no row has
+ * changed and no large table has aged much.  The launcher sees that in the server's
+ * statistics, without connecting.
  */
 #include "postgres.h"
 
@@ -22,7 +23,11 @@
 #include "scheduler/queue.h"
 #include "scheduler/unmatched.h"
 
-/* A tenth of the lowest freeze limits that can be set, which is within our head start. */
+/*
+ * A database has aged much after this many.  Each is a tenth of the lowest
+ * freeze_max_age that can be set, and we start at eight tenths, so we still come
+ * before autovacuum.
+ */
 #define NOTABLE_XIDS 10000
 #define NOTABLE_MULTIXACTS 1000
 
@@ -37,11 +42,11 @@ typedef struct Activity
 typedef struct Database
 {
 	Oid oid;
-	bool listed;  /* in the current round */
-	bool pending; /* in the current round */
-	bool ageless; /* it had no large table */
-	bool settled; /* nothing in it was due, as of this activity: */
-	Activity activity;
+	bool listed;	   /* the current scan of pg_database has found it */
+	bool pending;	   /* the current round has yet to inspect it */
+	bool ageless;	   /* it had no large table, so its age does not matter */
+	bool settled;	   /* its last inspection found no table due */
+	Activity activity; /* as of the start of that inspection's round */
 } Database;
 
 static HTAB *databases;
@@ -111,7 +116,7 @@ forget_unlisted(void)
 	}
 }
 
-/* Returns false if the catalog is locked.  While we waited, no job would give way. */
+/* Returns false if the catalog is locked.  We must not wait, as no job would give way meanwhile. */
 static bool
 list_databases(void)
 {
@@ -143,6 +148,7 @@ databases_begin_round(void)
 	MemoryContext memory = CurrentMemoryContext;
 	bool listed;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER) && !IsTransactionState());
 	if (databases == NULL)
 		databases = hash_create("pg_upkeep databases", 64,
 								&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Database)},
@@ -157,7 +163,7 @@ databases_begin_round(void)
 	return listed;
 }
 
-/* A database that is still to be taken in this round, or InvalidOid. */
+/* Returns a database that this round has yet to inspect, or InvalidOid. */
 Oid
 databases_next(void)
 {
@@ -184,10 +190,14 @@ databases_take(Oid oid)
 {
 	Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
 
+	Assert(database != NULL && database->pending);
 	database->pending = false;
 }
 
-/* Until its next inspection.  A table cannot become large without a change to some row. */
+/*
+ * The database has no large table.  It cannot get one without a change to some row, so
+ * until then its age is no reason to inspect it.
+ */
 void
 databases_disregard_age(Oid oid)
 {

@@ -17,6 +17,7 @@
 #include "access/reloptions.h"
 #include "access/transam.h"
 #include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -104,7 +105,7 @@ set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauge
 	double dead = PARAMETER(options, vacuum_threshold, autovacuum_vac_thresh) +
 				  PARAMETER(options, vacuum_scale_factor, autovacuum_vac_scale) * rows;
 
-	/* Here -1 is a value, which turns such vacuums off. */
+	/* For this parameter, -1 does not mean unset: it turns vacuums for inserts off. */
 	int inserts = options != NULL && options->vacuum_ins_threshold >= -1 ?
 					  options->vacuum_ins_threshold :
 					  autovacuum_vac_ins_thresh;
@@ -120,10 +121,11 @@ set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauge
 }
 
 /*
- * Counters that no vacuum or analysis has set may have missed anything: a crash
- * empties them.  The visibility map still knows which pages have changed.  With
- * as many as the dead rows' threshold would fill, a vacuum is due.  With fewer,
- * an analysis gets the counters going again.
+ * A crash resets the server's dead-row counters, so a bloated table can look clean.
+ * If the counters know of no vacuum or analysis, we therefore count the changed pages
+ * in the visibility map.  A vacuum is due if their share of the table reaches the
+ * share of dead rows that autovacuum tolerates.  Otherwise an ANALYZE is enough to
+ * restore the counters.
  */
 static void
 consult_visibility_map(Relation table, SchedulingFacts *facts)
@@ -157,7 +159,7 @@ read_counters(Relation table, SchedulingFacts *facts)
 	consult_visibility_map(table, facts);
 }
 
-/* The facts that the catalog has.  The size is only an estimate. */
+/* Returns the facts that need no lock.  The size among them is only an estimate. */
 static SchedulingFacts
 read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *settings)
 {
@@ -182,13 +184,14 @@ read_ages(Form_pg_class class, const AutoVacOpts *options, const TableSettings *
 	return facts;
 }
 
-/* The caller has locked the table. */
+/* Adds the facts that need the open table. */
 static Finding
 measure(const Target *target, const AutoVacOpts *options, SchedulingFacts *facts)
 {
 	Relation table = relation_open(target->table, NoLock);
 	Finding finding = FINDING_NOT_OURS;
 
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
 	facts->pages = RelationGetNumberOfBlocks(table);
 	if (facts->pages >= scheduler_min_table_pages())
 	{
@@ -211,6 +214,7 @@ gather(Target *target, bool has_lock, SchedulingFacts *facts, TableSettings *set
 	HeapTuple owner = fetch_row(target->owner);
 	const AutoVacOpts *options;
 
+	Assert(IsTransactionState() && target->database == MyDatabaseId);
 	if (table == NULL || owner == NULL || !name_target(target, (Form_pg_class) GETSTRUCT(owner)))
 		return FINDING_NOT_OURS;
 	if (!selection_takes(target))
@@ -226,7 +230,10 @@ gather(Target *target, bool has_lock, SchedulingFacts *facts, TableSettings *set
 	if (!policy_is_old(facts))
 		return FINDING_LOCKED;
 
-	/* Only an open table has a horizon.  The job finds out whether that is pinned. */
+	/*
+	 * The removal cutoff can be had only for an open table, so the job will find out
+	 * the real one.
+	 */
 	facts->cutoffs.xid = facts->next_xid;
 	return FINDING_LOCKED_AND_OLD;
 }

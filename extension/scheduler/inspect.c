@@ -33,8 +33,8 @@ typedef struct Tables
 {
 	List *large; /* without TOAST tables */
 	List *large_toasts;
-	HTAB *owners;
-	List *unmatched; /* the patterns of both lists */
+	HTAB *owners;	 /* of Ownership */
+	List *unmatched; /* the patterns of both lists that no table has matched yet */
 	List *matched;
 } Tables;
 
@@ -144,7 +144,7 @@ try_to_gather(Target *target, SchedulingFacts *facts)
 	}
 	PG_CATCH();
 	{
-		/* These two are not the table's fault. */
+		/* A cancellation or a locked catalog is not this table's fault, and ends the inspection. */
 		if (geterrcode() == ERRCODE_QUERY_CANCELED || geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE)
 			PG_RE_THROW();
 
@@ -198,7 +198,7 @@ inspect_database(Job *job)
 	{
 		const Ownership *entry = hash_search(tables.owners, &toast, HASH_FIND, NULL);
 
-		/* Otherwise the owner has another access method. */
+		/* There is no entry if the engine does not take the table that owns it. */
 		if (entry != NULL)
 			complete &= inspect_table(toast, entry->owner);
 	}

@@ -36,7 +36,7 @@
 #define LAUNCHER_NAME "pg_upkeep scheduler"
 #define RESTART_SECONDS 1
 
-/* How often it looks for waiters while it has workers, or for a process that it lacks. */
+/* The launcher wakes this often while it has workers to watch, or is waiting for a process. */
 #define WATCH_MILLISECONDS 100
 
 static char *bad_settings; /* what is wrong with them, or NULL */
@@ -93,12 +93,13 @@ collect_jobs(void)
 }
 
 /*
- * Which tables may be started now, and a slot for one.
+ * Works out which tables may be started now, and finds a free slot.
  *
- * When every worker has been at its table for long, a table of at most half the
- * size of the smallest of those gets a worker in addition.  So a small, busy
- * table never waits for hours, and the halving keeps the additions few.  A table
- * that needs freezing gets one too, unless another is being frozen.
+ * Normally at most scheduler_max_workers jobs run.  But when all of them have run for
+ * longer than a naptime, one more may start, for a table of at most half the size of
+ * their smallest.  So a small, busy table never waits for hours, and the halving keeps
+ * such jobs few.  A table that needs freezing may start then too, unless another is
+ * being frozen.
  */
 static Room
 room_for_job(int *free_slot)
@@ -296,7 +297,7 @@ upkeep_scheduler_main(Datum unused)
 	}
 }
 
-/* On a standby, the postmaster starts it at promotion. */
+/* On a standby, the postmaster starts the launcher at promotion. */
 void
 launcher_register(void)
 {

@@ -200,7 +200,7 @@ patterns_are_valid(const char *list)
 	return list != NULL && has_substance;
 }
 
-/* Of an invalid list, this gives the patterns before the mistake. */
+/* For an invalid list, this returns the patterns before the mistake. */
 List *
 patterns_parse(const char *list)
 {

@@ -20,7 +20,10 @@
 #define MAX_DOUBLINGS_AFTER_FAILURE 8
 #define MAX_DOUBLINGS_AFTER_GIVING_WAY 4
 
-/* Our launcher, logical replication's, an inspector, and a job for a small table. */
+/*
+ * Processes are kept for our launcher, logical replication's, an inspector and a small
+ * table's job.
+ */
 #define RESERVED_WORKER_PROCESSES 4
 
 typedef enum Rank
@@ -65,7 +68,7 @@ policy_shares_budget(const Need *need)
 	return need->own_cost.delay < 0 && need->own_cost.limit < 0;
 }
 
-/* Positive if the first is more urgent. */
+/* Returns a positive number if the first is more urgent, and zero if both are as urgent. */
 int
 policy_compare_urgency(const Need *first, const Need *second)
 {
@@ -121,7 +124,11 @@ is_resting(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 		   TransactionIdPrecedes(facts->cutoffs.xid, last->awaited_xid);
 }
 
-/* Only an aggressive vacuum is sure to have advanced the table's age as far as it could. */
+/*
+ * Would a vacuum gain nothing, because the cutoffs have not moved since the last one?
+ * For a table's age, only an aggressive vacuum counts, as another may have skipped the
+ * old pages.
+ */
 static bool
 is_pinned(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 {
@@ -139,7 +146,10 @@ is_pinned(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 	return reasons[reason].rank == RANK_BLOAT && same_xid;
 }
 
-/* The most urgent need that can be met, or else the most urgent one. */
+/*
+ * Returns the most urgent need that a job could meet, or else the most urgent one that
+ * is pinned.
+ */
 Need
 policy_assess(const SchedulingFacts *facts, const LastVacuum *last)
 {
@@ -168,13 +178,14 @@ policy_assess(const SchedulingFacts *facts, const LastVacuum *last)
 }
 
 /*
- * What to remember of a complete vacuum.  The facts after it may be NULL.
+ * Returns what to remember of a complete vacuum.  The facts after it may be NULL.
  *
- * A horizon that lags far behind, as with overlapping long transactions, still
- * moves a little all the time.  So it is not enough to wait for it to move: a
- * table that was vacuumed in vain rests, for longer each time.  Once the horizon
- * has passed all that the vacuum saw, the next one should gain something.  If
- * that is in vain too, the horizon is not the cause, and only time ends the rest.
+ * With overlapping long transactions, the removal cutoff lags far behind and yet moves
+ * a little all the time.  So it is not enough to wait for it to move.  A table that
+ * was vacuumed in vain rests, for longer each time.  The rest ends early once the
+ * cutoff has passed every XID that the vacuum could see, since the next vacuum should
+ * then gain something.  If that one is in vain too, the cutoff is not the cause, and
+ * only time ends the rest.
  */
 LastVacuum
 policy_review(const LastVacuum *previous, Reason reason, const SchedulingFacts *before,
@@ -187,7 +198,7 @@ policy_review(const LastVacuum *previous, Reason reason, const SchedulingFacts *
 	if (after == NULL || !is_due(after, reason))
 		return last;
 
-	/* Rows may die as fast as they are removed. */
+	/* New rows may die as fast as we remove them, so the counter does not show what was gained. */
 	gain = reason == REASON_DEAD_ROWS ?
 			   (double) rows_removed :
 			   before->gauges[reason].amount - after->gauges[reason].amount;

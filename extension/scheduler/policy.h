@@ -30,7 +30,7 @@ typedef struct Gauge
 	double threshold; /* negative if it does not apply */
 } Gauge;
 
-/* What decides which rows a vacuum can remove and freeze. */
+/* The removal cutoff and its counterpart for multixacts, or a table's own two values. */
 typedef struct Cutoffs
 {
 	TransactionId xid;
@@ -45,13 +45,13 @@ typedef struct SchedulingFacts
 	Gauge gauges[REASONS];
 	bool enabled; /* autovacuum_enabled */
 	bool may_analyze;
-	bool autovacuum_analyzes;
-	Cutoffs frozen; /* relfrozenxid and relminmxid */
+	bool autovacuum_analyzes; /* autovacuum is running */
+	Cutoffs frozen;			  /* relfrozenxid and relminmxid */
 	Cutoffs cutoffs;
 	CostBudget own_cost; /* its storage parameters; each is -1 if it has none */
 } SchedulingFacts;
 
-/* All zero if none is remembered. */
+/* What is remembered of a table's last vacuum.  It is all zero if there was none. */
 typedef struct LastVacuum
 {
 	Cutoffs cutoffs;
@@ -60,9 +60,10 @@ typedef struct LastVacuum
 	/* After vacuums that gained next to nothing, the table rests. */
 	int times_in_vain;
 	TimestampTz rest_until;
-	TransactionId awaited_xid; /* if valid, the rest ends when the horizon gets there */
+	TransactionId awaited_xid; /* if valid, the rest ends when the removal cutoff gets there */
 } LastVacuum;
 
+/* What is to be done for a table, and the most urgent reason for it. */
 typedef struct Need
 {
 	Reason reason;

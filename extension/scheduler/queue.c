@@ -2,11 +2,12 @@
  * queue.c
  *	  The tables that are due, and what became of their jobs.
  *
- * The queue lives in the launcher's own memory and has no limit, because a table
- * that it turned away might be the only one that can be helped, and one that it
- * forgot would be vacuumed again in vain.  An entry stays for as long as its table
- * is due, and so carries the table's back-off from one attempt to the next.  It
- * also stays while the cutoff of the table's last vacuum is still the current one.
+ * The queue lives in the launcher's own memory, and has no limit.  With one, the
+ * table that was left out might be the only one that a vacuum could help.
+ *
+ * An entry stays for as long as its table is due, and so carries the table's
+ * back-off from one attempt to the next.  It also stays until the removal cutoff
+ * has moved since the table's last vacuum, so that no vacuum is repeated in vain.
  */
 #include "postgres.h"
 
@@ -21,7 +22,7 @@
 #define GIVING_WAY_WARNING_INTERVAL 3
 #define SHOWN_QUEUE_SIZE 1024
 
-/* Sorting a long queue takes time, so a busy launcher does that only so often. */
+/* Sorting a long queue takes time, so a busy launcher does that only once in this interval. */
 #define PUBLISH_MILLISECONDS 1000
 
 typedef struct TableKey
@@ -64,8 +65,9 @@ static dlist_head member_list;
 static bool changed; /* since it was published */
 
 /*
- * The order that chooses next.  Jobs beyond scheduler_max_workers have a rotation
- * of their own, or they could use up every turn of one order.
+ * The order that chooses the next job.  Jobs beyond scheduler_max_workers rotate by
+ * themselves.  Otherwise they could take every turn of one order, which the regular
+ * jobs would then never get.
  */
 static Order regular_order;
 static Order additional_order;
@@ -134,7 +136,10 @@ update_entry(QueueEntry *entry, const Target *target, const Need *need, Timestam
 	else if (entry->need.reason == REASON_NONE)
 		entry->due_since = round_start;
 
-	/* An ordinary job gives way to anybody, so its pause says nothing about this one. */
+	/*
+	 * An ordinary job gives way to anybody.  Its pause must not hold up freezing,
+	 * which does not.
+	 */
 	if (policy_is_wraparound(need->reason) && !policy_is_wraparound(entry->need.reason) &&
 		entry->failures == 0)
 		entry->retry_at = 0;
@@ -145,7 +150,7 @@ update_entry(QueueEntry *entry, const Target *target, const Need *need, Timestam
 	changed = true;
 }
 
-/* Returns whether the table is due. */
+/* Enters what an inspector found out about a table.  Returns whether the table is due. */
 bool
 queue_take_finding(const Target *target, Finding finding, const SchedulingFacts *facts,
 				   TimestampTz round_start)

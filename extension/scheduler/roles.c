@@ -19,10 +19,12 @@
 #include "utils/acl.h"
 
 #include "scheduler/roles.h"
+#include "scheduler/state.h"
 
 /*
- * One for each process number.  The high half is the PID, because a session that
- * has posted nothing must not pass for the one that had its number before.
+ * There is one entry for each process number, with the role in its low half.  The high
+ * half is the PID, so that a session that has posted nothing is not taken for an
+ * earlier one with its number.
  */
 static pg_atomic_uint64 *posted_roles;
 
@@ -85,6 +87,7 @@ roles_install_hook(void)
 void
 roles_follow_grants(void)
 {
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	StartTransactionCommand();
 	initialize_acl();
 	CommitTransactionCommand();
@@ -121,6 +124,7 @@ roles_have_say(const PGPROC *process, Oid table_owner)
 	Oid role = current_role(process);
 	bool has_say;
 
+	Assert(state_runs_in(PROCESS_LAUNCHER) && !state_is_locked(LW_SHARED));
 	StartTransactionCommand();
 	has_say = OidIsValid(role) && try_to_lock_catalogs() &&
 			  (is_member_of_role(role, table_owner) || is_member_of_role(role, ROLE_PG_MAINTAIN));

@@ -19,7 +19,7 @@
 #include "scheduler/supervisor.h"
 #include "scheduler/unmatched.h"
 
-/* How long a table waits at most for the rest of its round. */
+/* A table that is due waits at most this long for the rest of its round to be inspected. */
 #define MAX_RANKING_MILLISECONDS 5000
 
 static bool under_way;
@@ -78,7 +78,7 @@ rounds_collect(void)
 {
 	Job job;
 
-	/* In this order, no report of an inspector that has exited is left behind. */
+	/* Ask this first.  An inspector that has exited by now has sent all its reports. */
 	bool exited = supervisor_collect(INSPECTOR_SLOT, &job);
 
 	take_reports();
@@ -98,6 +98,7 @@ rounds_collect(void)
 static void
 begin_round(void)
 {
+	Assert(state_runs_in(PROCESS_LAUNCHER) && !supervisor_has_worker(INSPECTOR_SLOT));
 	under_way = true;
 	started_at = GetCurrentTimestamp();
 	next_start = TimestampTzPlusMilliseconds(started_at, scheduler_naptime);
@@ -165,8 +166,8 @@ rounds_next_start(void)
 }
 
 /*
- * Tables that were found due after this time get no job yet.  The rest of their
- * round may find a more urgent one, and a job can take hours.
+ * Returns the time after which tables that were found due get no job yet.  The rest of
+ * their round may find a more urgent table, and a job can take hours.
  */
 TimestampTz
 rounds_ranked_until(void)

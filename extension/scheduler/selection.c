@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "commands/dbcommands.h"
@@ -37,6 +38,7 @@ prepare(void)
 {
 	MemoryContext memory;
 
+	Assert(IsTransactionState() && OidIsValid(MyDatabaseId));
 	if (known.database != NULL)
 		return;
 
@@ -119,7 +121,7 @@ selection_takes(const Target *target)
 	List *lineage;
 	bool taken;
 
-	/* This process may have got a bad list before the launcher has. */
+	/* A new worker may have inherited an invalid list before the launcher has noticed it. */
 	if (!patterns_are_valid(scheduler_include) || !patterns_are_valid(scheduler_exclude))
 		return false;
 

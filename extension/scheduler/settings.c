@@ -31,10 +31,11 @@ char *scheduler_exclude;
 char *scheduler_quiet_hours;
 
 /*
- * A statement, such as ALTER SYSTEM, is refused a bad list.  One from the file
- * or the command line is let in, because the server would otherwise go on with
- * the empty list or the previous one, and nothing would tell that from a list
- * that is meant.  The launcher then idles.  A portal is active only in a statement.
+ * A statement such as ALTER SYSTEM is refused a bad list.  But we accept one from the
+ * file or the command line, and the launcher then idles.  If we refused it, the server
+ * would go on with the previous list or the empty one, and the scheduler might vacuum
+ * a table that was to be excluded.  An active portal tells us that the value comes
+ * from a statement.
  */
 static bool
 admit_bad_list(const char *format)

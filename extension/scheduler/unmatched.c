@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "scheduler/settings.h"
+#include "scheduler/state.h"
 #include "scheduler/unmatched.h"
 
 /* A database that can never be inspected must not hold the warning back for ever. */
@@ -46,7 +47,7 @@ find(const List *list, const char *setting, uint64 key)
 	return NULL;
 }
 
-/* Moves the entries of the setting's patterns from the watched ones to the list, or makes them. */
+/* Appends an entry for each of the setting's patterns.  One that is watched already is reused. */
 static List *
 carry_over(List *list, const char *setting, const char *value)
 {
@@ -78,6 +79,7 @@ unmatched_follow_settings(void)
 	MemoryContext memory = MemoryContextSwitchTo(TopMemoryContext);
 	List *current = carry_over(NIL, SCHEDULER_INCLUDE, scheduler_include);
 
+	Assert(state_runs_in(PROCESS_LAUNCHER));
 	current = carry_over(current, SCHEDULER_EXCLUDE, scheduler_exclude);
 	foreach_ptr(Watched, entry, watched)
 	{

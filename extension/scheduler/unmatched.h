@@ -7,7 +7,7 @@
 
 #include "scheduler/patterns.h"
 
-/* By this an inspector tells the launcher which pattern it means. */
+/* An inspector names a pattern to the launcher by this hash of its text. */
 extern uint64 unmatched_key(const Pattern *pattern);
 
 /* For the launcher. */

@@ -65,7 +65,7 @@ add_text(Row *row, const char *text)
 	add_if(row, *copy != '\0', CStringGetTextDatum(copy));
 }
 
-/* Members of pg_monitor may read the views, but not the tables. */
+/* Members of pg_monitor may read the views, but must not learn the tables' data from an error. */
 static void
 add_message(Row *row, const Message *message)
 {

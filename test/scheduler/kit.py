@@ -134,7 +134,7 @@ class Scheduled(Database):
         )
 
     def snapshot(self):
-        """A session that pins the horizon."""
+        """A session that holds the removal cutoff back."""
         return self.connect("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
 
     def dead_rows(self, table="t"):

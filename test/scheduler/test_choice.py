@@ -167,7 +167,7 @@ def test_it_works_while_xids_are_refused_and_advances_the_horizon(new_db, instal
     assert db.value(age) == 0
 
 
-def test_a_pinned_horizon_is_not_vacuumed_again_until_it_moves(db):
+def test_a_table_is_not_vacuumed_again_until_the_removal_cutoff_moves(db):
     names = ["a", "b", "c"]
     for name in names:
         db.table(name)
@@ -188,7 +188,7 @@ def test_a_pinned_horizon_is_not_vacuumed_again_until_it_moves(db):
         assert db.done(name, 2, vacuumed=True).rows_removed == 700
 
 
-def test_an_old_table_is_not_vacuumed_again_while_the_horizon_is_pinned(new_db):
+def test_an_old_table_is_not_vacuumed_again_while_the_removal_cutoff_is_held(new_db):
     db = new_db({"max_prepared_transactions": 1})
     db.table(options="WITH (autovacuum_freeze_max_age = 100000)")
     db.run("BEGIN", "SELECT pg_current_xact_id()", "PREPARE TRANSACTION 'pin'")

@@ -149,7 +149,7 @@ def test_a_table_that_needs_freezing_gets_a_worker_beside_long_jobs(db):
     assert db.wait("jobs", "old").reason == "xid age"
 
 
-def test_a_horizon_that_creeps_causes_ever_fewer_vacuums(db):
+def test_a_removal_cutoff_that_creeps_causes_ever_fewer_vacuums(db):
     """Old transactions end one by one, but all of them began before the rows died."""
     db.table()
     holders = [db.connect("BEGIN", "SELECT pg_current_xact_id()") for _ in range(9)]
@@ -164,7 +164,7 @@ def test_a_horizon_that_creeps_causes_ever_fewer_vacuums(db):
         assert following.started_at - one.started_at >= datetime.timedelta(seconds=0.03) * 2**times
 
 
-def test_a_rest_ends_when_the_horizon_has_passed(db):
+def test_a_rest_ends_when_the_removal_cutoff_has_passed(db):
     db.table()
     holders = [db.connect("BEGIN", "SELECT pg_current_xact_id()") for _ in range(2)]
     db.delete()
