@@ -121,7 +121,8 @@ def test_a_bad_edit_stops_the_jobs(db):
             "stopped",
             "a setting of the scheduler became invalid",
         )
-        assert db.view("jobs") == db.view("queue") == []
+        # A job for another table, such as one of information_schema, may take longer to stop.
+        wait_for(lambda: db.view("jobs") == db.view("queue") == [], "the views to empty")
         file.write_text(sound)
         db.configure()
     gate.open()
