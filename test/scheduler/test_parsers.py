@@ -3,17 +3,11 @@
 import re
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scheduler.kit import scheduler_probe
 
-seeded = settings(
-    max_examples=300,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
+from harness.properties import seeded
 
 
 @pytest.fixture(scope="session")
