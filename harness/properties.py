@@ -1,4 +1,4 @@
-"""Hypothesis's settings for properties that are cheap to try, with the same examples in each run."""
+"""Hypothesis's settings for cheap properties. Each run tries the same examples."""
 
 from hypothesis import HealthCheck, settings
 
