@@ -1,6 +1,6 @@
 /*
  * vacuum.h
- *	  Every difference between the supported major versions.
+ *	  How VACUUM's options, statistics and reports differ between major versions.
  */
 #ifndef UPKEEP_COMPAT_VACUUM_H
 #define UPKEEP_COMPAT_VACUUM_H
@@ -17,6 +17,10 @@
 #if PG_VERSION_NUM < 170000 || PG_VERSION_NUM >= 190000
 #error "pg_upkeep needs PostgreSQL 17 or 18"
 #endif
+
+/* These have other names in 19. */
+#define COMPAT_LOG_MIN_DURATION log_min_duration /* a field of VacuumParams */
+#define COMPAT_WAIT_EVENT_BUFFER_PIN WAIT_EVENT_BUFFER_PIN
 
 #if PG_VERSION_NUM >= 180000
 
@@ -78,7 +82,8 @@ compat_flush_worker_delay_time(void)
 }
 
 #define compat_update_relstats vac_update_relstats
-#define compat_report_vacuum pgstat_report_vacuum
+#define compat_report_vacuum(table, live, dead, started)                                           \
+	pgstat_report_vacuum(RelationGetRelid(table), (table)->rd_rel->relisshared, live, dead, started)
 
 #else
 
@@ -123,8 +128,8 @@ compat_flush_worker_delay_time(void)
 
 #define compat_update_relstats(relation, pages, tuples, visible_pages, frozen_pages, ...)          \
 	vac_update_relstats(relation, pages, tuples, visible_pages, __VA_ARGS__)
-#define compat_report_vacuum(table, shared, live, dead, started)                                   \
-	pgstat_report_vacuum(table, shared, live, dead)
+#define compat_report_vacuum(table, live, dead, started)                                           \
+	pgstat_report_vacuum(RelationGetRelid(table), (table)->rd_rel->relisshared, live, dead)
 
 #endif
 

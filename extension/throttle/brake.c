@@ -11,7 +11,7 @@
  * stuck, or behind for reasons that are not ours.  It is disregarded until it is
  * within the limit again, so no pause lasts for ever.
  *
- * The clock and those verdicts pass from one table to the next.  Otherwise many
+ * The clock and the list of such standbys pass from one table to the next.  Otherwise many
  * small tables would escape the rate, and each would wait for a stuck standby.
  *
  * Within an index the question comes from a signal handler, so the path that
@@ -33,7 +33,7 @@
 #define MAX_NAP_MILLISECONDS 100
 #define LAG_NAP_MILLISECONDS 20
 
-/* Unused time that may be made up for, which covers oversleeping. */
+/* A process that overslept, or wrote nothing, may catch up by this much. */
 #define RATE_SLACK_MICROSECONDS 20000
 
 #define BYTES_BETWEEN_CHECKS (32 * 1024)
@@ -106,7 +106,7 @@ brake_exempt(Brake *brake, uint64 bytes)
 
 /* Makes the next brake_pause() account for whatever was written, however little. */
 void
-brake_settle(Brake *brake)
+brake_charge_rest(Brake *brake)
 {
 	brake->pausing |= pgWalUsage.wal_bytes != brake->charged_bytes;
 }
@@ -184,7 +184,7 @@ brake_remember(Brake *brake)
 			last_disregarded[count++] = brake->standbys[i].sender;
 }
 
-/* The senders are read without their locks.  A stale or torn value decides only one nap. */
+/* The senders are read without their locks, since a stale or torn value decides only one nap. */
 static bool
 some_standby_lags(Brake *brake, XLogRecPtr inserted, TimestampTz now)
 {
@@ -253,7 +253,7 @@ brake_pause(Brake *brake, uint32 *wait_event)
 	milliseconds = judge(brake, GetXLogInsertRecPtr(), LAG_NAP_MILLISECONDS, wait_event);
 	report_disregarded(brake);
 
-	/* Only flushed WAL is sent. */
+	/* A standby gets only WAL that is flushed, so it could not otherwise catch up. */
 	if (milliseconds > 0 && *wait_event == brake->lag_event)
 		XLogFlush(XactLastRecEnd);
 	return milliseconds;

@@ -25,7 +25,7 @@ extern void brake_remember(Brake *brake);
 extern Brake *brake_create(BrakeShared *shared);
 extern long brake_pause(Brake *brake, uint32 *wait_event);
 extern long brake_pause_within_index(Brake *brake);
-extern void brake_settle(Brake *brake);
+extern void brake_charge_rest(Brake *brake);
 extern void brake_exempt(Brake *brake, uint64 bytes);
 
 #endif

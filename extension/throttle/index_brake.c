@@ -22,10 +22,10 @@
 
 #include <math.h>
 
-#include "catalog/pg_am_d.h"
+#include "commands/vacuum.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/rel.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -51,10 +51,10 @@ typedef struct CostVariables
 } CostVariables;
 
 static TimeoutId timer = MAX_TIMEOUTS;
-static Vacuum *volatile braked_vacuum;
+static Throttle *volatile braked;
 static volatile sig_atomic_t in_callback;
 
-static volatile bool is_gin;
+static volatile bool avoids_locks;
 static volatile uint64 wal_at_locked_sleep;
 static volatile int backoff_milliseconds;
 
@@ -76,11 +76,11 @@ begin_pause(long milliseconds, TimestampTz now)
 }
 
 static void
-end_pause(void)
+end_pause(const Throttle *throttle)
 {
 	if (!pausing)
 		return;
-	VacuumCostActive = usual.active && !VacuumFailsafeActive;
+	VacuumCostActive = usual.active && !throttle_is_lifted(throttle);
 	vacuum_cost_delay = usual.delay;
 	vacuum_cost_limit = usual.limit;
 	VacuumCostPageHit = usual.page_hit;
@@ -90,18 +90,18 @@ end_pause(void)
 
 /* Sets the cost variables and the timer. */
 static void
-decide(const Vacuum *vacuum)
+decide(const Throttle *throttle)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	long milliseconds = 0;
 
-	if (vacuum->brake != NULL && !pg_atomic_read_u32(&vacuum->shared->failsafe))
+	if (throttle->brake != NULL && !throttle_is_lifted(throttle))
 	{
 		if (pgWalUsage.wal_bytes != wal_at_locked_sleep)
-			milliseconds = brake_pause_within_index(vacuum->brake);
+			milliseconds = brake_pause_within_index(throttle->brake);
 		milliseconds = Max(milliseconds, TimestampDifferenceMilliseconds(now, cost_delay_ends));
 
-		/* If the wait ends long before the next tick, the index must not run unchecked. */
+		/* The ticks are far apart now, so the index must pause if its wait ends before the next. */
 		if (backoff_milliseconds > TICK_MILLISECONDS)
 			milliseconds = Max(milliseconds, TICK_MILLISECONDS);
 	}
@@ -112,12 +112,12 @@ decide(const Vacuum *vacuum)
 
 /* Our signal has cut a sleep short.  If that was the user's cost delay, a pause repeats it. */
 static void
-account_for_sleep(Vacuum *vacuum)
+account_for_sleep(Throttle *throttle)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (pausing && now > cost_delay_ends + TICK_MILLISECONDS * 1000)
-		vacuum->tally->braked_microseconds += now - Max(pause_began, cost_delay_ends);
+		throttle_count_pause(throttle, now - Max(pause_began, cost_delay_ends));
 	else if (!pausing)
 		cost_delay_ends =
 			now + (int64) (1000 * vacuum_cost_delay *
@@ -148,72 +148,73 @@ handler_interrupted_lock_holder(void)
 static void
 tick(void)
 {
-	Vacuum *vacuum = braked_vacuum;
+	Throttle *throttle = braked;
 	uint32 wait_event = *my_wait_event_info;
 
-	if (vacuum == NULL || in_callback)
+	if (throttle == NULL || in_callback)
 		return;
 	if (wait_event == WAIT_EVENT_VACUUM_DELAY)
 	{
-		account_for_sleep(vacuum);
-		if (is_gin && handler_interrupted_lock_holder())
+		account_for_sleep(throttle);
+		if (avoids_locks && handler_interrupted_lock_holder())
 			wal_at_locked_sleep = pgWalUsage.wal_bytes;
 	}
 	back_off(wait_event);
-	end_pause();
-	decide(vacuum);
+	end_pause(throttle);
+	decide(throttle);
 }
 
 bool
-index_brake_poll(Vacuum *vacuum, void (*set_cost)(const Vacuum *))
+index_brake_poll(Throttle *throttle)
 {
 	in_callback = true;
 	pg_compiler_barrier();
-	end_pause();
-	set_cost(vacuum);
+	end_pause(throttle);
+	throttle_take_share(throttle);
 	backoff_milliseconds = TICK_MILLISECONDS;
-	if (braked_vacuum != NULL)
-		decide(vacuum);
+	if (braked != NULL)
+		decide(throttle);
 	pg_compiler_barrier();
 	in_callback = false;
 
-	/* A tick may have come after the decision, and been turned away. */
-	if (braked_vacuum != NULL && !get_timeout_active(timer))
+	/* A tick that came while in_callback was set did nothing, and did not set the timer again. */
+	if (braked != NULL && !get_timeout_active(timer))
 		enable_timeout_after(timer, TICK_MILLISECONDS);
 	return pausing;
 }
 
 /* This also runs when the process exits, before it detaches the memory that the handler reads. */
 static void
-stop(int code, Datum unused)
+stop(int code, Datum throttle)
 {
-	braked_vacuum = NULL;
+	braked = NULL;
 	in_callback = false;
 	disable_timeout(timer, false);
-	end_pause();
+	end_pause((Throttle *) DatumGetPointer(throttle));
 }
 
 void
-index_brake_run(Vacuum *vacuum, Relation index, void (*work)(void *), void *argument)
+index_brake_run(Throttle *throttle, bool avoids_locked_delays, void (*work)(void *), void *argument)
 {
-	if (vacuum->brake == NULL)
+	if (throttle->brake == NULL)
 	{
 		work(argument);
 		return;
 	}
 
+	Assert(braked == NULL && InterruptHoldoffCount == 0);
 	if (timer == MAX_TIMEOUTS)
 		timer = RegisterTimeout(USER_TIMEOUT, tick);
-	PG_ENSURE_ERROR_CLEANUP(stop, 0);
+	PG_ENSURE_ERROR_CLEANUP(stop, PointerGetDatum(throttle));
 	{
-		is_gin = index->rd_rel->relam == GIN_AM_OID;
+		avoids_locks = avoids_locked_delays;
 		wal_at_locked_sleep = PG_UINT64_MAX;
 		backoff_milliseconds = TICK_MILLISECONDS;
 		cost_delay_ends = 0;
-		braked_vacuum = vacuum;
+		braked = throttle;
 		enable_timeout_after(timer, TICK_MILLISECONDS);
 		work(argument);
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(stop, 0);
-	stop(0, 0);
+	PG_END_ENSURE_ERROR_CLEANUP(stop, PointerGetDatum(throttle));
+	stop(0, PointerGetDatum(throttle));
 }

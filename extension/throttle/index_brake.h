@@ -5,15 +5,19 @@
 #ifndef UPKEEP_INDEX_BRAKE_H
 #define UPKEEP_INDEX_BRAKE_H
 
-#include "vacuum/run/state.h"
-
-/* Calls the function, which owns the server's cost variables for that long. */
-extern void index_brake_run(Vacuum *vacuum, Relation index, void (*work)(void *), void *argument);
+#include "throttle/throttle.h"
 
 /*
- * For the callback of an index scan, during such a call.  Runs set_cost, which may
- * set the cost variables, and then decides anew.  Returns whether a pause is on.
+ * Calls the function, which owns the server's cost variables for that long.  The flag
+ * says that one of its delay points holds a buffer lock, and others do not.
  */
-extern bool index_brake_poll(Vacuum *vacuum, void (*set_cost)(const Vacuum *));
+extern void index_brake_run(Throttle *throttle, bool avoids_locked_delays, void (*work)(void *),
+							void *argument);
+
+/*
+ * For the callback of an index scan, during such a call.  Takes the current share of
+ * the cost budget, and then decides anew.  Returns whether a pause is on.
+ */
+extern bool index_brake_poll(Throttle *throttle);
 
 #endif

@@ -44,8 +44,8 @@ wal_is_being_written(void)
 }
 
 /*
- * The WAL writer's routine is the only way to write without flushing.  It
- * flushes by two settings, of which this process has its own copy.
+ * The WAL writer's routine is the only exported way to write without flushing.  Two
+ * settings tell it when to flush, so this process raises its own copy of both.
  */
 static void
 write_without_flush(void)

@@ -2,54 +2,24 @@
  * engine.c
  *	  Leads the vacuum of one table through its phases.
  *
- * The files of this directory (README.md has the safety argument):
- *
- *	engine.c		the order of the phases, and the table's new statistics
- *	setup.c			the facts about the table; memory, workers and ring
- *	plan.c			decisions, without side effects
- *	state.c			what the processes share
- *	attempt.c		steps that may fail without failing the vacuum
- *	launch.c		starting workers, and doing without those that cannot start
- *	crew.c			running a phase in all processes
- *	ranges.c		which process gets which pages
- *	scan.c			first phase: which pages to read, and what to do with each
- *	indexes.c		second phase, and the final cleanup
- *	assist.c		idle processes help with another's B-tree
- *	finish.c		third phase: back to the noted pages
- *	truncate.c		the empty tail
- *	estimate.c		the number of rows, although pages are skipped
- *	reader.c		reading pages for a phase
- *	read_ahead.c	large reads for a cold table
- *	dead_items.c	the store of noted line pointers
- *	survey.c		finding dead items without writing
- *	page.c			pruning, freeing or passing over one page
- *	simple_page.c	the same, faster, for the commonest pages
- *	hints.c			hint bits without a page image
- *	xid_status.c	transaction outcomes without hint bits
- *	visibility.c	the visibility map
- *	free_space.c	the free space map
- *	pace.c			cost delay and failsafe
- *	brake.c			limits on the WAL rate and on standbys' lag
- *	index_brake.c	making an index obey those limits
- *	write_behind.c	getting WAL to the disk early
- *	progress.c		the progress view, and error context
- *	report.c		VERBOSE
+ * README.md has a map of this folder, its glossary, and the safety argument.
  */
 #include "postgres.h"
 
 #include "access/multixact.h"
 #include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/freespace.h"
+#include "utils/guc_tables.h"
 
 #include "compat/vacuum.h"
-#include "vacuum/run/crew.h"
+#include "settings.h"
+#include "vacuum/engine.h"
 #include "vacuum/heap/estimate.h"
 #include "vacuum/heap/finish.h"
+#include "vacuum/heap/scan.h"
 #include "vacuum/index/indexes.h"
-#include "vacuum/run/pace.h"
-#include "vacuum/run/progress.h"
-#include "vacuum/run/ranges.h"
 #include "vacuum/report.h"
 #include "vacuum/setup.h"
 #include "vacuum/truncate.h"
@@ -57,224 +27,264 @@
 /* Stock's limit on the dead items that may be left for a later vacuum. */
 #define MAX_BYPASS_BYTES (32 * 1024 * 1024)
 
-static void
-run_heap_phase(Vacuum *vacuum, Phase phase)
+typedef struct Leader
 {
-	if (vacuum->leader->workers_for_scan)
-		crew_launch(vacuum);
-	crew_run(vacuum, phase);
+	const VacuumParams *params;
+	Process *process;
+	HeapWork *heap;
+	IndexWork *indexes;
+	CleanPages clean;
+	Outcome outcome;
+} Leader;
+
+void
+engine_default_options(EngineOptions *options)
+{
+	static const struct config_generic *ring_setting;
+
+	if (ring_setting == NULL)
+		ring_setting = get_config_handle("vacuum_buffer_usage_limit");
+
+	*options = (EngineOptions){
+		.params =
+			{
+				.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_PROCESS_TOAST,
+				.freeze_min_age = -1,
+				.freeze_table_age = -1,
+				.multixact_freeze_min_age = -1,
+				.multixact_freeze_table_age = -1,
+				.COMPAT_LOG_MIN_DURATION = -1,
+				.index_cleanup = VACOPTVALUE_UNSPECIFIED,
+				.truncate = VACOPTVALUE_UNSPECIFIED,
+			},
+		.ring_kilobytes =
+			ring_setting->source == PGC_S_DEFAULT ? RING_AUTOMATIC : VacuumBufferUsageLimit,
+		.write_once = upkeep_write_once,
+		.cost = cost_from_settings(),
+		.serial_ring = palloc0(sizeof(LastingRing)),
+	};
+	options->serial_ring->memory = CurrentMemoryContext;
+}
+
+static void
+run_heap_phase(Process *process, Phase phase)
+{
+	if (process->terms->workers_for_heap)
+		crew_launch(process->crew);
+	crew_run(process->crew, phase);
 }
 
 /* Scans until the table is done or the dead items are full. */
 static void
-scan_heap(Vacuum *vacuum)
+scan_heap(Leader *leader)
 {
 	/* A process also stops when the room that is left is promised to others. */
 	do
-		run_heap_phase(vacuum, PHASE_SCAN);
-	while (ranges_remain(vacuum) && !dead_items_is_full(vacuum->dead_items));
+		run_heap_phase(leader->process, PHASE_SCAN);
+	while (!scan_is_complete(leader->heap) && !dead_items_is_full(leader->process->dead_items));
 }
 
 static bool
-should_bypass_indexes(const Vacuum *vacuum)
+should_bypass_indexes(const Leader *leader)
 {
-	return vacuum->leader->options->params.index_cleanup == VACOPTVALUE_AUTO &&
-		   vacuum->leader->index_rounds == 0 && !ranges_remain(vacuum) &&
-		   dead_items_bytes(vacuum->dead_items) < MAX_BYPASS_BYTES &&
-		   plan_bypass_indexes(dead_items_pages(vacuum->dead_items), vacuum->shared->table_pages);
+	DeadItems *items = leader->process->dead_items;
+
+	return leader->params->index_cleanup == VACOPTVALUE_AUTO && leader->indexes->rounds == 0 &&
+		   scan_is_complete(leader->heap) && dead_items_bytes(items) < MAX_BYPASS_BYTES &&
+		   plan_bypass_indexes(dead_items_pages(items), leader->process->terms->table_pages);
 }
 
 /* Returns whether every index has dropped the noted items. */
 static bool
-vacuum_indexes(Vacuum *vacuum)
+vacuum_indexes(Leader *leader)
 {
-	Leader *leader = vacuum->leader;
-	bool complete;
+	Process *process = leader->process;
 
-	if (should_bypass_indexes(vacuum))
-		leader->vacuums_indexes = false;
-	else
-		pace_check(vacuum);
-	if (!leader->vacuums_indexes)
+	if (should_bypass_indexes(leader))
+	{
+		leader->outcome.bypassed_indexes = true;
+		return false;
+	}
+	tick_check(&process->tick);
+	if (failsafe_has_fired(&process->failsafe))
 		return false;
 
-	finish_log_conflict_horizon(vacuum);
-	progress_enter(vacuum, PHASE_INDEXES);
-	vacuum->shared->heap_tuples = vacuum->table->rd_rel->reltuples;
-	vacuum->shared->heap_tuples_estimated = true;
-	complete = indexes_run(vacuum, PHASE_INDEXES);
-	leader->index_rounds++;
-	return complete;
-}
-
-static void
-finish_noted_pages(Vacuum *vacuum, bool free_items)
-{
-	Range *rest_of_scan = ranges_save(vacuum);
-
-	progress_enter(vacuum, PHASE_FINISH);
-	vacuum->shared->free_noted_items = free_items;
-	ranges_start(vacuum, dead_items_pages(vacuum->dead_items));
-	run_heap_phase(vacuum, PHASE_FINISH);
-	ranges_restore(vacuum, rest_of_scan, vacuum->shared->table_pages);
+	finish_log_conflict(leader->heap);
+	return indexes_drop_noted_items(leader->indexes);
 }
 
 /* Empties the dead items, and makes the space that this frees available. */
 static void
-run_round(Vacuum *vacuum)
+run_round(Leader *leader)
 {
-	DeadItems *items = vacuum->dead_items;
+	Process *process = leader->process;
+	bool dropped;
 
-	dead_items_seal(items);
-	finish_noted_pages(vacuum, vacuum_indexes(vacuum));
+	Assert(process->terms->collects_dead_items);
+	dead_items_seal(process->dead_items);
+	dropped = vacuum_indexes(leader);
 
-	if (ranges_remain(vacuum))
-		FreeSpaceMapVacuumRange(vacuum->table, 0, vacuum->shared->table_pages);
+	progress_enter(process->progress, PHASE_FINISH);
+	finish_begin(leader->heap, dropped);
+	run_heap_phase(process, PHASE_FINISH);
 
-	dead_items_reset(items);
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		vacuum->seats[seat].tally.conflict_horizon = InvalidTransactionId;
-	vacuum->leader->at_round_start = state_total(vacuum);
+	if (!scan_is_complete(leader->heap))
+		FreeSpaceMapVacuumRange(process->table, 0, process->terms->table_pages);
+
+	dead_items_reset(process->dead_items);
+	ledgers_end_round(leader->heap->ledgers);
+	progress_begin_round(process->progress);
 }
 
 static void
-vacuum_heap(Vacuum *vacuum)
+vacuum_heap(Leader *leader)
 {
-	BlockNumber pages = vacuum->shared->table_pages;
+	Process *process = leader->process;
+	BlockNumber pages = process->terms->table_pages;
 
 	if (pages == 0)
 		return;
 
-	progress_enter(vacuum, PHASE_SCAN);
-	estimate_count_clean_pages(vacuum);
-	ranges_start(vacuum, pages);
+	progress_enter(process->progress, PHASE_SCAN);
+	estimate_count_clean_pages(process, &leader->clean);
+	scan_begin(leader->heap);
 	for (;;)
 	{
-		scan_heap(vacuum);
-		if (dead_items_pages(vacuum->dead_items) > 0)
-			run_round(vacuum);
-		if (!ranges_remain(vacuum))
+		scan_heap(leader);
+		if (dead_items_pages(process->dead_items) > 0)
+			run_round(leader);
+		if (scan_is_complete(leader->heap))
 			break;
-		progress_enter(vacuum, PHASE_SCAN);
+		progress_enter(process->progress, PHASE_SCAN);
 	}
 
-	FreeSpaceMapVacuumRange(vacuum->table, 0, pages);
+	FreeSpaceMapVacuumRange(process->table, 0, pages);
+}
+
+static int64
+count_dead_rows_left(const Process *process)
+{
+	Tally total = tallies_total(process->tallies);
+
+	return total.of[RECENTLY_DEAD_TUPLES] + total.of[MISSED_TUPLES];
 }
 
 static void
-clean_up_indexes(Vacuum *vacuum)
+count_rows(Leader *leader)
 {
-	const CleanPages *clean = &vacuum->leader->clean;
+	Outcome *outcome = &leader->outcome;
 
-	if (vacuum->shared->index_count == 0 || !vacuum->leader->cleans_indexes)
-		return;
-
-	progress_enter(vacuum, PHASE_CLEANUP);
-	vacuum->shared->heap_tuples = vacuum->leader->remaining_tuples;
-
-	/* This decides whether a GIN index gets new statistics, so it is what stock would say. */
-	vacuum->shared->heap_tuples_estimated = clean->in_long_runs > 0;
-	vacuum->shared->heap_tuples_sampled =
-		clean->in_gaps > 0 && !clean->plan.counts_gaps && state_total(vacuum).skipped_pages > 0;
-	(void) indexes_run(vacuum, PHASE_CLEANUP);
+	outcome->sampled_pages = estimate_pages_read(&leader->clean);
+	outcome->live_tuples = estimate_live_rows(leader->process, &leader->clean);
+	outcome->remaining_tuples =
+		Max(outcome->live_tuples, 0) + (double) count_dead_rows_left(leader->process);
 }
 
-/* An XID on a page that nobody looked at would be lost when the commit log is truncated. */
 static bool
-may_advance_horizon(const Vacuum *vacuum, const Tally *total)
+cleans_indexes(const Leader *leader)
 {
-	int64 accounted = total->settled_pages + total->skipped_pages;
+	return leader->indexes->count > 0 && leader->params->index_cleanup != VACOPTVALUE_DISABLED &&
+		   !failsafe_has_fired(&leader->process->failsafe);
+}
 
-	if (accounted == vacuum->shared->table_pages)
-		return total->skipped_unfrozen_pages == 0;
-
-	ereport(WARNING, errcode(ERRCODE_INTERNAL_ERROR),
-			errmsg("not advancing relfrozenxid of table \"%s\"", vacuum->table_name),
-			errdetail("The vacuum accounted for %lld of its %u pages.", (long long) accounted,
-					  vacuum->shared->table_pages),
-			errhint("This is a bug in pg_upkeep. Vacuum the table with pg_upkeep.enabled = off."));
-	return false;
+/* The flags decide whether a GIN index gets new statistics, so they say what stock's would. */
+static void
+clean_up_indexes(Leader *leader)
+{
+	indexes_clean_up(leader->indexes,
+					 (HeapCount){
+						 .tuples = leader->outcome.remaining_tuples,
+						 .is_estimate = estimate_stock_skips_pages(&leader->clean),
+						 .is_sampled = estimate_sampled_gaps(leader->process, &leader->clean),
+					 });
 }
 
 static void
-update_table_statistics(Vacuum *vacuum, const Tally *total)
+update_table_statistics(Leader *leader, const Ledger *total, TimestampTz started)
 {
-	Leader *leader = vacuum->leader;
-	Relation table = vacuum->table;
-	bool advance = may_advance_horizon(vacuum, total);
+	const Process *process = leader->process;
+	Outcome *outcome = &leader->outcome;
+	bool advance =
+		ledger_allows_advance(total, process->terms->table_pages, process->position.table_name);
+	bool xid_advanced;
+	bool multixact_advanced;
 	BlockNumber visible;
 	BlockNumber frozen;
 
-	visibilitymap_count(table, &visible, &frozen);
-	visible = Min(visible, leader->remaining_pages);
+	Assert(!IsInParallelMode());
+	visibilitymap_count(process->table, &visible, &frozen);
+	visible = Min(visible, outcome->remaining_pages);
 
-	compat_update_relstats(table, leader->remaining_pages, leader->live_tuples, visible,
-						   Min(frozen, visible), vacuum->shared->index_count > 0,
+	compat_update_relstats(process->table, outcome->remaining_pages, outcome->live_tuples, visible,
+						   Min(frozen, visible), leader->indexes->count > 0,
 						   advance ? total->oldest_xid : InvalidTransactionId,
-						   advance ? total->oldest_multixact : InvalidMultiXactId,
-						   &leader->frozen_xid_advanced, &leader->min_multixact_advanced, false);
-	compat_report_vacuum(RelationGetRelid(table), table->rd_rel->relisshared,
-						 (PgStat_Counter) Max(leader->live_tuples, 0),
-						 total->recently_dead_tuples + total->missed_tuples, leader->started);
+						   advance ? total->oldest_multixact : InvalidMultiXactId, &xid_advanced,
+						   &multixact_advanced, false);
+	compat_report_vacuum(process->table, (PgStat_Counter) Max(outcome->live_tuples, 0),
+						 count_dead_rows_left(process), started);
+
+	outcome->new_frozen_xid = xid_advanced ? total->oldest_xid : InvalidTransactionId;
+	outcome->new_min_multixact = multixact_advanced ? total->oldest_multixact : InvalidMultiXactId;
 }
 
 static void
-run_phases(Vacuum *vacuum, EngineTotals *totals)
+run_phases(Leader *leader, TimestampTz started)
 {
-	Leader *leader = vacuum->leader;
-	Tally total;
+	Process *process = leader->process;
+	Ledger total;
 
-	pace_check(vacuum);
-	vacuum_heap(vacuum);
-
-	total = state_total(vacuum);
-	leader->live_tuples = estimate_live_rows(vacuum, &total);
-	leader->remaining_tuples =
-		Max(leader->live_tuples, 0) + (double) (total.recently_dead_tuples + total.missed_tuples);
-	clean_up_indexes(vacuum);
+	tick_check(&process->tick);
+	vacuum_heap(leader);
+	count_rows(leader);
+	if (cleans_indexes(leader))
+		clean_up_indexes(leader);
 
 	/* Catalogs cannot be updated in parallel mode. */
-	crew_dismiss(vacuum);
-	pace_check(vacuum);
-	pace_settle(vacuum);
-	if (leader->cleans_indexes)
-		indexes_update_statistics(vacuum);
-	if (leader->options->params.truncate == VACOPTVALUE_ENABLED && !VacuumFailsafeActive)
-		truncate_empty_tail(vacuum, &total);
+	crew_dismiss(process->crew);
+	tick_last(&process->tick);
+	if (cleans_indexes(leader))
+		indexes_update_statistics(leader->indexes);
 
-	progress_enter(vacuum, PHASE_NONE);
-	total = state_total(vacuum);
-	update_table_statistics(vacuum, &total);
+	total = ledgers_merge(leader->heap->ledgers);
+	if (leader->params->truncate == VACOPTVALUE_ENABLED && !failsafe_has_fired(&process->failsafe))
+		leader->outcome.remaining_pages = truncate_empty_tail(process, &total);
+
+	progress_enter(process->progress, PHASE_NONE);
+	update_table_statistics(leader, &total, started);
 	pgstat_progress_end_command();
-	report_end(vacuum, &total, totals);
 }
 
 void
 engine_vacuum(Relation table, const EngineOptions *options, EngineTotals *totals)
 {
-	Vacuum *vacuum = palloc0(sizeof(Vacuum));
+	Report report = report_start_clock(&options->params);
+	Setup setup = setup_vacuum(table, options);
+	Process *process = &setup.parts->process;
+	Leader leader = {
+		.params = &options->params,
+		.process = process,
+		.heap = &setup.parts->heap,
+		.indexes = &setup.parts->indexes,
+		.outcome.remaining_pages = process->terms->table_pages,
+		.outcome.bypassed_indexes = options->params.index_cleanup == VACOPTVALUE_DISABLED,
+	};
 
-	vacuum->leader = palloc0(sizeof(Leader));
-	vacuum->leader->options = options;
-	report_start_clock(vacuum->leader);
-	setup_vacuum(vacuum, table);
-
-	progress_begin(vacuum);
-	report_start(vacuum);
-	progress_push_error_context(vacuum);
+	progress_begin(process->progress);
+	report_start(process);
+	position_push_context(&process->position);
 	PG_TRY();
 	{
-		pace_begin(vacuum);
-		run_phases(vacuum, totals);
+		throttle_begin(&process->throttle);
+		run_phases(&leader, report.started);
+		leader.outcome.workers_launched = launch_most_workers(setup.launch);
+		report_end(&report, setup.parts, &leader.outcome, totals);
 	}
 	PG_FINALLY();
 	{
-		pace_end();
+		failsafe_end();
+		throttle_end();
 	}
 	PG_END_TRY();
-	error_context_stack = vacuum->error_context.previous;
-
-	vac_close_indexes(vacuum->shared->index_count, vacuum->indexes, NoLock);
-	if (vacuum->leader->segment != NULL)
-		dsm_detach(vacuum->leader->segment);
+	position_pop_context(&process->position);
+	setup_release(&setup);
 }

@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/multixact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat/vacuum.h"
-#include "vacuum/run/progress.h"
 #include "vacuum/report.h"
 
 #define line appendStringInfo
@@ -20,149 +20,158 @@
 /* For %lld. */
 #define BIG(count) ((long long) (count))
 
-typedef struct Usage
+/* All that the lines are made from. */
+typedef struct Figures
 {
+	const Process *process;
+	const Terms *terms;
+	const IndexWork *indexes;
+	const Outcome *outcome;
+	Tally total;
 	double seconds;
 	BufferUsage buffers;
 	WalUsage wal;
-} Usage;
+} Figures;
 
 static bool
-is_verbose(const Leader *leader)
+is_verbose(const VacuumParams *params)
 {
-	return (leader->options->params.options & VACOPT_VERBOSE) != 0;
-}
-
-static const char *
-full_name(const Vacuum *vacuum)
-{
-	return psprintf("%s.%s.%s", progress_database_name(vacuum), vacuum->schema_name,
-					vacuum->table_name);
+	return (params->options & VACOPT_VERBOSE) != 0;
 }
 
 static double
-percent_of_table(const Vacuum *vacuum, int64 pages)
+percent_of_table(const Figures *figures, int64 pages)
 {
-	BlockNumber whole = vacuum->shared->table_pages;
+	BlockNumber whole = figures->terms->table_pages;
 
 	return whole == 0 ? 100.0 : 100.0 * (double) pages / whole;
 }
 
-void
-report_start_clock(Leader *leader)
+Report
+report_start_clock(const VacuumParams *params)
 {
-	leader->started = GetCurrentTimestamp();
-	leader->buffers_at_start = pgBufferUsage;
-	leader->wal_at_start = pgWalUsage;
-	if (is_verbose(leader) || leader->options->params.log_min_duration >= 0)
-		pg_rusage_init(&leader->usage_at_start);
+	Report report = {params, GetCurrentTimestamp(), .buffers = pgBufferUsage, .wal = pgWalUsage};
+
+	if (is_verbose(params) || params->COMPAT_LOG_MIN_DURATION >= 0)
+		pg_rusage_init(&report.usage);
+	return report;
 }
 
 void
-report_start(const Vacuum *vacuum)
+report_start(const Process *process)
 {
-	const Leader *leader = vacuum->leader;
-	const VacuumShared *shared = vacuum->shared;
+	const Terms *terms = process->terms;
 
-	if (is_verbose(leader))
-		ereport(INFO, errmsg("%svacuuming \"%s\"", shared->aggressive ? "aggressively " : "",
-							 full_name(vacuum)));
+	if (terms->verbose)
+		ereport(INFO, errmsg("%svacuuming \"%s\"", terms->aggressive ? "aggressively " : "",
+							 position_full_name(&process->position)));
 
-	if (leader->short_of_shared_memory)
+	if (terms->short_of_shared_memory)
+	{
+		const char *name = position_full_name(&process->position);
+
 		ereport(
-			is_verbose(leader) ? INFO : LOG,
-			shared->seat_count > 1 ?
+			terms->verbose ? INFO : LOG,
+			terms->seat_count > 1 ?
 				errmsg(
 					"pg_upkeep: too little shared memory, so the dead items of \"%s\" get only %zu kB",
-					full_name(vacuum), shared->dead_items_size / 1024) :
+					name, terms->dead_items_size / 1024) :
 				errmsg("pg_upkeep: too little shared memory, so \"%s\" is vacuumed without workers",
-					   full_name(vacuum)),
+					   name),
 			errhint("In a container, enlarge /dev/shm."));
+	}
 }
 
 static void
-append_heading(StringInfo text, const Vacuum *vacuum)
+append_heading(StringInfo text, const Figures *figures, bool is_wraparound)
 {
-	if (is_verbose(vacuum->leader))
+	if (figures->terms->verbose)
 		line(text, "finished vacuuming");
 	else
-		line(text, "automatic %svacuum %sof table", vacuum->shared->aggressive ? "aggressive " : "",
-			 vacuum->leader->options->params.is_wraparound ? "to prevent wraparound " : "");
-	line(text, " \"%s\": index scans: %d\n", full_name(vacuum), vacuum->leader->index_rounds);
+		line(text, "automatic %svacuum %sof table", figures->terms->aggressive ? "aggressive " : "",
+			 is_wraparound ? "to prevent wraparound " : "");
+	line(text, " \"%s\": index scans: %d\n", position_full_name(&figures->process->position),
+		 figures->indexes->rounds);
 }
 
 static void
-append_rows(StringInfo text, const Vacuum *vacuum, const Tally *total)
+append_rows(StringInfo text, const Figures *figures)
 {
-	const Leader *leader = vacuum->leader;
+	const Outcome *outcome = figures->outcome;
+	const Tally *total = &figures->total;
 
 	line(text, "pages: %u removed, %u remain, %lld scanned (%.2f%% of total)",
-		 vacuum->shared->table_pages - leader->remaining_pages, leader->remaining_pages,
-		 BIG(total->scanned_pages), percent_of_table(vacuum, total->scanned_pages));
+		 figures->terms->table_pages - outcome->remaining_pages, outcome->remaining_pages,
+		 BIG(total->of[SCANNED_PAGES]), percent_of_table(figures, total->of[SCANNED_PAGES]));
 	if (COMPAT_HAS_LONGER_REPORT)
-		line(text, ", %lld eagerly scanned", BIG(total->eager_pages));
+		line(text, ", %lld eagerly scanned", BIG(total->of[EAGER_PAGES]));
 
 	line(text, "\ntuples: %lld removed, %lld remain, %lld are dead but not yet removable\n",
-		 BIG(total->removed_tuples), BIG(leader->remaining_tuples),
-		 BIG(total->recently_dead_tuples));
-	if (total->missed_tuples > 0)
+		 BIG(total->of[REMOVED_TUPLES]), BIG(outcome->remaining_tuples),
+		 BIG(total->of[RECENTLY_DEAD_TUPLES]));
+	if (total->of[MISSED_TUPLES] > 0)
 		line(
 			text,
 			"tuples missed: %lld dead from %lld pages not removed due to cleanup lock contention\n",
-			BIG(total->missed_tuples), BIG(total->missed_pages));
+			BIG(total->of[MISSED_TUPLES]), BIG(total->of[MISSED_PAGES]));
 }
 
 static void
-append_freezing(StringInfo text, const Vacuum *vacuum, const Tally *total)
+append_freezing(StringInfo text, const Figures *figures)
 {
-	const Leader *leader = vacuum->leader;
-	const struct VacuumCutoffs *cutoffs = &vacuum->shared->cutoffs;
+	const Outcome *outcome = figures->outcome;
+	const Tally *total = &figures->total;
+	const struct VacuumCutoffs *cutoffs = &figures->terms->cutoffs;
 
 	line(text, "removable cutoff: %u, which was %d XIDs old when operation ended\n",
 		 cutoffs->OldestXmin, (int32) (ReadNextTransactionId() - cutoffs->OldestXmin));
-	if (leader->frozen_xid_advanced)
+	if (TransactionIdIsValid(outcome->new_frozen_xid))
 		line(text, "new relfrozenxid: %u, which is %d XIDs ahead of previous value\n",
-			 total->oldest_xid, (int32) (total->oldest_xid - cutoffs->relfrozenxid));
-	if (leader->min_multixact_advanced)
+			 outcome->new_frozen_xid, (int32) (outcome->new_frozen_xid - cutoffs->relfrozenxid));
+	if (MultiXactIdIsValid(outcome->new_min_multixact))
 		line(text, "new relminmxid: %u, which is %d MXIDs ahead of previous value\n",
-			 total->oldest_multixact, (int32) (total->oldest_multixact - cutoffs->relminmxid));
+			 outcome->new_min_multixact,
+			 (int32) (outcome->new_min_multixact - cutoffs->relminmxid));
 
 	line(text, "frozen: %lld pages from table (%.2f%% of total) had %lld tuples frozen\n",
-		 BIG(total->frozen_pages), percent_of_table(vacuum, total->frozen_pages),
-		 BIG(total->frozen_tuples));
+		 BIG(total->of[FROZEN_PAGES]), percent_of_table(figures, total->of[FROZEN_PAGES]),
+		 BIG(total->of[FROZEN_TUPLES]));
 	if (COMPAT_HAS_LONGER_REPORT)
 		line(
 			text,
 			"visibility map: %lld pages set all-visible, %lld pages set all-frozen (%lld were all-visible)\n",
-			BIG(total->newly_visible_pages), BIG(total->newly_frozen_pages),
-			BIG(total->newly_frozen_visible_pages));
+			BIG(total->of[NEWLY_VISIBLE_PAGES]), BIG(total->of[NEWLY_FROZEN_PAGES]),
+			BIG(total->of[NEWLY_FROZEN_VISIBLE_PAGES]));
 }
 
 static void
-append_indexes(StringInfo text, const Vacuum *vacuum, const Tally *total)
+append_indexes(StringInfo text, const Figures *figures)
 {
-	const Leader *leader = vacuum->leader;
+	const Outcome *outcome = figures->outcome;
+	const Tally *total = &figures->total;
+	bool by_failsafe = failsafe_has_fired(&figures->process->failsafe);
+	bool vacuumed = !outcome->bypassed_indexes && !by_failsafe;
 	const char *verdict;
 
-	if (leader->vacuums_indexes)
-		verdict = leader->index_rounds > 0 ? "needed" : "not needed";
+	if (vacuumed)
+		verdict = figures->indexes->rounds > 0 ? "needed" : "not needed";
 	else
-		verdict = leader->failsafe_announced ? "bypassed by failsafe" : "bypassed";
+		verdict = by_failsafe ? "bypassed by failsafe" : "bypassed";
 	line(text,
 		 "index scan %s: %lld pages from table (%.2f%% of total) %s %lld dead item identifiers%s\n",
-		 verdict, BIG(total->dead_item_pages), percent_of_table(vacuum, total->dead_item_pages),
-		 leader->vacuums_indexes ? "had" : "have", BIG(total->dead_items),
-		 leader->vacuums_indexes ? " removed" : "");
+		 verdict, BIG(total->of[DEAD_ITEM_PAGES]),
+		 percent_of_table(figures, total->of[DEAD_ITEM_PAGES]), vacuumed ? "had" : "have",
+		 BIG(total->of[DEAD_ITEMS]), vacuumed ? " removed" : "");
 
-	for (int i = 0; i < vacuum->shared->index_count; i++)
+	for (int i = 0; i < figures->terms->index_count; i++)
 	{
-		const IndexBulkDeleteResult *result = &vacuum->jobs[i].result;
+		const IndexBulkDeleteResult *result = &figures->indexes->shared->jobs[i].result;
 
-		if (vacuum->jobs[i].has_result)
+		if (figures->indexes->shared->jobs[i].has_result)
 			line(
 				text,
 				"index \"%s\": pages: %u in total, %u newly deleted, %u currently deleted, %u reusable\n",
-				RelationGetRelationName(vacuum->indexes[i]), result->num_pages,
+				RelationGetRelationName(figures->indexes->indexes[i]), result->num_pages,
 				result->pages_newly_deleted, result->pages_deleted, result->pages_free);
 	}
 }
@@ -174,9 +183,9 @@ megabytes_a_second(int64 blocks, double seconds)
 }
 
 static void
-append_usage(StringInfo text, const Vacuum *vacuum, const Usage *usage)
+append_usage(StringInfo text, const Figures *figures)
 {
-	const BufferUsage *buffers = &usage->buffers;
+	const BufferUsage *buffers = &figures->buffers;
 
 	if (compat_cost_delay_time() >= 0)
 		line(text, "delay time: %.3f ms\n", compat_cost_delay_time());
@@ -186,101 +195,113 @@ append_usage(StringInfo text, const Vacuum *vacuum, const Usage *usage)
 			 INSTR_TIME_GET_MILLISEC(buffers->shared_blk_write_time));
 
 	line(text, "avg read rate: %.3f MB/s, avg write rate: %.3f MB/s\n",
-		 megabytes_a_second(buffers->shared_blks_read, usage->seconds),
-		 megabytes_a_second(buffers->shared_blks_dirtied, usage->seconds));
+		 megabytes_a_second(buffers->shared_blks_read, figures->seconds),
+		 megabytes_a_second(buffers->shared_blks_dirtied, figures->seconds));
 	line(text, "buffer usage: %lld hits, %lld %s, %lld dirtied\n", BIG(buffers->shared_blks_hit),
 		 BIG(buffers->shared_blks_read), COMPAT_HAS_LONGER_REPORT ? "reads" : "misses",
 		 BIG(buffers->shared_blks_dirtied));
 
 	line(text, "WAL usage: %lld records, %lld full page images, %lld bytes",
-		 BIG(usage->wal.wal_records), BIG(usage->wal.wal_fpi), BIG(usage->wal.wal_bytes));
+		 BIG(figures->wal.wal_records), BIG(figures->wal.wal_fpi), BIG(figures->wal.wal_bytes));
 	if (COMPAT_HAS_LONGER_REPORT)
-		line(text, ", %lld buffers full", BIG(compat_wal_buffers_full(&usage->wal)));
-	line(text, "\nsystem usage: %s", pg_rusage_show(&vacuum->leader->usage_at_start));
+		line(text, ", %lld buffers full", BIG(compat_wal_buffers_full(&figures->wal)));
+}
+
+/* Moving the start back makes the workers' time count as the leader's. */
+static void
+append_processor_time(StringInfo text, PGRUsage start, ProcessorTime workers)
+{
+	timersub(&start.ru.ru_utime, &workers.user, &start.ru.ru_utime);
+	timersub(&start.ru.ru_stime, &workers.system, &start.ru.ru_stime);
+	line(text, "\nsystem usage: %s", pg_rusage_show(&start));
 }
 
 static void
-append_own_lines(StringInfo text, const Vacuum *vacuum, const Tally *total)
+append_own_lines(StringInfo text, const Figures *figures)
 {
-	const Leader *leader = vacuum->leader;
-	const Tally *own = vacuum->tally;
-	const instr_time *times = leader->phase_time;
+	const Outcome *outcome = figures->outcome;
+	const Tally *total = &figures->total;
+	const Tally *own = figures->process->tally;
+	const Progress *progress = figures->process->progress;
 
-	line(text, "pg_upkeep: workers: %d planned, %d launched", leader->workers_planned,
-		 leader->workers_launched);
-	if (leader->workers_launched > 0)
+	line(text, "pg_upkeep: workers: %d planned, %d launched", figures->terms->workers_planned,
+		 outcome->workers_launched);
+	if (outcome->workers_launched > 0)
 		line(text, "; they scanned %lld pages, processed %lld indexes and finished %lld pages",
-			 BIG(total->scanned_pages - own->scanned_pages),
-			 BIG(total->processed_indexes - own->processed_indexes),
-			 BIG(total->revisited_pages - own->revisited_pages));
+			 BIG(total->of[SCANNED_PAGES] - own->of[SCANNED_PAGES]),
+			 BIG(total->of[PROCESSED_INDEXES] - own->of[PROCESSED_INDEXES]),
+			 BIG(total->of[REVISITED_PAGES] - own->of[REVISITED_PAGES]));
 
 	line(
 		text,
 		"\npg_upkeep: time: scan %.3f s, indexes %.3f s, finish %.3f s, cleanup %.3f s, truncate %.3f s",
-		INSTR_TIME_GET_DOUBLE(times[PHASE_SCAN]), INSTR_TIME_GET_DOUBLE(times[PHASE_INDEXES]),
-		INSTR_TIME_GET_DOUBLE(times[PHASE_FINISH]), INSTR_TIME_GET_DOUBLE(times[PHASE_CLEANUP]),
-		INSTR_TIME_GET_DOUBLE(times[PHASE_TRUNCATE]));
+		progress_phase_seconds(progress, PHASE_SCAN),
+		progress_phase_seconds(progress, PHASE_INDEXES),
+		progress_phase_seconds(progress, PHASE_FINISH),
+		progress_phase_seconds(progress, PHASE_CLEANUP),
+		progress_phase_seconds(progress, PHASE_TRUNCATE));
 	line(text, "\npg_upkeep: pages: %lld skipped, %lld sampled, %lld bridged, %lld deferred",
-		 BIG(total->skipped_pages), BIG(leader->clean.gaps.pages + leader->clean.others.pages),
-		 BIG(total->bridged_pages), BIG(total->deferred_pages));
-	if (total->assisted_pages > 0)
+		 BIG(total->of[SKIPPED_PAGES]), BIG(outcome->sampled_pages), BIG(total->of[BRIDGED_PAGES]),
+		 BIG(total->of[DEFERRED_PAGES]));
+	if (total->of[ASSISTED_PAGES] > 0)
 		line(text, "\npg_upkeep: index pages read ahead by idle processes: %lld",
-			 BIG(total->assisted_pages));
+			 BIG(total->of[ASSISTED_PAGES]));
 
-	if (leader->failsafe_announced)
+	if (failsafe_has_fired(&figures->process->failsafe))
 		line(text, "\npg_upkeep: ring: dropped by failsafe");
-	else if (vacuum->shared->ring_kilobytes == 0)
+	else if (figures->terms->ring_kilobytes == 0)
 		line(text, "\npg_upkeep: ring: none");
 	else
-		line(text, "\npg_upkeep: ring: %d kB for each process", vacuum->shared->ring_kilobytes);
+		line(text, "\npg_upkeep: ring: %d kB for each process", figures->terms->ring_kilobytes);
 
-	if (total->braked_microseconds > 0)
+	if (total->of[BRAKED_MICROSECONDS] > 0)
 		line(text, "\npg_upkeep: WAL brake: %.3f s, summed over all processes",
-			 (double) total->braked_microseconds / USECS_PER_SEC);
+			 (double) total->of[BRAKED_MICROSECONDS] / USECS_PER_SEC);
 }
 
 static void
-add_to_totals(EngineTotals *totals, const Leader *leader, const Tally *total, const Usage *usage)
+add_to_totals(EngineTotals *totals, const Figures *figures)
 {
-	totals->pages_scanned += total->scanned_pages;
-	totals->pages_dirtied += usage->buffers.shared_blks_dirtied;
-	totals->tuples_removed += total->removed_tuples;
-	totals->tuples_not_removable += total->recently_dead_tuples;
-	totals->wal_bytes += (int64) usage->wal.wal_bytes;
-	totals->workers_launched = Max(totals->workers_launched, leader->workers_launched);
+	totals->pages_scanned += figures->total.of[SCANNED_PAGES];
+	totals->pages_dirtied += figures->buffers.shared_blks_dirtied;
+	totals->tuples_removed += figures->total.of[REMOVED_TUPLES];
+	totals->tuples_not_removable += figures->total.of[RECENTLY_DEAD_TUPLES];
+	totals->wal_bytes += (int64) figures->wal.wal_bytes;
+	totals->workers_launched = Max(totals->workers_launched, figures->outcome->workers_launched);
 }
 
-/* The workers' usage has been added to the leader's by now.  totals may be NULL. */
 void
-report_end(const Vacuum *vacuum, const Tally *total, EngineTotals *totals)
+report_end(const Report *report, const Parts *parts, const Outcome *outcome, EngineTotals *totals)
 {
-	const Leader *leader = vacuum->leader;
-	int log_after = leader->options->params.log_min_duration;
-	int level = is_verbose(leader) ? INFO : LOG;
-	Usage usage = {0};
+	const Process *process = &parts->process;
+	int log_after = report->params->COMPAT_LOG_MIN_DURATION;
+	int level = process->terms->verbose ? INFO : LOG;
+	Figures figures = {process, process->terms, &parts->indexes, outcome,
+					   tallies_total(process->tallies)};
 	StringInfoData text;
 
-	usage.seconds = (double) (GetCurrentTimestamp() - leader->started) / USECS_PER_SEC;
-	BufferUsageAccumDiff(&usage.buffers, &pgBufferUsage, &leader->buffers_at_start);
-	WalUsageAccumDiff(&usage.wal, &pgWalUsage, &leader->wal_at_start);
+	figures.seconds = (double) (GetCurrentTimestamp() - report->started) / USECS_PER_SEC;
+	BufferUsageAccumDiff(&figures.buffers, &pgBufferUsage, &report->buffers);
+	WalUsageAccumDiff(&figures.wal, &pgWalUsage, &report->wal);
 	if (totals != NULL)
-		add_to_totals(totals, leader, total, &usage);
+		add_to_totals(totals, &figures);
 
-	elog(DEBUG1, "pg_upkeep: vacuumed \"%s\" with %d workers", vacuum->table_name,
-		 leader->workers_launched);
+	elog(DEBUG1, "pg_upkeep: vacuumed \"%s\" with %d workers", process->position.table_name,
+		 outcome->workers_launched);
 
-	if (!is_verbose(leader) && (log_after < 0 || usage.seconds * 1000 < log_after))
+	if (!process->terms->verbose && (log_after < 0 || figures.seconds * 1000 < log_after))
 		return;
 
 	initStringInfo(&text);
-	append_heading(&text, vacuum);
-	append_rows(&text, vacuum, total);
-	append_freezing(&text, vacuum, total);
-	append_indexes(&text, vacuum, total);
-	append_usage(&text, vacuum, &usage);
+	append_heading(&text, &figures, report->params->is_wraparound);
+	append_rows(&text, &figures);
+	append_freezing(&text, &figures);
+	append_indexes(&text, &figures);
+	append_usage(&text, &figures);
+	append_processor_time(&text, report->usage, crew_workers_time(process->crew));
 	ereport(level, errmsg_internal("%s", text.data));
 
 	resetStringInfo(&text);
-	append_own_lines(&text, vacuum, total);
+	append_own_lines(&text, &figures);
 	ereport(level, errmsg_internal("%s", text.data));
 }

@@ -11,48 +11,23 @@
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
 #include "storage/bufmgr.h"
-#include "utils/guc_tables.h"
 
 #include "compat/vacuum.h"
 #include "observer.h"
 #include "settings.h"
 #include "vacuum/index/indexes.h"
+#include "vacuum/run/segment.h"
 #include "vacuum/setup.h"
+#include "vacuum/worker.h"
 
 /* Other sessions may give the scan more pages than the map showed at its start. */
 #define PAGE_ALLOWANCE(expected) (4 * (uint64) (expected) + 4096)
 
+/* With less, a vacuum would make too little progress in a round. */
+#define LEAST_DEAD_ITEMS_SIZE ((Size) 64 * 1024)
+
 /* With less room than this for each page, workers would cost extra index rounds. */
 #define USUAL_BYTES_PER_PAGE 16
-
-void
-engine_default_options(EngineOptions *options)
-{
-	static const struct config_generic *ring_setting;
-
-	if (ring_setting == NULL)
-		ring_setting = get_config_handle("vacuum_buffer_usage_limit");
-
-	*options = (EngineOptions){
-		.params =
-			{
-				.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_PROCESS_TOAST,
-				.freeze_min_age = -1,
-				.freeze_table_age = -1,
-				.multixact_freeze_min_age = -1,
-				.multixact_freeze_table_age = -1,
-				.log_min_duration = -1,
-				.index_cleanup = VACOPTVALUE_UNSPECIFIED,
-				.truncate = VACOPTVALUE_UNSPECIFIED,
-			},
-		.ring_kilobytes =
-			ring_setting->source == PGC_S_DEFAULT ? RING_AUTOMATIC : VacuumBufferUsageLimit,
-		.write_once = upkeep_write_once,
-		.cost = {VacuumCostDelay, VacuumCostLimit},
-		.serial_ring = palloc0(sizeof(LastingRing)),
-	};
-	options->serial_ring->memory = CurrentMemoryContext;
-}
 
 /* Is the age two thirds of that at which a vacuum becomes aggressive? */
 static bool
@@ -66,15 +41,15 @@ is_old(int32 age, int table_age, int default_table_age, int max_age)
  * after its bits in the map are, can only hold XIDs that the cutoffs allow for.
  */
 static void
-plan_table(Relation table, const VacuumParams *params, VacuumShared *shared)
+plan_table(Relation table, const VacuumParams *params, Terms *terms)
 {
-	const struct VacuumCutoffs *cutoffs = &shared->cutoffs;
+	const struct VacuumCutoffs *cutoffs = &terms->cutoffs;
 	TableFacts facts = {0};
 
 	observe("cutoffs", InvalidBlockNumber);
 	facts.skipping_disabled = (params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
 	facts.aggressive =
-		vacuum_get_cutoffs(table, params, &shared->cutoffs) || facts.skipping_disabled;
+		vacuum_get_cutoffs(table, params, &terms->cutoffs) || facts.skipping_disabled;
 	facts.pages = RelationGetNumberOfBlocks(table);
 
 	/* The last page is read whatever the map says. */
@@ -92,13 +67,13 @@ plan_table(Relation table, const VacuumParams *params, VacuumShared *shared)
 				autovacuum_multixact_freeze_max_age));
 	facts.eager_failure_rate = compat_eager_freeze_failure_rate(table);
 
-	shared->table = RelationGetRelid(table);
-	shared->table_pages = facts.pages;
-	shared->aggressive = facts.aggressive;
-	shared->plan = plan_scan(&facts);
+	terms->table = RelationGetRelid(table);
+	terms->table_pages = facts.pages;
+	terms->aggressive = facts.aggressive;
+	terms->scan = plan_scan(&facts);
 }
 
-/* Asking takes longer than vacuuming a small table. */
+/* The answer is kept, because asking takes longer than vacuuming a small table. */
 static int
 count_processors(void)
 {
@@ -110,112 +85,159 @@ count_processors(void)
 }
 
 static void
-plan_workers(Vacuum *vacuum, const VacuumShared *shared)
+plan_workers(Terms *terms, int requested, Relation *indexes)
 {
-	Leader *leader = vacuum->leader;
-	int requested = leader->options->params.nworkers;
 	int for_heap;
 	int for_indexes = 0;
 	int wanted;
 
-	if (requested < 0 || !IsUnderPostmaster || shared->table_pages == 0)
+	if (requested < 0 || !IsUnderPostmaster || terms->table_pages == 0)
 		return;
 
-	for_heap = plan_heap_workers(shared->plan.expected_pages, upkeep_min_parallel_size,
-								 count_processors());
-	if (shared->collects_dead_items && shared->index_count > 1)
-		for_indexes = indexes_count_worth_sharing(vacuum->indexes, shared->index_count) - 1;
+	for_heap =
+		plan_heap_workers(terms->scan.expected_pages, upkeep_min_parallel_size, count_processors());
+	if (terms->collects_dead_items && terms->index_count > 1)
+		for_indexes = indexes_count_worth_sharing(indexes, terms->index_count) - 1;
 
 	if (requested == 0)
 		wanted = Max(for_heap, for_indexes);
 	else
 		wanted = for_heap > 0 ? requested : Min(requested, Max(for_indexes, 0));
 
-	leader->workers_for_scan = for_heap > 0;
-	leader->workers_planned =
+	terms->workers_for_heap = for_heap > 0;
+	terms->workers_planned =
 		Min(Min(wanted, max_parallel_maintenance_workers), plan_most_workers(NBuffers));
 }
 
-/* Settles for less memory, or else for no workers, if shared memory is short. */
-static void
-allocate(Vacuum *vacuum, VacuumShared *shared)
+static Size
+full_dead_items_size(const Terms *terms)
 {
-	Leader *leader = vacuum->leader;
-	uint64 expected = shared->collects_dead_items ? shared->plan.expected_pages : 0;
-	uint64 pages =
-		shared->collects_dead_items ? Min(PAGE_ALLOWANCE(expected), shared->table_pages) : 0;
-	Size full_size = dead_items_size(pages, (Size) maintenance_work_mem * 1024);
-	Size least_size = Max(expected * USUAL_BYTES_PER_PAGE, LEAST_DEAD_ITEMS_SIZE);
+	uint64 pages = Min(PAGE_ALLOWANCE(terms->scan.expected_pages), terms->table_pages);
 
-	shared->dead_items_size = full_size;
-	shared->seat_count = 1 + leader->workers_planned;
-	while (shared->seat_count > 1)
-	{
-		if (state_allocate_shared(vacuum, shared))
-			return;
-
-		leader->short_of_shared_memory = true;
-		shared->dead_items_size /= 2;
-		if (shared->dead_items_size < least_size)
-			shared->seat_count = 1;
-	}
-
-	shared->dead_items_size = full_size;
-	state_allocate_private(vacuum, shared);
+	return dead_items_size(terms->collects_dead_items ? pages : 0,
+						   (Size) maintenance_work_mem * 1024);
 }
 
-static void
-create_ring(Vacuum *vacuum)
+/* If shared memory is short this takes less, or returns NULL: then there are no workers. */
+static dsm_segment *
+allocate_shared(Terms *terms)
 {
-	const EngineOptions *options = vacuum->leader->options;
-	VacuumShared *shared = vacuum->shared;
-	LastingRing *serial = options->serial_ring;
+	uint64 expected = terms->collects_dead_items ? terms->scan.expected_pages : 0;
+	Size least_size = Max(expected * USUAL_BYTES_PER_PAGE, LEAST_DEAD_ITEMS_SIZE);
 
-	shared->ring_kilobytes =
-		plan_ring_kilobytes(options->ring_kilobytes, shared->seat_count, NBuffers);
-	if (shared->seat_count > 1)
+	terms->seat_count = 1 + terms->workers_planned;
+	terms->dead_items_size = full_dead_items_size(terms);
+	do
 	{
-		vacuum->ring = GetAccessStrategyWithSize(BAS_VACUUM, shared->ring_kilobytes);
-		return;
+		dsm_segment *segment = segment_create(parts_size(terms), terms->seat_count);
+
+		if (segment != NULL)
+			return segment;
+		terms->short_of_shared_memory = true;
+		terms->dead_items_size /= 2;
+	} while (terms->dead_items_size >= least_size);
+	return NULL;
+}
+
+/* Stock takes memory only as it needs it, so we too must be able to do with less than the limit. */
+static void *
+allocate_private(Terms *terms)
+{
+	terms->seat_count = 1;
+	for (terms->dead_items_size = full_dead_items_size(terms);; terms->dead_items_size /= 2)
+	{
+		bool can_shrink = terms->dead_items_size >= 2 * LEAST_DEAD_ITEMS_SIZE;
+		void *memory = palloc_extended(parts_size(terms),
+									   MCXT_ALLOC_HUGE | (can_shrink ? MCXT_ALLOC_NO_OOM : 0));
+
+		if (memory != NULL)
+			return memory;
 	}
+}
+
+static BufferAccessStrategy
+create_ring(const Terms *terms, LastingRing *serial)
+{
+	if (terms->seat_count > 1)
+		return GetAccessStrategyWithSize(BAS_VACUUM, terms->ring_kilobytes);
 
 	if (serial->ring == NULL)
 	{
 		MemoryContext memory = MemoryContextSwitchTo(serial->memory);
 
-		serial->ring = GetAccessStrategyWithSize(BAS_VACUUM, shared->ring_kilobytes);
+		serial->ring = GetAccessStrategyWithSize(BAS_VACUUM, terms->ring_kilobytes);
 		MemoryContextSwitchTo(memory);
 	}
-	vacuum->ring = serial->ring;
+	return serial->ring;
+}
+
+static void
+plan_dead_items(Terms *terms, const EngineOptions *options)
+{
+	VacOptValue index_cleanup = options->params.index_cleanup;
+
+	terms->collects_dead_items = index_cleanup != VACOPTVALUE_DISABLED && terms->index_count > 0 &&
+								 !failsafe_is_due(&terms->cutoffs);
+
+	/* Where the indexes are sure to be bypassed, deferring would only read pages twice. */
+	terms->write_once = options->write_once && terms->collects_dead_items &&
+						!(index_cleanup == VACOPTVALUE_AUTO &&
+						  plan_bypass_indexes(terms->scan.expected_pages, terms->table_pages));
+}
+
+/* Gives the process what only a leader has. */
+static void
+take_the_lead(Setup *setup, const EngineOptions *options)
+{
+	Process *process = &setup->parts->process;
+
+	process->ring = create_ring(process->terms, options->serial_ring);
+	process->progress =
+		progress_create(process->terms, process->tallies, process->dead_items, &process->position);
+	setup->launch = launch_create((LaunchOrder){
+		.terms = process->terms,
+		.shared = setup->parts->launch_shared,
+		.segment = setup->segment,
+		.layout = parts_layout(),
+		.position = &process->position,
+		.progress = process->progress,
+	});
+	crew_lead(process->crew, setup->launch);
+	tick_lead(&process->tick, (LeaderDuties){&process->position, setup->launch, process->progress,
+											 options->cost, options->poll});
+}
+
+Setup
+setup_vacuum(Relation table, const EngineOptions *options)
+{
+	Terms terms = {
+		.verbose = (options->params.options & VACOPT_VERBOSE) != 0,
+		.workers_forced = upkeep_min_parallel_size == 0,
+	};
+	Setup setup = {0};
+	Relation *indexes;
+	void *memory;
+
+	vac_open_indexes(table, RowExclusiveLock, &terms.index_count, &indexes);
+	plan_table(table, &options->params, &terms);
+	plan_dead_items(&terms, options);
+	plan_workers(&terms, options->params.nworkers, indexes);
+
+	if (terms.workers_planned > 0)
+		setup.segment = allocate_shared(&terms);
+	memory = setup.segment != NULL ? dsm_segment_address(setup.segment) : allocate_private(&terms);
+	terms.ring_kilobytes = plan_ring_kilobytes(options->ring_kilobytes, terms.seat_count, NBuffers);
+
+	setup.parts = parts_create(memory, &terms, table, indexes, worker_do_phase);
+	take_the_lead(&setup, options);
+	return setup;
 }
 
 void
-setup_vacuum(Vacuum *vacuum, Relation table)
+setup_release(Setup *setup)
 {
-	Leader *leader = vacuum->leader;
-	const EngineOptions *options = leader->options;
-	VacOptValue index_cleanup = options->params.index_cleanup;
-	VacuumShared shared = {
-		.workers_forced = upkeep_min_parallel_size == 0,
-	};
-
-	vac_open_indexes(table, RowExclusiveLock, &shared.index_count, &vacuum->indexes);
-	plan_table(table, &options->params, &shared);
-	state_open_table(vacuum, table);
-
-	leader->cost = options->cost;
-	leader->remaining_pages = shared.table_pages;
-	leader->vacuums_indexes = leader->cleans_indexes = index_cleanup != VACOPTVALUE_DISABLED;
-	shared.collects_dead_items = leader->vacuums_indexes && shared.index_count > 0 &&
-								 !vacuum_xid_failsafe_check(&shared.cutoffs);
-
-	/* Where the indexes are sure to be bypassed, deferring would only read pages twice. */
-	shared.write_once = options->write_once && shared.collects_dead_items &&
-						!(index_cleanup == VACOPTVALUE_AUTO &&
-						  plan_bypass_indexes(shared.plan.expected_pages, shared.table_pages));
-
-	plan_workers(vacuum, &shared);
-	allocate(vacuum, &shared);
-	create_ring(vacuum);
-	indexes_publish(vacuum);
+	Assert(!launch_is_active(setup->launch));
+	vac_close_indexes(setup->parts->indexes.count, setup->parts->indexes.indexes, NoLock);
+	if (setup->segment != NULL)
+		dsm_detach(setup->segment);
 }

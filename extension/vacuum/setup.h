@@ -5,8 +5,18 @@
 #ifndef UPKEEP_SETUP_H
 #define UPKEEP_SETUP_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/options.h"
+#include "vacuum/parts.h"
 
-extern void setup_vacuum(Vacuum *vacuum, Relation table);
+/* What the leader has once it is prepared. */
+typedef struct Setup
+{
+	Parts *parts;
+	Launch *launch;
+	dsm_segment *segment; /* NULL if there will be no workers */
+} Setup;
+
+extern Setup setup_vacuum(Relation table, const EngineOptions *options);
+extern void setup_release(Setup *setup);
 
 #endif

@@ -12,30 +12,29 @@
 #include "catalog/storage.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "storage/lwlock.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "vacuum/run/progress.h"
+#include "vacuum/run/nap.h"
 #include "vacuum/truncate.h"
 
-/* Stock's back-off. */
+/* These are the times for which stock waits. */
 #define LOCK_ATTEMPTS 100
 #define LOCK_RETRY_MILLISECONDS 50
 #define WAITER_CHECK_MILLISECONDS 20
 
 #define PREFETCH_PAGES 32
 
-/* More than can be used up while we wait for the lock. */
+/* Other sessions cannot use up this many XIDs while we wait for the lock. */
 #define XID_SAFETY_MARGIN 1000000
 
 static int
-message_level(const Vacuum *vacuum)
+message_level(const Process *process)
 {
-	return vacuum->leader->options->params.options & VACOPT_VERBOSE ? INFO : DEBUG2;
+	return process->terms->verbose ? INFO : DEBUG2;
 }
 
 /* Logging the lock for standbys takes a transaction ID, and a refusal would undo the vacuum. */
@@ -55,10 +54,10 @@ xids_are_available(void)
 
 /* Even a dead line pointer keeps a page, since an index may still refer to it. */
 static bool
-page_is_unused(const Vacuum *vacuum, BlockNumber block)
+page_is_unused(const Process *process, BlockNumber block)
 {
 	Buffer buffer =
-		ReadBufferExtended(vacuum->table, MAIN_FORKNUM, block, RBM_NORMAL, vacuum->ring);
+		ReadBufferExtended(process->table, MAIN_FORKNUM, block, RBM_NORMAL, process_ring(process));
 	Page page = BufferGetPage(buffer);
 	OffsetNumber offset;
 
@@ -72,10 +71,10 @@ page_is_unused(const Vacuum *vacuum, BlockNumber block)
 
 /* The kernel does not read ahead for a scan that goes backwards. */
 static void
-prefetch_before(const Vacuum *vacuum, BlockNumber end, BlockNumber floor)
+prefetch_before(const Process *process, BlockNumber end, BlockNumber floor)
 {
 	for (BlockNumber block = end - Min(end - floor, PREFETCH_PAGES); block < end; block++)
-		PrefetchBuffer(vacuum->table, MAIN_FORKNUM, block);
+		PrefetchBuffer(process->table, MAIN_FORKNUM, block);
 }
 
 /*
@@ -83,9 +82,8 @@ prefetch_before(const Vacuum *vacuum, BlockNumber end, BlockNumber floor)
  * floor.  With gave_way, it stops early when someone waits for our lock.
  */
 static BlockNumber
-find_tail(const Vacuum *vacuum, BlockNumber floor, bool *gave_way)
+find_tail(const Process *process, BlockNumber pages, BlockNumber floor, bool *gave_way)
 {
-	BlockNumber pages = vacuum->leader->remaining_pages;
 	TimestampTz checked = GetCurrentTimestamp();
 	BlockNumber end;
 
@@ -100,95 +98,96 @@ find_tail(const Vacuum *vacuum, BlockNumber floor, bool *gave_way)
 				TimestampDifferenceExceeds(checked, now, WAITER_CHECK_MILLISECONDS))
 			{
 				checked = now;
-				*gave_way = LockHasWaitersRelation(vacuum->table, AccessExclusiveLock);
+				*gave_way = LockHasWaitersRelation(process->table, AccessExclusiveLock);
 				if (*gave_way)
 					break;
 			}
-			prefetch_before(vacuum, end, floor);
+			prefetch_before(process, end, floor);
 		}
-		if (!page_is_unused(vacuum, end - 1))
+		if (!page_is_unused(process, end - 1))
 			break;
 	}
 	return end;
 }
 
 static bool
-try_to_lock(const Vacuum *vacuum)
+try_to_lock(const Process *process)
 {
 	for (int attempt = 0; xids_are_available(); attempt++)
 	{
-		if (ConditionalLockRelation(vacuum->table, AccessExclusiveLock))
+		if (ConditionalLockRelation(process->table, AccessExclusiveLock))
 			return true;
 		if (attempt == LOCK_ATTEMPTS)
 		{
-			ereport(message_level(vacuum),
+			ereport(message_level(process),
 					errmsg("\"%s\": stopping truncate due to conflicting lock request",
-						   vacuum->table_name));
+						   process->position.table_name));
 			break;
 		}
 
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 LOCK_RETRY_MILLISECONDS, WAIT_EVENT_VACUUM_TRUNCATE);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		nap(LOCK_RETRY_MILLISECONDS, WAIT_EVENT_VACUUM_TRUNCATE);
 	}
 	return false;
 }
 
 /* Truncates as far as it gets under one hold of the lock.  Returns whether to go on. */
 static bool
-truncate_once(Vacuum *vacuum, BlockNumber floor)
+truncate_once(Process *process, BlockNumber *pages, BlockNumber floor)
 {
-	BlockNumber before = vacuum->leader->remaining_pages;
+	BlockNumber before = *pages;
 	BlockNumber after = before;
 	bool gave_way = false;
 
-	if (!try_to_lock(vacuum))
+	if (!try_to_lock(process))
 		return false;
 
 	/* Rows may have arrived since the scan.  If the table grew, its end is surely in use. */
-	if (RelationGetNumberOfBlocks(vacuum->table) == before)
-		after = find_tail(vacuum, floor, &gave_way);
+	if (RelationGetNumberOfBlocks(process->table) == before)
+		after = find_tail(process, before, floor, &gave_way);
 	if (gave_way)
-		ereport(message_level(vacuum),
+		ereport(message_level(process),
 				errmsg("table \"%s\": suspending truncate due to conflicting lock request",
-					   vacuum->table_name));
+					   process->position.table_name));
 
-	vacuum->block = after;
+	process->position.block = after;
+	Assert(CheckRelationLockedByMe(process->table, AccessExclusiveLock, false));
 	if (after < before)
-		RelationTruncate(vacuum->table, after);
-	UnlockRelation(vacuum->table, AccessExclusiveLock);
+		RelationTruncate(process->table, after);
+	UnlockRelation(process->table, AccessExclusiveLock);
 	if (after == before)
 		return false;
 
-	vacuum->leader->remaining_pages = after;
-	ereport(message_level(vacuum),
-			errmsg("table \"%s\": truncated %u to %u pages", vacuum->table_name, before, after));
+	*pages = after;
+	ereport(message_level(process), errmsg("table \"%s\": truncated %u to %u pages",
+										   process->position.table_name, before, after));
 	return gave_way;
 }
 
 /* The pages that were skipped may hold rows, so look at them before taking the lock. */
 static bool
-tail_is_long_enough(const Vacuum *vacuum, const Tally *total)
+tail_is_long_enough(const Process *process, const Ledger *total)
 {
-	BlockNumber pages = vacuum->shared->table_pages;
+	BlockNumber pages = process->terms->table_pages;
 	BlockNumber shortest = plan_shortest_truncation(pages);
 
 	if (pages - total->nonempty_pages < shortest)
 		return false;
 	return total->skipped_pages == 0 ||
-		   find_tail(vacuum, pages - shortest, NULL) == pages - shortest;
+		   find_tail(process, pages, pages - shortest, NULL) == pages - shortest;
 }
 
-void
-truncate_empty_tail(Vacuum *vacuum, const Tally *total)
+BlockNumber
+truncate_empty_tail(Process *process, const Ledger *total)
 {
-	Assert(!IsInParallelMode());
-	if (!tail_is_long_enough(vacuum, total))
-		return;
+	BlockNumber pages = process->terms->table_pages;
 
-	vacuum->block = total->nonempty_pages;
-	progress_enter(vacuum, PHASE_TRUNCATE);
-	while (truncate_once(vacuum, total->nonempty_pages))
+	Assert(process_is_leader(process) && !IsInParallelMode());
+	if (!tail_is_long_enough(process, total))
+		return pages;
+
+	process->position.block = total->nonempty_pages;
+	progress_enter(process->progress, PHASE_TRUNCATE);
+	while (truncate_once(process, &pages, total->nonempty_pages))
 		continue;
+	return pages;
 }

@@ -5,8 +5,10 @@
 #ifndef UPKEEP_TRUNCATE_H
 #define UPKEEP_TRUNCATE_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/heap/ledger.h"
+#include "vacuum/run/process.h"
 
-extern void truncate_empty_tail(Vacuum *vacuum, const Tally *total);
+/* For the leader, outside parallel mode.  Returns the number of pages that remain. */
+extern BlockNumber truncate_empty_tail(Process *process, const Ledger *total);
 
 #endif

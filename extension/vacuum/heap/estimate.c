@@ -20,6 +20,7 @@
 #include <math.h>
 
 #include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -27,8 +28,8 @@
 #include "utils/rel.h"
 
 #include "vacuum/run/attempt.h"
+#include "vacuum/run/ranges.h"
 #include "vacuum/heap/estimate.h"
-#include "vacuum/run/progress.h"
 #include "vacuum/heap/reader.h"
 #include "vacuum/page/visibility.h"
 
@@ -46,6 +47,7 @@ typedef struct Picker
 typedef struct Count
 {
 	PageSource source;
+	CleanPages *clean;
 	Buffer map_buffer;
 	Range run;
 	bool run_is_gap;
@@ -56,19 +58,19 @@ typedef struct Count
 static bool
 find_run(Count *count)
 {
-	Vacuum *vacuum = count->source.vacuum;
-	uint8 clean = vacuum->shared->aggressive ? VISIBILITYMAP_ALL_FROZEN : VISIBILITYMAP_ALL_VISIBLE;
-	BlockNumber last = vacuum->shared->table_pages - 1;
+	Process *process = count->source.process;
+	uint8 clean = process->terms->aggressive ? VISIBILITYMAP_ALL_FROZEN : VISIBILITYMAP_ALL_VISIBLE;
+	BlockNumber last = process->terms->table_pages - 1;
 	BlockNumber block = count->run.end;
 
 	count->run.next = block;
 	while (block < last)
 	{
-		uint8 bits = visibilitymap_get_status(vacuum->table, block, &count->map_buffer);
+		uint8 bits = visibilitymap_get_status(process->table, block, &count->map_buffer);
 
 		CHECK_FOR_INTERRUPTS();
 		if (bits & clean)
-			block += Max(visibility_run(vacuum->table, block, last - block,
+			block += Max(visibility_run(process->table, block, last - block,
 										(bits & VISIBILITYMAP_ALL_FROZEN) != 0, &count->map_buffer),
 						 1);
 		else if (block > count->run.next)
@@ -89,9 +91,9 @@ release_map(Count *count)
 }
 
 static void
-measure_runs(Vacuum *vacuum, CleanPages *clean)
+measure_runs(Process *process, CleanPages *clean)
 {
-	Count count = {.source.vacuum = vacuum};
+	Count count = {.source.process = process};
 
 	while (find_run(&count))
 		*(count.run_is_gap ? &clean->in_gaps : &clean->in_long_runs) +=
@@ -153,20 +155,16 @@ visit(PageSource *source, Buffer buffer, uint32 is_gap)
 static void
 count_rows(void *argument)
 {
-	Vacuum *vacuum = argument;
-	CleanPages *clean = &vacuum->leader->clean;
-	Count count = {
-		.source = {next_block, visit, vacuum},
-		.pickers[false] = {&clean->others, clean->plan.stride},
-		.pickers[true] = {&clean->gaps, 1},
-	};
+	Count *count = argument;
+	CleanPages *clean = count->clean;
 
-	if (!clean->plan.counts_gaps)
-		count.pickers[true] = count.pickers[false];
-	pick_in_stride(&count.pickers[false], 0);
-	pick_in_stride(&count.pickers[true], 0);
-	reader_run(&count.source);
-	release_map(&count);
+	count->pickers[false] = (Picker){&clean->others, clean->plan.stride};
+	count->pickers[true] =
+		clean->plan.counts_gaps ? (Picker){&clean->gaps, 1} : count->pickers[false];
+	pick_in_stride(&count->pickers[false], 0);
+	pick_in_stride(&count->pickers[true], 0);
+	reader_run(&count->source);
+	release_map(count);
 }
 
 static bool
@@ -195,17 +193,18 @@ last_figure_is_in_doubt(Relation table, BlockNumber pages)
 }
 
 void
-estimate_count_clean_pages(Vacuum *vacuum)
+estimate_count_clean_pages(Process *process, CleanPages *clean)
 {
-	const ScanPlan *scan = &vacuum->shared->plan;
-	BlockNumber pages = vacuum->shared->table_pages;
-	CleanPages *clean = &vacuum->leader->clean;
+	const ScanPlan *scan = &process->terms->scan;
+	BlockNumber pages = process->terms->table_pages;
+	Count count = {.source = {next_block, visit, process}, .clean = clean};
 
+	Assert(process_is_leader(process) && !IsInParallelMode());
 	if (!scan->has_clean_pages)
 		return;
-	measure_runs(vacuum, clean);
+	measure_runs(process, clean);
 	clean->plan = plan_count(pages, clean->in_gaps, clean->in_long_runs, scan->expected_pages,
-							 last_figure_is_in_doubt(vacuum->table, pages));
+							 last_figure_is_in_doubt(process->table, pages));
 
 	/* Stock leaves the long runs alone, so it would not zero a damaged page in them. */
 	if (zero_damaged_pages && clean->in_long_runs > 0)
@@ -213,30 +212,30 @@ estimate_count_clean_pages(Vacuum *vacuum)
 	if (!clean->plan.counts_gaps && clean->plan.stride == 0)
 		return;
 
-	/* Nor would it fail on one, and an estimate is not worth a failed vacuum. */
-	if (!attempt(count_rows, vacuum, is_unreadable_page))
+	/* Stock would not fail on such a page either, and an estimate is not worth a failed vacuum. */
+	if (!attempt(count_rows, &count, is_unreadable_page))
 	{
 		clean->plan = (CountPlan){0};
 		clean->gaps = clean->others = (Sample){0};
-		progress_resume(vacuum);
+		progress_resume(process->progress);
 	}
 }
 
 double
-estimate_live_rows(const Vacuum *vacuum, const Tally *total)
+estimate_live_rows(const Process *process, const CleanPages *clean)
 {
-	const CleanPages *clean = &vacuum->leader->clean;
+	Tally total = tallies_total(process->tallies);
 	const Sample *others = &clean->others;
-	BlockNumber pages = vacuum->shared->table_pages;
-	BlockNumber unseen = (BlockNumber) (total->skipped_pages + total->scanned_clean_pages);
-	double seen = (double) (total->live_tuples - total->live_tuples_on_clean_pages);
+	BlockNumber pages = process->terms->table_pages;
+	BlockNumber unseen = (BlockNumber) (total.of[SKIPPED_PAGES] + total.of[SCANNED_CLEAN_PAGES]);
+	double seen = (double) (total.of[LIVE_TUPLES] - total.of[LIVE_TUPLES_ON_CLEAN_PAGES]);
 	double guess;
 
 	/* A page that has changed since the count was scanned as well, and must not count twice. */
 	double still_clean = (double) unseen / Max(clean->in_gaps + clean->in_long_runs, 1);
 
-	if (total->skipped_pages == 0)
-		return (double) total->live_tuples;
+	if (total.of[SKIPPED_PAGES] == 0)
+		return (double) total.of[LIVE_TUPLES];
 
 	if (clean->gaps.pages > 0)
 	{
@@ -244,16 +243,35 @@ estimate_live_rows(const Vacuum *vacuum, const Tally *total)
 					 (double) clean->gaps.pages);
 		unseen -= (BlockNumber) rint(clean->in_gaps * still_clean);
 	}
-	guess = vac_estimate_reltuples(vacuum->table, pages, pages - unseen, seen);
+	guess = vac_estimate_reltuples(process->table, pages, pages - unseen, seen);
 	if (others->pages == 0)
 		return guess;
 
 	if (!clean->plan.counts_gaps && clean->in_gaps > 0)
 	{
-		double counted = counted_by_server(vacuum->table);
+		double counted = counted_by_server(process->table);
 
 		if (plan_prefers_counter(counted - seen, guess - seen, unseen, others))
 			guess = counted;
 	}
 	return seen + rint(plan_unseen_rows(guess - seen, unseen, others));
+}
+
+bool
+estimate_stock_skips_pages(const CleanPages *clean)
+{
+	return clean->in_long_runs > 0;
+}
+
+bool
+estimate_sampled_gaps(const Process *process, const CleanPages *clean)
+{
+	return clean->in_gaps > 0 && !clean->plan.counts_gaps &&
+		   tallies_total(process->tallies).of[SKIPPED_PAGES] > 0;
+}
+
+int64
+estimate_pages_read(const CleanPages *clean)
+{
+	return clean->gaps.pages + clean->others.pages;
 }

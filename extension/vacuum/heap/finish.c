@@ -8,22 +8,18 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/visibilitymap.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/latch.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "compat/vacuum.h"
 #include "observer.h"
 #include "vacuum/heap/finish.h"
-#include "vacuum/run/pace.h"
 #include "vacuum/page/page.h"
-#include "vacuum/run/ranges.h"
 #include "vacuum/heap/reader.h"
 
 #define PIN_POLL_MILLISECONDS 5
@@ -34,93 +30,98 @@
 typedef struct Finish
 {
 	PageSource source;
+	HeapWork *heap;
 	Range batch;
 } Finish;
 
 static bool
-is_deferred(const Vacuum *vacuum, uint32 position)
+is_deferred(const DeadItems *items, uint32 position)
 {
 	NotedPage noted;
 
-	dead_items_get(vacuum->dead_items, position, &noted);
+	dead_items_get(items, position, &noted);
 	return noted.deferred;
 }
 
 /*
  * Tells standbys that rows are about to vanish from the indexes.  Index vacuum
- * records carry no horizon, because in stock's order pruning has logged it.
+ * records carry no conflict XID, because in stock's order pruning has logged it.
  *
- * The record needs a page to hang on.  That page is pruned first if possible:
- * once it has been imaged, it would no longer be frozen opportunistically.
+ * The record must name a page.  That page is pruned first if possible: once
+ * it has been imaged, it would no longer be frozen opportunistically.
  */
 void
-finish_log_conflict_horizon(Vacuum *vacuum)
+finish_log_conflict(HeapWork *heap)
 {
-	TransactionId horizon = state_total(vacuum).conflict_horizon;
+	Process *process = heap->process;
+	TransactionId conflict_xid = ledgers_merge(heap->ledgers).conflict_xid;
+	BlockNumber block = dead_items_block(process->dead_items, 0);
 	Buffer buffer;
-	Offsets dead;
+
+	Assert(process_is_leader(process));
 
 	/* Replay has no page of an unlogged table to apply the record to. */
-	if (!TransactionIdIsValid(horizon) || !RelationNeedsWAL(vacuum->table))
+	if (!TransactionIdIsValid(conflict_xid) || !RelationNeedsWAL(process->table))
 		return;
 
-	vacuum->block = dead_items_block(vacuum->dead_items, 0);
-	visibilitymap_pin(vacuum->table, vacuum->block, &vacuum->map_buffer);
+	process->position.block = block;
+	heap_work_pin_map(heap, block);
 	buffer =
-		ReadBufferExtended(vacuum->table, MAIN_FORKNUM, vacuum->block, RBM_NORMAL, vacuum->ring);
+		ReadBufferExtended(process->table, MAIN_FORKNUM, block, RBM_NORMAL, process_ring(process));
 
-	if (is_deferred(vacuum, 0) && ConditionalLockBufferForCleanup(buffer))
+	if (is_deferred(process->dead_items, 0) && ConditionalLockBufferForCleanup(buffer))
 	{
+		PageResult result;
+
 		page_check(buffer);
-		(void) page_prune(vacuum, buffer, NULL, &dead);
-		dead_items_mark_pruned(vacuum->dead_items, 0);
+		page_prune(&heap->pages, buffer, NULL, &result);
+		heap_work_account(heap, block, &result);
+		dead_items_mark_pruned(process->dead_items, 0);
 	}
 	else
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-
-	START_CRIT_SECTION();
-	MarkBufferDirty(buffer);
-	log_heap_prune_and_freeze(vacuum->table, buffer, horizon, false, PRUNE_VACUUM_SCAN, NULL, 0,
-							  NULL, 0, NULL, 0, NULL, 0);
-	END_CRIT_SECTION();
+	page_log_conflict(&heap->pages, buffer, conflict_xid);
 
 	UnlockReleaseBuffer(buffer);
-	state_release_map_buffer(vacuum);
-	vacuum->block = InvalidBlockNumber;
+	heap_work_release_map(heap);
+	process->position.block = InvalidBlockNumber;
 }
 
 static BlockNumber
 next_block(PageSource *source, uint32 *position)
 {
 	Finish *finish = (Finish *) source;
-	Vacuum *vacuum = source->vacuum;
+	Process *process = source->process;
 
-	while (finish->batch.next < finish->batch.end || ranges_claim(vacuum, &finish->batch))
+	while (finish->batch.next < finish->batch.end ||
+		   ranges_claim(finish->heap->finish_ranges, process->seat, &finish->batch))
 	{
 		*position = finish->batch.next++;
-		if (vacuum->shared->free_noted_items || is_deferred(vacuum, *position))
-			return dead_items_block(vacuum->dead_items, *position);
-		vacuum->tally->revisited_pages++;
+		if (finish->heap->shared->frees_noted_items || is_deferred(process->dead_items, *position))
+			return dead_items_block(process->dead_items, *position);
+		process->tally->of[REVISITED_PAGES]++;
 	}
 	source->is_exhausted = true;
 	return InvalidBlockNumber;
 }
 
-/* Our lock on the relation, or NoLock. */
+/* Returns the mode in which the vacuum has locked that object, or NoLock. */
 static LOCKMODE
-own_lock_mode(const Vacuum *vacuum, const LOCKTAG *tag)
+own_lock_mode(const HeapWork *heap, const LOCKTAG *tag)
 {
+	const PageContext *own = &heap->pages;
+
 	if (tag->locktag_type != LOCKTAG_RELATION || tag->locktag_field1 != MyDatabaseId)
 		return NoLock;
-	for (int i = 0; i < vacuum->shared->index_count; i++)
-		if (tag->locktag_field2 == vacuum->jobs[i].index)
+	for (int i = 0; i < own->index_count; i++)
+		if (tag->locktag_field2 == RelationGetRelid(own->indexes[i]))
 			return RowExclusiveLock;
-	return tag->locktag_field2 == vacuum->shared->table ? ShareUpdateExclusiveLock : NoLock;
+	return tag->locktag_field2 == RelationGetRelid(own->table) ? ShareUpdateExclusiveLock : NoLock;
 }
 
 /* LockHasWaiters() would be cheaper, but it cannot be asked about the indexes' fast-path locks. */
 static bool
-blocks_another_session(const Vacuum *vacuum)
+blocks_another_session(const HeapWork *heap)
 {
 	LockData *all = GetLockStatusData();
 	bool blocks = false;
@@ -128,7 +129,7 @@ blocks_another_session(const Vacuum *vacuum)
 	for (int i = 0; i < all->nelements && !blocks; i++)
 		blocks = all->locks[i].waitLockMode != NoLock &&
 				 DoLockModesConflict(all->locks[i].waitLockMode,
-									 own_lock_mode(vacuum, &all->locks[i].locktag));
+									 own_lock_mode(heap, &all->locks[i].locktag));
 	pfree(all->locks);
 	pfree(all);
 	return blocks;
@@ -141,7 +142,7 @@ blocks_another_session(const Vacuum *vacuum)
  * can tell who holds a pin, so after a short time we give way to any session.
  */
 static bool
-wait_for_cleanup_lock(Vacuum *vacuum, Buffer buffer)
+wait_for_cleanup_lock(HeapWork *heap, Buffer buffer)
 {
 	int patience = Min(DeadlockTimeout, MAX_PATIENCE_MILLISECONDS);
 	TimestampTz checked = GetCurrentTimestamp();
@@ -150,36 +151,33 @@ wait_for_cleanup_lock(Vacuum *vacuum, Buffer buffer)
 	{
 		if (TimestampDifferenceExceeds(checked, GetCurrentTimestamp(), patience))
 		{
-			if (blocks_another_session(vacuum))
+			if (blocks_another_session(heap))
 				return false;
 			checked = GetCurrentTimestamp();
 		}
 
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 PIN_POLL_MILLISECONDS, WAIT_EVENT_BUFFER_PIN);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		pace_check(vacuum);
+		tick_sleep(&heap->process->tick, PIN_POLL_MILLISECONDS, COMPAT_WAIT_EVENT_BUFFER_PIN);
 	}
 	return true;
 }
 
 /* Returns with the buffer locked exclusively, and whether that is a cleanup lock. */
 static bool
-lock_deferred_page(Vacuum *vacuum, Buffer buffer)
+lock_deferred_page(HeapWork *heap, Buffer buffer)
 {
 	if (ConditionalLockBufferForCleanup(buffer))
 		return true;
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	page_check(buffer);
-	if (!vacuum->shared->aggressive || !page_must_be_frozen(vacuum, buffer))
+	if (!heap->process->terms->aggressive || !page_must_be_frozen(&heap->pages, buffer))
 		return false;
 
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	if (wait_for_cleanup_lock(vacuum, buffer))
+	if (wait_for_cleanup_lock(heap, buffer))
 		return true;
 	ereport(WARNING, errcode(ERRCODE_OBJECT_IN_USE),
-			errmsg("could not freeze block %u of table \"%s\"", vacuum->block, vacuum->table_name),
+			errmsg("could not freeze block %u of table \"%s\"", BufferGetBlockNumber(buffer),
+				   heap->process->position.table_name),
 			errdetail("The block is pinned, and another session is waiting for this vacuum."),
 			errhint("Vacuum the table again to advance its relfrozenxid."));
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -188,13 +186,12 @@ lock_deferred_page(Vacuum *vacuum, Buffer buffer)
 
 /* The dead rows of a pinned page stay, without index entries, for the next vacuum. */
 static void
-give_up_pruning(Vacuum *vacuum, Buffer buffer, Offsets *freeable)
+give_up_pruning(HeapWork *heap, Buffer buffer, Offsets *freeable, PageResult *result)
 {
 	Page page = BufferGetPage(buffer);
-	Offsets dead;
 	int kept = 0;
 
-	(void) page_pass_over(vacuum, buffer, &dead);
+	page_pass_over(&heap->pages, buffer, result);
 	for (int i = 0; i < freeable->count; i++)
 		if (page_item_is_dead(page, freeable->items[i]))
 			freeable->items[kept++] = freeable->items[i];
@@ -204,45 +201,54 @@ give_up_pruning(Vacuum *vacuum, Buffer buffer, Offsets *freeable)
 static void
 visit(PageSource *source, Buffer buffer, uint32 position)
 {
-	Vacuum *vacuum = source->vacuum;
-	bool may_free = vacuum->shared->free_noted_items;
+	HeapWork *heap = ((Finish *) source)->heap;
+	bool may_free = heap->shared->frees_noted_items;
 	bool may_prune = false;
 	NotedPage noted;
-	Offsets still_dead;
+	PageResult result;
 
-	dead_items_get(vacuum->dead_items, position, &noted);
-	visibilitymap_pin(vacuum->table, noted.block, &vacuum->map_buffer);
+	dead_items_get(heap->process->dead_items, position, &noted);
+	heap_work_pin_map(heap, noted.block);
 
 	if (noted.deferred)
-		may_prune = lock_deferred_page(vacuum, buffer);
+		may_prune = lock_deferred_page(heap, buffer);
 	else
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	page_check(buffer);
 
 	if (may_prune)
-		(void) page_prune(vacuum, buffer, may_free ? &noted.offsets : NULL, &still_dead);
-	else
-	{
-		if (noted.deferred)
-			give_up_pruning(vacuum, buffer, &noted.offsets);
-		if (may_free && noted.offsets.count > 0)
-			page_free_items(vacuum, buffer, &noted.offsets);
-	}
+		page_prune(&heap->pages, buffer, may_free ? &noted.offsets : NULL, &result);
+	else if (noted.deferred)
+		give_up_pruning(heap, buffer, &noted.offsets, &result);
+	if (noted.deferred)
+		heap_work_account(heap, noted.block, &result);
+	if (!may_prune && may_free && noted.offsets.count > 0)
+		heap_work_count_marking(heap, page_free_items(&heap->pages, buffer, &noted.offsets));
 
 	/* Like stock, offer the space only once the line pointers are free too. */
 	if (may_free)
-		page_release(vacuum, buffer);
+		heap_work_release_page(heap, buffer);
 	else
 		UnlockReleaseBuffer(buffer);
 
-	vacuum->tally->revisited_pages++;
+	heap->process->tally->of[REVISITED_PAGES]++;
 	observe("finished", noted.block);
 }
 
 void
-finish_work(Vacuum *vacuum)
+finish_begin(HeapWork *heap, bool indexes_dropped_items)
 {
-	Finish finish = {.source = {next_block, visit, vacuum}};
+	Assert(process_is_leader(heap->process));
+	heap->shared->frees_noted_items = indexes_dropped_items;
+	ranges_start(heap->finish_ranges, dead_items_pages(heap->process->dead_items));
+}
 
+void
+finish_work(HeapWork *heap)
+{
+	Finish finish = {.source = {next_block, visit, heap->process}, .heap = heap};
+
+	Assert(heap->process->position.phase == PHASE_FINISH);
 	reader_run(&finish.source);
+	heap_work_end_phase(heap);
 }

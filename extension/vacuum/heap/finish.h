@@ -5,9 +5,15 @@
 #ifndef UPKEEP_FINISH_H
 #define UPKEEP_FINISH_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/heap/heap_work.h"
 
-extern void finish_log_conflict_horizon(Vacuum *vacuum);
-extern void finish_work(Vacuum *vacuum);
+/* For the leader, before any index drops the noted items. */
+extern void finish_log_conflict(HeapWork *heap);
+
+/* For the leader.  The items are freed only if every index has just dropped them. */
+extern void finish_begin(HeapWork *heap, bool indexes_dropped_items);
+
+/* For every process. */
+extern void finish_work(HeapWork *heap);
 
 #endif

@@ -12,6 +12,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/freespace.h"
 
 #include "vacuum/heap/free_space.h"
@@ -22,35 +24,38 @@
  */
 #define PUBLISH_BLOCKS 4096
 
-static bool
-has_rounds(const Vacuum *vacuum)
-{
-	return vacuum->shared->collects_dead_items && !VacuumFailsafeActive;
-}
-
-static void
-publish(Vacuum *vacuum)
-{
-	FreeSpaceMapVacuumRange(vacuum->table, vacuum->unpublished.next, vacuum->unpublished.end);
-	vacuum->unpublished = (Range){0};
-}
-
 void
-free_space_record(Vacuum *vacuum, BlockNumber block, Size space)
+free_space_release_page(FreeSpace *space, Buffer buffer)
 {
-	Range *unpublished = &vacuum->unpublished;
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	bool is_new = PageIsNew(page);
+	Size bytes = is_new ? BLCKSZ - SizeOfPageHeaderData : PageGetHeapFreeSpace(page);
+	Range *unpublished = &space->unpublished;
 
-	RecordPageWithFreeSpace(vacuum->table, block, space);
+	UnlockReleaseBuffer(buffer);
+
+	/* Whoever extended the table may have begun to fill a new page, and knows better. */
+	if (is_new && GetRecordedFreeSpace(space->table, block) != 0)
+		return;
+
+	RecordPageWithFreeSpace(space->table, block, bytes);
 	unpublished->next = unpublished->end == 0 ? block : Min(unpublished->next, block);
 	unpublished->end = Max(unpublished->end, block + 1);
-	if (unpublished->end - unpublished->next >= PUBLISH_BLOCKS && !has_rounds(vacuum))
-		publish(vacuum);
 }
 
-/* The other processes may be busy for a long time yet. */
 void
-free_space_end_phase(Vacuum *vacuum)
+free_space_publish(FreeSpace *space)
 {
-	if (vacuum->unpublished.end > 0 && vacuum->shared->seat_count > 1 && !has_rounds(vacuum))
-		publish(vacuum);
+	Assert(InterruptHoldoffCount == 0);
+	if (space->unpublished.end > 0)
+		FreeSpaceMapVacuumRange(space->table, space->unpublished.next, space->unpublished.end);
+	space->unpublished = (Range){0};
+}
+
+void
+free_space_publish_if_due(FreeSpace *space)
+{
+	if (space->unpublished.end - space->unpublished.next >= PUBLISH_BLOCKS)
+		free_space_publish(space);
 }

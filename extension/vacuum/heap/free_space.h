@@ -5,10 +5,22 @@
 #ifndef UPKEEP_FREE_SPACE_H
 #define UPKEEP_FREE_SPACE_H
 
-#include "vacuum/run/state.h"
+#include "storage/buf.h"
+#include "utils/relcache.h"
 
-/* No buffer lock may be held for either. */
-extern void free_space_record(Vacuum *vacuum, BlockNumber block, Size space);
-extern void free_space_end_phase(Vacuum *vacuum);
+#include "vacuum/run/ranges.h"
+
+typedef struct FreeSpace
+{
+	Relation table;
+	Range unpublished; /* blocks whose free space is recorded, but cannot be found yet */
+} FreeSpace;
+
+/* Unlocks and unpins the page, and records its free space. */
+extern void free_space_release_page(FreeSpace *space, Buffer buffer);
+
+/* No buffer lock may be held for these. */
+extern void free_space_publish(FreeSpace *space);
+extern void free_space_publish_if_due(FreeSpace *space);
 
 #endif

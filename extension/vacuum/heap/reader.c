@@ -10,7 +10,6 @@
 #include "storage/bufmgr.h"
 #include "storage/read_stream.h"
 
-#include "vacuum/run/pace.h"
 #include "vacuum/heap/read_ahead.h"
 #include "vacuum/heap/reader.h"
 
@@ -59,7 +58,7 @@ next_block(ReadStream *stream, void *state, void *request)
 	Reader *reader = state;
 	uint32 slot = reader->taken % QUEUE_LENGTH;
 
-	if (reader->ring != reader->source->vacuum->ring)
+	if (reader->ring != process_ring(reader->source->process))
 		return InvalidBlockNumber;
 
 	fill_queue(reader);
@@ -75,38 +74,39 @@ static bool
 run_stream(Reader *reader)
 {
 	PageSource *source = reader->source;
-	Vacuum *vacuum = source->vacuum;
+	Process *process = source->process;
 	ReadStream *stream =
-		read_stream_begin_relation(READ_STREAM_MAINTENANCE, vacuum->ring, vacuum->table,
+		read_stream_begin_relation(READ_STREAM_MAINTENANCE, process_ring(process), process->table,
 								   MAIN_FORKNUM, next_block, reader, sizeof(Request));
 	bool any = false;
 	Buffer buffer;
 	void *data;
 
-	reader->ring = vacuum->ring;
+	reader->ring = process_ring(process);
 	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &data)))
 	{
 		Request request = *(Request *) data;
 
 		if (!any)
-			pg_atomic_write_u32(&vacuum->shared->work_claimed, true);
+			crew_note_claim(process->crew);
 		any = true;
-		vacuum->block = BufferGetBlockNumber(buffer);
+		process->position.block = request.block;
 
 		/* With another page's tag, a phase would free the wrong items. */
-		if (unlikely(request.block != vacuum->block))
-			elog(ERROR, "read stream gave block %u in place of %u", vacuum->block, request.block);
+		if (unlikely(request.block != BufferGetBlockNumber(buffer)))
+			elog(ERROR, "read stream gave block %u in place of %u", BufferGetBlockNumber(buffer),
+				 request.block);
 		source->visit(source, buffer, request.tag);
-		pace_between_pages(vacuum);
+		tick_between_pages(&process->tick);
 
 		/* An error from reading ahead names its own block, which is not this one. */
-		vacuum->block = InvalidBlockNumber;
+		process->position.block = InvalidBlockNumber;
 	}
 	read_stream_end(stream);
 	return any;
 }
 
-/* Returns once the source has no page to give, although none is outstanding. */
+/* Returns when the source gives no page although all its earlier ones have been visited. */
 void
 reader_run(PageSource *source)
 {
@@ -114,7 +114,8 @@ reader_run(PageSource *source)
 
 	reader.source = source;
 	reader.taken = reader.queued = 0;
-	read_ahead_begin(&reader.ahead, source->vacuum->table, &source->vacuum->tally->bridged_pages);
+	read_ahead_begin(&reader.ahead, source->process->table,
+					 &source->process->tally->of[BRIDGED_PAGES]);
 
 	while (run_stream(&reader) && !(source->is_exhausted && reader.taken == reader.queued))
 		continue;

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_READER_H
 #define UPKEEP_READER_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/run/process.h"
 
 typedef struct PageSource
 {
@@ -15,7 +15,7 @@ typedef struct PageSource
 	/* Gets each page that next named, pinned and unlocked, and releases it. */
 	void (*visit)(struct PageSource *source, Buffer buffer, uint32 tag);
 
-	Vacuum *vacuum;
+	Process *process;
 	bool is_exhausted; /* next sets this when it will never have another */
 } PageSource;
 

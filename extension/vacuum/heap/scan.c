@@ -14,7 +14,6 @@
 
 #include "observer.h"
 #include "vacuum/page/page.h"
-#include "vacuum/run/ranges.h"
 #include "vacuum/heap/reader.h"
 #include "vacuum/heap/scan.h"
 #include "vacuum/page/survey.h"
@@ -25,13 +24,14 @@ typedef enum Purpose
 {
 	PURPOSE_NONE,
 	PURPOSE_VACUUM,
-	PURPOSE_HORIZON, /* it could be skipped, but relfrozenxid could then not advance */
+	PURPOSE_ADVANCE, /* it could be skipped, but relfrozenxid could then not advance */
 	PURPOSE_EAGER	 /* it could be skipped, but may be worth freezing */
 } Purpose;
 
 typedef struct Scan
 {
 	PageSource source;
+	HeapWork *heap;
 	Range batch;
 	Buffer lookahead_map_buffer;
 	DeadItemsWriter writer;
@@ -47,17 +47,17 @@ typedef struct Scan
 static bool
 may_scan_eagerly(Scan *scan, BlockNumber block)
 {
-	VacuumShared *shared = scan->source.vacuum->shared;
+	const ScanPlan *plan = &scan->source.process->terms->scan;
 	BlockNumber region = (block - scan->eager_shift) / EAGER_REGION_BLOCKS;
 
-	if (pg_atomic_read_u32(&shared->eager_successes) >= shared->plan.eager_successes)
+	if (pg_atomic_read_u32(&scan->heap->shared->eager_successes) >= plan->eager_successes)
 		return false;
 	if (region != scan->eager_region)
 	{
 		scan->eager_region = region;
 		scan->eager_failures = 0;
 	}
-	return scan->eager_failures < shared->plan.eager_failures;
+	return scan->eager_failures < plan->eager_failures;
 }
 
 /*
@@ -67,62 +67,63 @@ may_scan_eagerly(Scan *scan, BlockNumber block)
 static inline Purpose
 choose(Scan *scan, BlockNumber block, bool *is_frozen)
 {
-	Vacuum *vacuum = scan->source.vacuum;
-	const ScanPlan *plan = &vacuum->shared->plan;
-	uint8 bits = visibilitymap_get_status(vacuum->table, block, &scan->lookahead_map_buffer);
+	Process *process = scan->source.process;
+	const ScanPlan *plan = &process->terms->scan;
+	uint8 bits = visibilitymap_get_status(process->table, block, &scan->lookahead_map_buffer);
 
 	/* The last page shows whether truncation is worth an exclusive lock. */
-	if (!(bits & VISIBILITYMAP_ALL_VISIBLE) || block == vacuum->shared->table_pages - 1)
+	if (!(bits & VISIBILITYMAP_ALL_VISIBLE) || block == process->terms->table_pages - 1)
 		return PURPOSE_VACUUM;
 
 	*is_frozen = (bits & VISIBILITYMAP_ALL_FROZEN) != 0;
 	if (*is_frozen ? plan->read_frozen : plan->read_unfrozen)
-		return vacuum->shared->aggressive ? PURPOSE_VACUUM : PURPOSE_HORIZON;
+		return process->terms->aggressive ? PURPOSE_VACUUM : PURPOSE_ADVANCE;
 	if (!*is_frozen && plan->eager_successes > 0 && may_scan_eagerly(scan, block))
 		return PURPOSE_EAGER;
 	return PURPOSE_NONE;
 }
 
 static inline void
-count_skipped(Vacuum *vacuum, BlockNumber pages, bool are_frozen)
+count_skipped(HeapWork *heap, BlockNumber pages, bool are_frozen)
 {
-	vacuum->tally->skipped_pages += pages;
-	vacuum->tally->skipped_unfrozen_pages += are_frozen ? 0 : pages;
+	ledger_skip(heap->ledger, pages, are_frozen);
+	heap->process->tally->of[SKIPPED_PAGES] += pages;
 }
 
 /* Having skipped a page, skips those after it that have the same bits, many at a time. */
 static void
 skip_alike(Scan *scan, bool is_frozen)
 {
-	Vacuum *vacuum = scan->source.vacuum;
-	const ScanPlan *plan = &vacuum->shared->plan;
+	Process *process = scan->source.process;
+	const ScanPlan *plan = &process->terms->scan;
 	BlockNumber next = scan->batch.next;
-	BlockNumber most = Min(scan->batch.end, vacuum->shared->table_pages - 1) - next;
+	BlockNumber most = Min(scan->batch.end, process->terms->table_pages - 1) - next;
 	BlockNumber run;
 
 	if (!is_frozen && plan->eager_successes > 0)
 		return;
 
-	run = visibility_run(vacuum->table, next, most, is_frozen, &scan->lookahead_map_buffer);
+	run = visibility_run(process->table, next, most, is_frozen, &scan->lookahead_map_buffer);
 	scan->batch.next += run;
-	count_skipped(vacuum, run, is_frozen);
+	count_skipped(scan->heap, run, is_frozen);
 }
 
 static BlockNumber
 next_block(PageSource *source, uint32 *tag)
 {
 	Scan *scan = (Scan *) source;
-	Vacuum *vacuum = source->vacuum;
+	Process *process = source->process;
 
-	while (scan->batch.next < scan->batch.end || ranges_claim(vacuum, &scan->batch))
+	while (scan->batch.next < scan->batch.end ||
+		   ranges_claim(scan->heap->scan_ranges, process->seat, &scan->batch))
 	{
 		bool is_frozen = false;
 		Purpose purpose = choose(scan, scan->batch.next, &is_frozen);
 
 		if (purpose == PURPOSE_NONE)
-			count_skipped(vacuum, 1, is_frozen);
-		else if (vacuum->shared->collects_dead_items &&
-				 !dead_items_promise(vacuum->dead_items, &scan->writer))
+			count_skipped(scan->heap, 1, is_frozen);
+		else if (process->terms->collects_dead_items &&
+				 !dead_items_promise(process->dead_items, &scan->writer))
 			return InvalidBlockNumber;
 
 		*tag = purpose;
@@ -138,39 +139,41 @@ next_block(PageSource *source, uint32 *tag)
 /* Visiting pages */
 
 static void
-count_rows(Tally *tally, RowCounts rows)
+count_rows(Tally *tally, int live, int recently_dead)
 {
-	tally->live_tuples += rows.live;
-	tally->recently_dead_tuples += rows.recently_dead;
+	tally->of[LIVE_TUPLES] += live;
+	tally->of[RECENTLY_DEAD_TUPLES] += recently_dead;
 }
 
 /* Leaves the page for the last phase, if it has dead items and the survey is sure of them. */
 static bool
-try_to_defer(Vacuum *vacuum, Page page, NotedPage *noted)
+try_to_defer(HeapWork *heap, Buffer buffer, NotedPage *noted)
 {
+	Process *process = heap->process;
+	Page page = BufferGetPage(buffer);
 	Survey survey = {
-		.fates = &vacuum->fates,
-		.oldest_xmin = vacuum->shared->cutoffs.OldestXmin,
-		.current_offset = &vacuum->offset,
-		.conflict_horizon = vacuum->tally->conflict_horizon,
+		.fates = &heap->pages.fates,
+		.oldest_xmin = process->terms->cutoffs.OldestXmin,
+		.current_offset = &process->position.offset,
+		.conflict_xid = heap->ledger->conflict_xid,
 	};
 
-	if (!vacuum->shared->write_once || VacuumFailsafeActive || PageIsAllVisible(page) ||
+	Assert(compat_buffer_is_locked(buffer));
+	if (!process->terms->write_once || !heap_work_has_rounds(heap) || PageIsAllVisible(page) ||
 		!survey_page(&survey, page, &noted->offsets))
 		return false;
 
-	vacuum->tally->conflict_horizon = survey.conflict_horizon;
-	vacuum->tally->deferred_pages++;
+	heap->ledger->conflict_xid = survey.conflict_xid;
+	process->tally->of[DEFERRED_PAGES]++;
 
-	/* By the last phase an update may have moved a row to a page that was scanned before. */
-	count_rows(vacuum->tally, (RowCounts){survey.live_tuples, survey.recently_dead_tuples});
-	noted->deferred = true;
+	/* Rows are counted now, since an update may later move one to a page that has been scanned. */
+	count_rows(process->tally, survey.live_tuples, survey.recently_dead_tuples);
 	return true;
 }
 
-/* Returns with the buffer locked: for cleanup if true, shared if the page had to be passed over. */
+/* Returns with the buffer locked: for cleanup if true, and otherwise shared. */
 static bool
-lock_or_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
+lock_page(HeapWork *heap, Buffer buffer)
 {
 	bool for_cleanup = ConditionalLockBufferForCleanup(buffer);
 
@@ -179,98 +182,122 @@ lock_or_pass_over(Vacuum *vacuum, Buffer buffer, Offsets *dead)
 	page_check(buffer);
 	if (for_cleanup)
 		return true;
-
-	if (!vacuum->shared->aggressive || !page_must_be_frozen(vacuum, buffer))
-	{
-		count_rows(vacuum->tally, page_pass_over(vacuum, buffer, dead));
+	if (!heap->process->terms->aggressive || !page_must_be_frozen(&heap->pages, buffer))
 		return false;
-	}
+
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	LockBufferForCleanup(buffer);
 	return true;
 }
 
 static void
-count_eager_page(Scan *scan, bool became_frozen)
+count_eager_page(Scan *scan, MapChange map)
 {
-	Vacuum *vacuum = scan->source.vacuum;
-
-	if (became_frozen)
-		pg_atomic_fetch_add_u32(&vacuum->shared->eager_successes, 1);
+	if (map.after & ~map.before & VISIBILITYMAP_ALL_FROZEN)
+		pg_atomic_fetch_add_u32(&scan->heap->shared->eager_successes, 1);
 	else
 		scan->eager_failures++;
+}
+
+/* Prunes the page if it can, enters it in the ledger, and lists its dead items. */
+static void
+account_for_page(Scan *scan, Buffer buffer, bool may_prune, bool is_eager, NotedPage *noted)
+{
+	HeapWork *heap = scan->heap;
+	PageResult result;
+
+	if (may_prune)
+		page_prune(&heap->pages, buffer, NULL, &result);
+	else
+		page_pass_over(&heap->pages, buffer, &result);
+	if (may_prune && is_eager)
+		count_eager_page(scan, result.map);
+
+	heap_work_account(heap, noted->block, &result);
+	count_rows(heap->process->tally, result.rows.live_tuples, result.rows.recently_dead_tuples);
+	noted->offsets.count = result.dead.count;
+	memcpy(noted->offsets.items, result.dead.items, result.dead.count * sizeof(OffsetNumber));
 }
 
 static void
 vacuum_page(Scan *scan, Buffer buffer, bool is_eager)
 {
-	Vacuum *vacuum = scan->source.vacuum;
-	Tally *tally = vacuum->tally;
-	int64 frozen_before = tally->newly_frozen_pages;
-	bool comes_back;
+	HeapWork *heap = scan->heap;
+	Tally *tally = heap->process->tally;
+	bool may_prune;
 	NotedPage noted;
 
-	noted.block = vacuum->block;
-	noted.deferred = false;
-	visibilitymap_pin(vacuum->table, noted.block, &vacuum->map_buffer);
+	noted.block = BufferGetBlockNumber(buffer);
+	heap_work_pin_map(heap, noted.block);
+	may_prune = lock_page(heap, buffer);
+	noted.deferred = may_prune && try_to_defer(heap, buffer, &noted);
+	if (!noted.deferred)
+		account_for_page(scan, buffer, may_prune, is_eager, &noted);
 
-	if (lock_or_pass_over(vacuum, buffer, &noted.offsets) &&
-		!try_to_defer(vacuum, BufferGetPage(buffer), &noted))
-	{
-		count_rows(tally, page_prune(vacuum, buffer, NULL, &noted.offsets));
-		if (is_eager)
-			count_eager_page(scan, tally->newly_frozen_pages > frozen_before);
-	}
-
-	comes_back =
-		noted.offsets.count > 0 && vacuum->shared->collects_dead_items && !VacuumFailsafeActive;
-	if (comes_back)
+	Assert(!noted.deferred || (noted.offsets.count > 0 && heap_work_has_rounds(heap)));
+	if (noted.offsets.count > 0 && heap_work_has_rounds(heap))
 	{
 		UnlockReleaseBuffer(buffer);
-		dead_items_add(vacuum->dead_items, &scan->writer, &noted);
+		dead_items_add(heap->process->dead_items, &scan->writer, &noted);
 	}
 	else
-		page_release(vacuum, buffer);
+		heap_work_release_page(heap, buffer);
 
-	tally->scanned_pages++;
-	tally->eager_pages += is_eager;
-	tally->dead_items += noted.offsets.count;
-	tally->dead_item_pages += noted.offsets.count > 0;
+	tally->of[SCANNED_PAGES]++;
+	tally->of[EAGER_PAGES] += is_eager;
+	tally->of[DEAD_ITEMS] += noted.offsets.count;
+	tally->of[DEAD_ITEM_PAGES] += noted.offsets.count > 0;
 }
 
 static void
 visit(PageSource *source, Buffer buffer, uint32 purpose)
 {
 	Scan *scan = (Scan *) source;
-	Vacuum *vacuum = source->vacuum;
-	Tally *tally = vacuum->tally;
-	int64 live_before = tally->live_tuples;
+	Tally *tally = source->process->tally;
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	int64 live_before = tally->of[LIVE_TUPLES];
 
 	vacuum_page(scan, buffer, purpose == PURPOSE_EAGER);
 	if (purpose != PURPOSE_VACUUM)
 	{
-		tally->scanned_clean_pages++;
-		tally->live_tuples_on_clean_pages += tally->live_tuples - live_before;
+		tally->of[SCANNED_CLEAN_PAGES]++;
+		tally->of[LIVE_TUPLES_ON_CLEAN_PAGES] += tally->of[LIVE_TUPLES] - live_before;
 	}
-	if (vacuum->shared->collects_dead_items)
+	if (source->process->terms->collects_dead_items)
 		scan->writer.promised_pages--;
-	observe("scanned", vacuum->block);
+	observe("scanned", block);
 }
 
-/* Returns when no block is left, or no room for dead items. */
 void
-scan_work(Vacuum *vacuum)
+scan_begin(HeapWork *heap)
 {
+	Assert(process_is_leader(heap->process));
+	ranges_start(heap->scan_ranges, heap->process->terms->table_pages);
+}
+
+bool
+scan_is_complete(const HeapWork *heap)
+{
+	return !ranges_remain(heap->scan_ranges);
+}
+
+void
+scan_work(HeapWork *heap)
+{
+	Process *process = heap->process;
 	Scan scan = {
-		.source = {next_block, visit, vacuum},
+		.source = {next_block, visit, process},
+		.heap = heap,
 		.lookahead_map_buffer = InvalidBuffer,
 		.eager_shift = pg_prng_uint32(&pg_global_prng_state) % EAGER_REGION_BLOCKS,
 	};
 
+	Assert(process->position.phase == PHASE_SCAN);
 	reader_run(&scan.source);
 
-	ranges_put_back(vacuum, &scan.batch);
-	dead_items_return_credit(vacuum->dead_items, &scan.writer);
+	ranges_put_back(heap->scan_ranges, process->seat, &scan.batch);
+	dead_items_return_credit(process->dead_items, &scan.writer);
 	if (BufferIsValid(scan.lookahead_map_buffer))
 		ReleaseBuffer(scan.lookahead_map_buffer);
+	heap_work_end_phase(heap);
 }

@@ -5,8 +5,13 @@
 #ifndef UPKEEP_SCAN_H
 #define UPKEEP_SCAN_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/heap/heap_work.h"
 
-extern void scan_work(Vacuum *vacuum);
+/* For the leader. */
+extern void scan_begin(HeapWork *heap);
+extern bool scan_is_complete(const HeapWork *heap);
+
+/* For every process.  Returns when no block is left, or no room for dead items. */
+extern void scan_work(HeapWork *heap);
 
 #endif

@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_am_d.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "optimizer/paths.h"
@@ -24,7 +23,8 @@
 #include "utils/wait_event.h"
 
 #include "vacuum/index/assist.h"
-#include "vacuum/run/pace.h"
+#include "vacuum/index/methods.h"
+#include "vacuum/run/ranges.h"
 #include "throttle/write_behind.h"
 
 /* The owner reports, and the assistant reads, this many blocks at a time. */
@@ -35,13 +35,13 @@
 
 /* Called with the mutex held as the index is claimed, so that no idle process misses the offer. */
 void
-assist_offer(Vacuum *vacuum, int position)
+assist_offer(IndexWork *work, int position)
 {
-	IndexJob *job = &vacuum->jobs[position];
+	IndexJob *job = &work->shared->jobs[position];
 
 	job->position = 0;
-	if (vacuum->phase == PHASE_INDEXES && vacuum->shared->seat_count > 1 &&
-		pgstat_track_activities && vacuum->indexes[position]->rd_rel->relam == BTREE_AM_OID &&
+	if (!work->shared->is_cleanup && work->process->terms->seat_count > 1 &&
+		pgstat_track_activities && method_of(work->indexes[position])->reports_position &&
 		job->pages >= min_parallel_index_scan_size)
 		job->assistance = ASSISTANCE_WANTED;
 }
@@ -50,13 +50,13 @@ assist_offer(Vacuum *vacuum, int position)
 void
 assist_prepare(IndexVacuumInfo *info)
 {
-	info->report_progress = info->index->rd_rel->relam == BTREE_AM_OID;
+	info->report_progress = method_of(info->index)->reports_position;
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, 0);
 }
 
 /* Returns whether an assistant is following. */
 bool
-assist_report_position(Vacuum *vacuum, IndexJob *job)
+assist_report_position(IndexWork *work, IndexJob *job)
 {
 	BlockNumber reached = (BlockNumber) MyBEEntry->st_progress_param[PROGRESS_SCAN_BLOCKS_DONE];
 
@@ -65,18 +65,18 @@ assist_report_position(Vacuum *vacuum, IndexJob *job)
 	if (reached - job->position >= STEP_BLOCKS)
 	{
 		job->position = reached;
-		ConditionVariableBroadcast(&vacuum->shared->index_advanced);
+		ConditionVariableBroadcast(&work->shared->index_advanced);
 	}
 	return true;
 }
 
 void
-assist_withdraw(Vacuum *vacuum, IndexJob *job)
+assist_withdraw(IndexWork *work, IndexJob *job)
 {
-	SpinLockAcquire(&vacuum->shared->mutex);
+	SpinLockAcquire(&work->shared->mutex);
 	job->assistance = ASSISTANCE_NONE;
-	SpinLockRelease(&vacuum->shared->mutex);
-	ConditionVariableBroadcast(&vacuum->shared->index_advanced);
+	SpinLockRelease(&work->shared->mutex);
+	ConditionVariableBroadcast(&work->shared->index_advanced);
 }
 
 /* The assistant's side */
@@ -90,35 +90,35 @@ next_block(ReadStream *stream, void *state, void *unused)
 }
 
 static void
-read_blocks(Vacuum *vacuum, Relation index, Range blocks)
+read_blocks(IndexWork *work, Relation index, Range blocks)
 {
-	ReadStream *stream =
-		read_stream_begin_relation(READ_STREAM_MAINTENANCE | READ_STREAM_FULL, vacuum->ring, index,
-								   MAIN_FORKNUM, next_block, &blocks, 0);
+	ReadStream *stream = read_stream_begin_relation(READ_STREAM_MAINTENANCE | READ_STREAM_FULL,
+													process_ring(work->process), index,
+													MAIN_FORKNUM, next_block, &blocks, 0);
 	Buffer buffer;
 
 	while (BufferIsValid(buffer = read_stream_next_buffer(stream, NULL)))
 	{
 		ReleaseBuffer(buffer);
-		vacuum->tally->assisted_pages++;
+		work->process->tally->of[ASSISTED_PAGES]++;
 	}
 	read_stream_end(stream);
 }
 
 /* A throttled vacuum has no use for speed. */
 static bool
-is_useful(void)
+is_useful(const IndexWork *work)
 {
-	return !VacuumCostActive && !VacuumFailsafeActive;
+	return !VacuumCostActive && !failsafe_is_active(&work->process->failsafe);
 }
 
 static void
-follow(Vacuum *vacuum, IndexJob *job, Relation index)
+follow(IndexWork *work, IndexJob *job, Relation index)
 {
-	BlockNumber lead = plan_index_lead(GetAccessStrategyBufferCount(vacuum->ring));
+	BlockNumber lead = plan_index_lead(GetAccessStrategyBufferCount(process_ring(work->process)));
 	BlockNumber next = 0;
 
-	while (job->assistance == ASSISTANCE_GIVEN && is_useful())
+	while (job->assistance == ASSISTANCE_GIVEN && is_useful(work))
 	{
 		BlockNumber reached = job->position;
 
@@ -131,46 +131,47 @@ follow(Vacuum *vacuum, IndexJob *job, Relation index)
 		if (lead >= 2 * STEP_BLOCKS && next < job->pages && next + STEP_BLOCKS <= reached + lead)
 		{
 			ConditionVariableCancelSleep();
-			read_blocks(vacuum, index, (Range){next, Min(next + STEP_BLOCKS, job->pages)});
+			read_blocks(work, index, (Range){next, Min(next + STEP_BLOCKS, job->pages)});
 			next += STEP_BLOCKS;
 			CHECK_FOR_INTERRUPTS();
 		}
 		else
-			ConditionVariableTimedSleep(&vacuum->shared->index_advanced, POLL_MILLISECONDS,
+			ConditionVariableTimedSleep(&work->shared->index_advanced, POLL_MILLISECONDS,
 										WaitEventExtensionNew("UpkeepIndexAssist"));
-		pace_check(vacuum);
+		tick_check(&work->process->tick);
 	}
 	ConditionVariableCancelSleep();
 }
 
 /* Returns the position of the largest index that wants an assistant, or -1. */
 static int
-claim(Vacuum *vacuum)
+claim(IndexWork *work)
 {
 	int largest = -1;
 
-	SpinLockAcquire(&vacuum->shared->mutex);
-	for (int i = 0; i < vacuum->shared->index_count; i++)
-		if (vacuum->jobs[i].assistance == ASSISTANCE_WANTED &&
-			(largest < 0 || vacuum->jobs[i].pages > vacuum->jobs[largest].pages))
+	SpinLockAcquire(&work->shared->mutex);
+	for (int i = 0; i < work->count; i++)
+		if (work->shared->jobs[i].assistance == ASSISTANCE_WANTED &&
+			(largest < 0 || work->shared->jobs[i].pages > work->shared->jobs[largest].pages))
 			largest = i;
 	if (largest >= 0)
-		vacuum->jobs[largest].assistance = ASSISTANCE_GIVEN;
-	SpinLockRelease(&vacuum->shared->mutex);
+		work->shared->jobs[largest].assistance = ASSISTANCE_GIVEN;
+	SpinLockRelease(&work->shared->mutex);
 	return largest;
 }
 
 /* Returns when no index is left that this process could help with. */
 void
-assist_others(Vacuum *vacuum)
+assist_others(IndexWork *work)
 {
 	int position;
 
-	while (is_useful() && (position = claim(vacuum)) >= 0)
+	while (is_useful(work) && (position = claim(work)) >= 0)
 	{
-		vacuum->index_name = pstrdup(RelationGetRelationName(vacuum->indexes[position]));
-		follow(vacuum, &vacuum->jobs[position], vacuum->indexes[position]);
-		assist_withdraw(vacuum, &vacuum->jobs[position]);
-		vacuum->index_name = NULL;
+		work->process->position.index_name =
+			pstrdup(RelationGetRelationName(work->indexes[position]));
+		follow(work, &work->shared->jobs[position], work->indexes[position]);
+		assist_withdraw(work, &work->shared->jobs[position]);
+		work->process->position.index_name = NULL;
 	}
 }

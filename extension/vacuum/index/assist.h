@@ -5,14 +5,14 @@
 #ifndef UPKEEP_ASSIST_H
 #define UPKEEP_ASSIST_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/index/index_work.h"
 
 /* For the process that vacuums the index. */
-extern void assist_offer(Vacuum *vacuum, int position);
+extern void assist_offer(IndexWork *work, int position);
 extern void assist_prepare(IndexVacuumInfo *info);
-extern bool assist_report_position(Vacuum *vacuum, IndexJob *job);
-extern void assist_withdraw(Vacuum *vacuum, IndexJob *job);
+extern bool assist_report_position(IndexWork *work, IndexJob *job);
+extern void assist_withdraw(IndexWork *work, IndexJob *job);
 
-extern void assist_others(Vacuum *vacuum);
+extern void assist_others(IndexWork *work);
 
 #endif

@@ -5,14 +5,17 @@
 #ifndef UPKEEP_INDEXES_H
 #define UPKEEP_INDEXES_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/index/index_work.h"
 
+/* How many could keep a process of their own busy, by stock's measure? */
 extern int indexes_count_worth_sharing(Relation *indexes, int count);
-extern void indexes_publish(Vacuum *vacuum);
-extern void indexes_open_in_worker(Vacuum *vacuum);
 
-extern bool indexes_run(Vacuum *vacuum, Phase phase);
-extern void indexes_work(Vacuum *vacuum);
-extern void indexes_update_statistics(const Vacuum *vacuum);
+/* For the leader.  Returns whether every index has dropped them, so that they may be freed. */
+extern bool indexes_drop_noted_items(IndexWork *work);
+extern void indexes_clean_up(IndexWork *work, HeapCount heap);
+extern void indexes_update_statistics(const IndexWork *work);
+
+/* One process's share of either phase. */
+extern void indexes_work(IndexWork *work);
 
 #endif

@@ -157,6 +157,7 @@ dead_items_add(DeadItems *store, DeadItemsWriter *writer, const NotedPage *page)
 	uint32 payload = page->deferred ? PAYLOAD_DEFERRED : 0;
 	uint64 used;
 
+	Assert(store->count == 0 && offsets->count > 0);
 	if (writer->credit < 1 + bitmap_words)
 		elog(ERROR, "no room was promised for the dead items of block %u", page->block);
 	writer->credit -= 1 + bitmap_words;
@@ -210,6 +211,7 @@ dead_items_seal(DeadItems *store)
 	BlockNumber span;
 	uint64 bucket = 0;
 
+	Assert(count > 0 && store->count == 0);
 	sort_entries(store->words, count);
 	first = entry_block(store->words[0]);
 	span = entry_block(store->words[count - 1]) - first;
@@ -233,6 +235,7 @@ dead_items_seal(DeadItems *store)
 BlockNumber
 dead_items_block(const DeadItems *store, uint32 position)
 {
+	Assert(position < store->count);
 	return entry_block(store->words[position]);
 }
 
@@ -273,6 +276,7 @@ dead_items_mark_pruned(DeadItems *store, uint32 position)
 void
 dead_items_begin_lookup(const DeadItems *store, DeadItemsLookup *lookup)
 {
+	Assert(store->count > 0);
 	lookup->entries = store->words;
 	lookup->directory = (const uint32 *) &store->words[store->count];
 	lookup->first_block = dead_items_block(store, 0);

@@ -12,8 +12,10 @@
 #include "postgres.h"
 
 #include "access/multixact.h"
+#include "storage/bufmgr.h"
 #include "storage/procarray.h"
 
+#include "compat/heap.h"
 #include "vacuum/page/hints.h"
 
 static uint16
@@ -24,7 +26,7 @@ inserter_hint(XidFate fate)
 	return fate == FATE_ABORTED ? HEAP_XMIN_INVALID : 0;
 }
 
-/* A multixact is never hinted as committed. */
+/* The only hint for a multixact says that it no longer locks or deletes the tuple. */
 static bool
 multixact_is_void(FateCache *fates, HeapTupleHeader tuple)
 {
@@ -47,7 +49,7 @@ deleter_hint(FateCache *fates, HeapTupleHeader tuple)
 	if (tuple->t_infomask & HEAP_XMAX_IS_MULTI)
 		return multixact_is_void(fates, tuple) ? HEAP_XMAX_INVALID : 0;
 
-	/* A finished locker's XID may be older than the commit log. */
+	/* A finished locker's XID may be older than the commit log, so that is not asked. */
 	if (HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask))
 		return TransactionIdIsInProgress(HeapTupleHeaderGetRawXmax(tuple)) ? 0 : HEAP_XMAX_INVALID;
 
@@ -59,10 +61,12 @@ deleter_hint(FateCache *fates, HeapTupleHeader tuple)
 
 /* Returns whether it set any.  The caller sees to it that the buffer is marked. */
 bool
-hints_set_quietly(FateCache *fates, Page page, OffsetNumber *current_offset)
+hints_set_quietly(FateCache *fates, Buffer buffer, OffsetNumber *current_offset)
 {
+	Page page = BufferGetPage(buffer);
 	bool changed = false;
 
+	Assert(compat_may_set_hints(buffer));
 	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
 	{
 		ItemId item = PageGetItemId(page, offset);

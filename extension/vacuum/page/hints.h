@@ -5,10 +5,10 @@
 #ifndef UPKEEP_HINTS_H
 #define UPKEEP_HINTS_H
 
-#include "storage/bufpage.h"
+#include "storage/buf.h"
 
 #include "vacuum/page/xid_status.h"
 
-extern bool hints_set_quietly(FateCache *fates, Page page, OffsetNumber *current_offset);
+extern bool hints_set_quietly(FateCache *fates, Buffer buffer, OffsetNumber *current_offset);
 
 #endif

@@ -40,9 +40,10 @@ typedef struct Inventory
 /* Looking */
 
 static inline bool
-add_live_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple, OffsetNumber offset)
+add_live_tuple(PageContext *context, Inventory *inventory, HeapTupleHeader tuple,
+			   OffsetNumber offset)
 {
-	const struct VacuumCutoffs *cutoffs = &vacuum->shared->cutoffs;
+	const struct VacuumCutoffs *cutoffs = &context->cutoffs;
 	TransactionId xmin = HeapTupleHeaderGetRawXmin(tuple);
 
 	inventory->live_count++;
@@ -71,13 +72,13 @@ add_live_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple, Offs
 }
 
 static bool
-add_deleted_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple)
+add_deleted_tuple(PageContext *context, Inventory *inventory, HeapTupleHeader tuple)
 {
 	TransactionId deleter;
 
-	if (!fate_is_commit(fate_of_deleter(&vacuum->fates, tuple, &deleter)) ||
+	if (!fate_is_commit(fate_of_deleter(&context->fates, tuple, &deleter)) ||
 		!TransactionIdIsNormal(deleter) ||
-		!NormalTransactionIdPrecedes(deleter, vacuum->shared->cutoffs.OldestXmin))
+		!NormalTransactionIdPrecedes(deleter, context->cutoffs.OldestXmin))
 		return false;
 
 	if (deleter != HeapTupleHeaderGetXmin(tuple))
@@ -87,7 +88,7 @@ add_deleted_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple)
 
 /* Returns false if the tuple is not simple. */
 static inline bool
-add_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple, OffsetNumber offset)
+add_tuple(PageContext *context, Inventory *inventory, HeapTupleHeader tuple, OffsetNumber offset)
 {
 	XidFate inserted;
 
@@ -95,13 +96,13 @@ add_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple, OffsetNum
 		(tuple->t_infomask2 & (HEAP_HOT_UPDATED | HEAP_ONLY_TUPLE)))
 		return false;
 
-	inserted = fate_of_inserter(&vacuum->fates, tuple);
+	inserted = fate_of_inserter(&context->fates, tuple);
 	if (inserted == FATE_COMMITTED)
 	{
 		if ((tuple->t_infomask & HEAP_XMAX_INVALID) &&
 			HeapTupleHeaderGetRawXmax(tuple) == InvalidTransactionId)
-			return add_live_tuple(vacuum, inventory, tuple, offset);
-		if (!add_deleted_tuple(vacuum, inventory, tuple))
+			return add_live_tuple(context, inventory, tuple, offset);
+		if (!add_deleted_tuple(context, inventory, tuple))
 			return false;
 	}
 	else if (inserted != FATE_ABORTED)
@@ -113,7 +114,7 @@ add_tuple(Vacuum *vacuum, Inventory *inventory, HeapTupleHeader tuple, OffsetNum
 }
 
 static bool
-take_inventory(Vacuum *vacuum, Page page, Inventory *inventory)
+take_inventory(PageContext *context, Page page, Inventory *inventory)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	bool is_simple = true;
@@ -122,22 +123,22 @@ take_inventory(Vacuum *vacuum, Page page, Inventory *inventory)
 	inventory->live_count = inventory->freezable_count = 0;
 	inventory->has_unhinted = inventory->has_recent = false;
 	inventory->newest_deleter = inventory->newest_xmin = InvalidTransactionId;
-	inventory->oldest_xmin = vacuum->shared->cutoffs.OldestXmin;
+	inventory->oldest_xmin = context->cutoffs.OldestXmin;
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last && is_simple; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
 
-		vacuum->offset = offset;
+		*context->current_offset = offset;
 		if (ItemIdIsNormal(item))
 			is_simple =
-				add_tuple(vacuum, inventory, (HeapTupleHeader) PageGetItem(page, item), offset);
+				add_tuple(context, inventory, (HeapTupleHeader) PageGetItem(page, item), offset);
 		else if (ItemIdIsDead(item))
 			inventory->dead.items[inventory->dead.count++] = offset;
 		else
 			is_simple = !ItemIdIsRedirected(item);
 	}
-	vacuum->offset = InvalidOffsetNumber;
+	*context->current_offset = InvalidOffsetNumber;
 	return is_simple;
 }
 
@@ -149,22 +150,22 @@ are_equal(const Offsets *a, const Offsets *b)
 	return a->count == b->count && memcmp(a->items, b->items, a->count * sizeof(OffsetNumber)) == 0;
 }
 
-/* Like stock: when it is due, or when it freezes all of a page that is imaged anyway. */
+/* Like stock, freeze when it is due, or when that freezes all of a page that is imaged anyway. */
 static bool
-should_freeze(const Vacuum *vacuum, Buffer buffer, const Inventory *inventory, bool prunes,
+should_freeze(const PageContext *context, Buffer buffer, const Inventory *inventory, bool prunes,
 			  bool sets_hints)
 {
 	if (inventory->freezable_count == 0)
 		return false;
-	if (xid_precedes(inventory->oldest_xmin, vacuum->shared->cutoffs.FreezeLimit))
+	if (xid_precedes(inventory->oldest_xmin, context->cutoffs.FreezeLimit))
 		return true;
-	return !inventory->has_recent && RelationNeedsWAL(vacuum->table) &&
+	return !inventory->has_recent && RelationNeedsWAL(context->table) &&
 		   (prunes || (sets_hints && XLogHintBitIsNeeded())) && XLogCheckBufferNeedsBackup(buffer);
 }
 
-/* Standby snapshots conflict with a removal they cannot see, and with a freeze likewise. */
+/* A standby's query must go if it still sees a removed row, or does not yet see a frozen one. */
 static TransactionId
-conflict_horizon(const Inventory *inventory, bool freezes)
+conflict_xid(const Inventory *inventory, bool freezes)
 {
 	return xid_newer(inventory->newest_deleter,
 					 freezes ? inventory->newest_xmin : InvalidTransactionId);
@@ -186,81 +187,88 @@ hint_remaining_tuples(Page page)
 }
 
 static void
-apply(Vacuum *vacuum, Buffer buffer, Inventory *inventory, bool frees, bool freezes)
+apply(PageContext *context, Buffer buffer, Inventory *inventory, bool frees, bool freezes)
 {
 	Page page = BufferGetPage(buffer);
-	OffsetNumber *now_dead = inventory->dead_tuples.items;
-	OffsetNumber *now_unused = inventory->dead.items;
-	int dead_count = frees ? 0 : inventory->dead_tuples.count;
-	int unused_count = frees ? inventory->dead.count : 0;
-	int frozen_count = freezes ? inventory->freezable_count : 0;
+	PruneRecord changes = {
+		.reason = PRUNE_VACUUM_SCAN,
+		.conflict_xid = conflict_xid(inventory, freezes),
+		.frozen = inventory->freezable,
+		.frozen_count = freezes ? inventory->freezable_count : 0,
+		.dead = inventory->dead_tuples.items,
+		.dead_count = frees ? 0 : inventory->dead_tuples.count,
+		.unused = inventory->dead.items,
+		.unused_count = frees ? inventory->dead.count : 0,
+	};
+	bool prunes = changes.dead_count + changes.unused_count > 0;
 
 	/* Replay of such a record cancels a standby's query that has the page pinned. */
-	bool compacts =
-		inventory->dead_tuples.count > 0 || (unused_count > 0 && vacuum->shared->index_count == 0);
+	changes.moves_tuples =
+		inventory->dead_tuples.count > 0 || (changes.unused_count > 0 && context->index_count == 0);
 
-	heap_pre_freeze_checks(buffer, inventory->freezable, frozen_count);
+	Assert(compat_may_set_hints(buffer));
+	heap_pre_freeze_checks(buffer, changes.frozen, changes.frozen_count);
 
 	START_CRIT_SECTION();
 	((PageHeader) page)->pd_prune_xid = InvalidTransactionId;
 	PageClearFull(page);
 
-	if (dead_count + unused_count > 0)
-		heap_page_prune_execute(buffer, !compacts, NULL, 0, now_dead, dead_count, now_unused,
-								unused_count);
-	heap_freeze_prepared_tuples(buffer, inventory->freezable, frozen_count);
+	if (prunes)
+		heap_page_prune_execute(buffer, !changes.moves_tuples, NULL, 0, changes.dead,
+								changes.dead_count, changes.unused, changes.unused_count);
+	heap_freeze_prepared_tuples(buffer, changes.frozen, changes.frozen_count);
 	if (inventory->has_unhinted && (!freezes || inventory->has_recent))
 		hint_remaining_tuples(page);
 
-	if (dead_count + unused_count + frozen_count > 0)
+	if (prunes || changes.frozen_count > 0)
 	{
 		MarkBufferDirty(buffer);
-		if (RelationNeedsWAL(vacuum->table))
-			log_heap_prune_and_freeze(vacuum->table, buffer, conflict_horizon(inventory, freezes),
-									  compacts, PRUNE_VACUUM_SCAN, inventory->freezable,
-									  frozen_count, NULL, 0, now_dead, dead_count, now_unused,
-									  unused_count);
+		if (RelationNeedsWAL(context->table))
+			compat_log_pruning(context->table, buffer, &changes);
 	}
 	END_CRIT_SECTION();
 }
 
 static void
-describe(const Inventory *inventory, bool frees, bool freezes, PruneFreezeResult *result)
+describe(const Inventory *inventory, bool frees, bool freezes, PageResult *result)
 {
 	bool keeps_unfrozen = inventory->freezable_count > 0 && !freezes;
+	Pruning *rows = &result->rows;
 
-	result->ndeleted = inventory->dead_tuples.count;
-	result->nfrozen = freezes ? inventory->freezable_count : 0;
-	result->live_tuples = inventory->live_count;
-	result->recently_dead_tuples = 0;
-	result->hastup = inventory->live_count > 0;
-	result->lpdead_items = frees ? 0 : inventory->dead.count;
-	memcpy(result->deadoffsets, inventory->dead.items, result->lpdead_items * sizeof(OffsetNumber));
+	rows->removed_tuples = inventory->dead_tuples.count;
+	rows->frozen_tuples = freezes ? inventory->freezable_count : 0;
+	rows->live_tuples = inventory->live_count;
+	rows->has_tuples = inventory->live_count > 0;
+	rows->dead_items = result->dead.count = frees ? 0 : inventory->dead.count;
+	memcpy(result->dead.items, inventory->dead.items, rows->dead_items * sizeof(OffsetNumber));
+	if (!freezes)
+		rows->oldest_xid = inventory->oldest_xmin;
 
-	result->all_visible = !inventory->has_recent && result->lpdead_items == 0;
-	result->all_frozen = result->all_visible && !keeps_unfrozen;
-	result->vm_conflict_horizon = keeps_unfrozen ? inventory->newest_xmin : InvalidTransactionId;
+	rows->needs_marking = !inventory->has_recent && rows->dead_items == 0;
+	rows->is_frozen = rows->needs_marking && !keeps_unfrozen;
+	rows->conflict_xid = keeps_unfrozen ? inventory->newest_xmin : InvalidTransactionId;
 }
 
 /*
- * Does what heap_page_prune_and_freeze() would, and frees the freeable items if
+ * Does what the server's pruning would, and frees the freeable items if
  * they are given.  Returns false, with the page unchanged, if it is not simple,
  * or if its dead items are not exactly the freeable ones.
  *
- * If has_unsaved_hints is set, the caller calls MarkBufferDirtyHint() once it
+ * If has_unsaved_hints is set, the caller calls compat_save_hints() once it
  * has made its own changes.
  */
 bool
-simple_page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, PruneFreezeResult *result,
+simple_page_prune(PageContext *context, Buffer buffer, const Offsets *freeable, PageResult *result,
 				  bool *has_unsaved_hints)
 {
 	Page page = BufferGetPage(buffer);
-	bool frees = freeable != NULL || vacuum->shared->index_count == 0;
+	bool frees = freeable != NULL || context->index_count == 0;
 	Inventory inventory;
 	bool prunes;
 	bool freezes;
 
-	if (!take_inventory(vacuum, page, &inventory) ||
+	Assert(compat_buffer_is_exclusive(buffer));
+	if (!take_inventory(context, page, &inventory) ||
 		(freeable != NULL && !are_equal(freeable, &inventory.dead)) ||
 		(inventory.dead.count > 0 && PageIsAllVisible(page)))
 		return false;
@@ -268,13 +276,10 @@ simple_page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable, PruneF
 	prunes = (frees ? inventory.dead.count : inventory.dead_tuples.count) > 0;
 	*has_unsaved_hints = inventory.has_unhinted || PageIsFull(page) ||
 						 TransactionIdIsValid(((PageHeader) page)->pd_prune_xid);
-	freezes = should_freeze(vacuum, buffer, &inventory, prunes, *has_unsaved_hints);
+	freezes = should_freeze(context, buffer, &inventory, prunes, *has_unsaved_hints);
 
 	if (prunes || freezes || *has_unsaved_hints)
-		apply(vacuum, buffer, &inventory, frees, freezes);
-	if (!freezes)
-		vacuum->tally->oldest_xid = xid_older(vacuum->tally->oldest_xid, inventory.oldest_xmin);
-
+		apply(context, buffer, &inventory, frees, freezes);
 	describe(&inventory, frees, freezes, result);
 	return true;
 }

@@ -5,11 +5,9 @@
 #ifndef UPKEEP_SIMPLE_PAGE_H
 #define UPKEEP_SIMPLE_PAGE_H
 
-#include "access/heapam.h"
+#include "vacuum/page/context.h"
 
-#include "vacuum/run/state.h"
-
-extern bool simple_page_prune(Vacuum *vacuum, Buffer buffer, const Offsets *freeable,
-							  PruneFreezeResult *result, bool *has_unsaved_hints);
+extern bool simple_page_prune(PageContext *context, Buffer buffer, const Offsets *freeable,
+							  PageResult *result, bool *has_unsaved_hints);
 
 #endif

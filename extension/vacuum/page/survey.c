@@ -39,7 +39,7 @@ chain_member(Page page, OffsetNumber offset)
 static Verdict
 judge_chain(Survey *survey, Page page, HeapTupleHeader tuple)
 {
-	TransactionId horizon = survey->conflict_horizon;
+	TransactionId conflict_xid = survey->conflict_xid;
 	bool has_recent_member = false;
 
 	for (int length = 0; length < MaxHeapTuplesPerPage; length++)
@@ -65,7 +65,7 @@ judge_chain(Survey *survey, Page page, HeapTupleHeader tuple)
 
 		/* No other transaction ever saw a version that its own inserter deleted. */
 		if (deleter != HeapTupleHeaderGetXmin(tuple))
-			horizon = xid_newer(horizon, deleter);
+			conflict_xid = xid_newer(conflict_xid, deleter);
 
 		if (!HeapTupleHeaderIsHotUpdated(tuple))
 		{
@@ -73,7 +73,7 @@ judge_chain(Survey *survey, Page page, HeapTupleHeader tuple)
 				return VERDICT_KEEP;
 			if (has_recent_member)
 				return VERDICT_DOUBT;
-			survey->conflict_horizon = horizon;
+			survey->conflict_xid = conflict_xid;
 			return VERDICT_DEAD;
 		}
 

@@ -18,7 +18,7 @@ typedef struct Survey
 	OffsetNumber *current_offset; /* for error messages */
 
 	/* The newest deleter that a standby's snapshot may still think is running. */
-	TransactionId conflict_horizon;
+	TransactionId conflict_xid;
 
 	/* The page's rows, as stock would count them now. */
 	int live_tuples;

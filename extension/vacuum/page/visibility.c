@@ -20,15 +20,18 @@
 #define BLOCKS_PER_MAP_PAGE                                                                        \
 	((BlockNumber) (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
 
-static uint8
-map_bits(Vacuum *vacuum)
+uint8
+visibility_bits(PageContext *context, Buffer buffer)
 {
-	return visibilitymap_get_status(vacuum->table, vacuum->block, &vacuum->map_buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+
+	Assert(compat_buffer_is_exclusive(buffer) && visibilitymap_pin_ok(block, context->map_buffer));
+	return visibilitymap_get_status(context->table, block, &context->map_buffer);
 }
 
 /*
- * How many blocks from first on are all-visible and have the given all-frozen
- * bit.  It may say fewer than there are: it looks at whole bytes of one page of
+ * Counts the blocks from first on that are all-visible and have the given all-frozen
+ * bit.  It may find fewer than there are, since it looks at whole bytes of one page of
  * the map.  Like visibilitymap_get_status(), it takes no lock.
  */
 BlockNumber
@@ -50,57 +53,39 @@ visibility_run(Relation table, BlockNumber first, BlockNumber most, bool frozen,
 	return alike * BLOCKS_PER_MAP_BYTE;
 }
 
-/* May set hint bits. */
 HTSV_Result
-visibility_of_tuple(Vacuum *vacuum, Buffer buffer, OffsetNumber offset)
+visibility_of_tuple(PageContext *context, Buffer buffer, OffsetNumber offset)
 {
 	Page page = BufferGetPage(buffer);
 	ItemId item = PageGetItemId(page, offset);
 	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
-						   .t_tableOid = RelationGetRelid(vacuum->table),
+						   .t_tableOid = RelationGetRelid(context->table),
 						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
 	HTSV_Result state;
 
-	ItemPointerSet(&tuple.t_self, vacuum->block, offset);
-	vacuum->offset = offset;
-	state = HeapTupleSatisfiesVacuum(&tuple, vacuum->shared->cutoffs.OldestXmin, buffer);
-	vacuum->offset = InvalidOffsetNumber;
+	Assert(compat_buffer_is_locked(buffer) && ItemIdIsNormal(item));
+	ItemPointerSet(&tuple.t_self, BufferGetBlockNumber(buffer), offset);
+	*context->current_offset = offset;
+	state = HeapTupleSatisfiesVacuum(&tuple, context->cutoffs.OldestXmin, buffer);
+	*context->current_offset = InvalidOffsetNumber;
 	return state;
 }
 
-/* The page is all-visible.  A standby's snapshot that cannot see newest_xmin must go. */
+/* The page is all-visible.  A standby's query that cannot see conflict_xid is cancelled. */
 void
-visibility_mark(Vacuum *vacuum, Buffer buffer, bool frozen, TransactionId newest_xmin)
+visibility_mark(PageContext *context, Buffer buffer, bool frozen, TransactionId conflict_xid)
 {
-	Page page = BufferGetPage(buffer);
 	uint8 wanted = VISIBILITYMAP_ALL_VISIBLE | (frozen ? VISIBILITYMAP_ALL_FROZEN : 0);
-	uint8 present = map_bits(vacuum);
 
-	/* The server would log nothing then, and the buffer must not be dirtied unprotected. */
-	if ((present & wanted) == wanted)
-		return;
-
-	START_CRIT_SECTION();
-	MarkBufferDirty(buffer);
-
-	/* An inserter that failed may have left an empty page of which replay knows nothing. */
-	if (PageIsEmpty(page) && XLogRecPtrIsInvalid(PageGetLSN(page)) &&
-		RelationNeedsWAL(vacuum->table))
-		log_newpage_buffer(buffer, true);
-
-	PageSetAllVisible(page);
-	visibilitymap_set(vacuum->table, vacuum->block, buffer, InvalidXLogRecPtr, vacuum->map_buffer,
-					  newest_xmin, wanted);
-	END_CRIT_SECTION();
-
-	vacuum->tally->newly_visible_pages += present == 0;
-	vacuum->tally->newly_frozen_pages += frozen;
-	vacuum->tally->newly_frozen_visible_pages += present != 0;
+	/* If no bit is new the server logs nothing, and the buffer must not be dirtied without WAL. */
+	if ((visibility_bits(context, buffer) & wanted) != wanted)
+		compat_set_all_visible(context->table, buffer, context->map_buffer, wanted, conflict_xid);
 }
 
-/* For after freeing: pruning calls no page all-visible while it has dead line pointers. */
+/* Pruning calls no page all-visible while it has dead items, so this judges it once they are freed.
+ */
 void
-visibility_judge_and_mark(Vacuum *vacuum, Buffer buffer)
+visibility_judge_and_mark(PageContext *context, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	TransactionId newest_xmin = InvalidTransactionId;
@@ -119,50 +104,52 @@ visibility_judge_and_mark(Vacuum *vacuum, Buffer buffer)
 
 		/* A commit that could not be hinted may not be on disk yet. */
 		tuple = (HeapTupleHeader) PageGetItem(page, item);
-		if (visibility_of_tuple(vacuum, buffer, offset) != HEAPTUPLE_LIVE ||
+		if (visibility_of_tuple(context, buffer, offset) != HEAPTUPLE_LIVE ||
 			!HeapTupleHeaderXminCommitted(tuple))
 			return;
 
 		xmin = HeapTupleHeaderGetXmin(tuple);
-		if (!xid_precedes(xmin, vacuum->shared->cutoffs.OldestXmin))
+		if (!xid_precedes(xmin, context->cutoffs.OldestXmin))
 			return;
 		if (TransactionIdIsNormal(xmin))
 			newest_xmin = xid_newer(newest_xmin, xmin);
 		frozen = frozen && !heap_tuple_needs_eventual_freeze(tuple);
 	}
-	visibility_mark(vacuum, buffer, frozen, newest_xmin);
+	visibility_mark(context, buffer, frozen, newest_xmin);
 }
 
 /* The map must never claim more than the page. */
 void
-visibility_repair_map(Vacuum *vacuum, Buffer buffer)
+visibility_repair_map(PageContext *context, Buffer buffer)
 {
-	if (PageIsAllVisible(BufferGetPage(buffer)) || map_bits(vacuum) == 0)
+	if (PageIsAllVisible(BufferGetPage(buffer)) || visibility_bits(context, buffer) == 0)
 		return;
 
 	elog(WARNING,
 		 "page is not marked all-visible but visibility map bit is set in relation \"%s\" page %u",
-		 vacuum->table_name, vacuum->block);
-	visibilitymap_clear(vacuum->table, vacuum->block, vacuum->map_buffer, VISIBILITYMAP_VALID_BITS);
+		 RelationGetRelationName(context->table), BufferGetBlockNumber(buffer));
+	visibilitymap_clear(context->table, BufferGetBlockNumber(buffer), context->map_buffer,
+						VISIBILITYMAP_VALID_BITS);
 }
 
-/* For a page with dead line pointers, which can never be all-visible. */
+/* The page has dead line pointers, so it must not be marked all-visible. */
 void
-visibility_repair_page(Vacuum *vacuum, Buffer buffer)
+visibility_repair_page(PageContext *context, Buffer buffer)
 {
 	if (!PageIsAllVisible(BufferGetPage(buffer)))
 		return;
 
 	elog(WARNING,
 		 "page containing LP_DEAD items is marked as all-visible in relation \"%s\" page %u",
-		 vacuum->table_name, vacuum->block);
-	visibilitymap_clear(vacuum->table, vacuum->block, vacuum->map_buffer, VISIBILITYMAP_VALID_BITS);
+		 RelationGetRelationName(context->table), BufferGetBlockNumber(buffer));
+	visibilitymap_clear(context->table, BufferGetBlockNumber(buffer), context->map_buffer,
+						VISIBILITYMAP_VALID_BITS);
 
 	/* No record describes this change, so log the whole page. */
 	START_CRIT_SECTION();
 	PageClearAllVisible(BufferGetPage(buffer));
 	MarkBufferDirty(buffer);
-	if (RelationNeedsWAL(vacuum->table))
+	if (RelationNeedsWAL(context->table))
 		log_newpage_buffer(buffer, true);
 	END_CRIT_SECTION();
 }

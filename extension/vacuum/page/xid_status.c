@@ -32,7 +32,7 @@ fate_look_up(FateCache *cache, TransactionId xid)
 	else
 		fate = FATE_COMMITTED;
 
-	/* Only these two are final. */
+	/* Only an abort and a flushed commit are final, and so can be cached. */
 	cache->entries[slot].xid = xid;
 	cache->entries[slot].fate = fate;
 	return fate;

@@ -12,50 +12,100 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "access/parallel.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
+#include "storage/condition_variable.h"
+#include "storage/spin.h"
 #include "utils/inval.h"
+#include "utils/pg_rusage.h"
 #include "utils/wait_event.h"
 
 #include "compat/vacuum.h"
 #include "vacuum/run/crew.h"
-#include "vacuum/heap/finish.h"
-#include "vacuum/heap/free_space.h"
-#include "vacuum/index/indexes.h"
-#include "vacuum/run/launch.h"
-#include "vacuum/run/pace.h"
-#include "vacuum/run/progress.h"
-#include "vacuum/heap/scan.h"
 
 #define LEADER_POLL_MILLISECONDS 100
 
 /* How long workers that are forced on a table may take to start. */
 #define FORCED_START_MILLISECONDS 10000
 
-static void (*const phase_work[])(Vacuum *) = {
-	[PHASE_SCAN] = scan_work,
-	[PHASE_INDEXES] = indexes_work,
-	[PHASE_FINISH] = finish_work,
-	[PHASE_CLEANUP] = indexes_work,
+/* What a worker has used.  It writes this as it leaves. */
+typedef struct Receipt
+{
+	bool is_written;
+	int unpaid_cost;
+	BufferUsage buffers;
+	WalUsage wal;
+	ProcessorTime time;
+} Receipt;
+
+struct CrewShared
+{
+	slock_t mutex; /* protects the next five */
+	Phase phase;
+	uint32 phase_number;
+	bool phase_open;
+	bool dismissed;
+	int joined_workers;
+
+	pg_atomic_uint32 busy_workers;
+	pg_atomic_uint32 work_claimed;
+	ConditionVariable phase_changed;
+	ConditionVariable worker_changed;
+	Receipt receipts[FLEXIBLE_ARRAY_MEMBER]; /* one for each worker */
 };
 
-static void
-work_on(Vacuum *vacuum, Phase phase)
+struct Crew
 {
-	vacuum->phase = phase;
-	pace_check(vacuum);
-	phase_work[phase](vacuum);
-	state_release_map_buffer(vacuum);
-	free_space_end_phase(vacuum);
-	vacuum->block = InvalidBlockNumber;
+	CrewShared *shared;
+	const Terms *terms;
+	Tick *tick;
+	PhaseWork work;
+	void *argument;
+
+	/* Only in the leader. */
+	Launch *launch;
+	ProcessorTime workers_time;
+};
+
+Size
+crew_shared_size(int seats)
+{
+	return offsetof(CrewShared, receipts) + (seats - 1) * sizeof(Receipt);
+}
+
+void
+crew_init_shared(CrewShared *shared, int seats)
+{
+	memset(shared, 0, crew_shared_size(seats));
+	SpinLockInit(&shared->mutex);
+	pg_atomic_init_u32(&shared->busy_workers, 0);
+	pg_atomic_init_u32(&shared->work_claimed, false);
+	ConditionVariableInit(&shared->phase_changed);
+	ConditionVariableInit(&shared->worker_changed);
+}
+
+Crew *
+crew_attach(CrewShared *shared, const Terms *terms, Tick *tick, PhaseWork work, void *argument)
+{
+	Crew *crew = palloc(sizeof(Crew));
+
+	*crew =
+		(Crew){.shared = shared, .terms = terms, .tick = tick, .work = work, .argument = argument};
+	return crew;
+}
+
+void
+crew_note_claim(Crew *crew)
+{
+	pg_atomic_write_u32(&crew->shared->work_claimed, true);
 }
 
 /* The worker's side */
 
 /* Waits for a phase that this worker has not seen.  Returns PHASE_NONE on dismissal. */
 static Phase
-join_next_phase(VacuumShared *shared, uint32 *last_joined)
+join_next_phase(CrewShared *shared, uint32 *last_joined)
 {
 	uint32 wait_event = WaitEventExtensionNew("UpkeepNextPhase");
 	Phase phase = PHASE_NONE;
@@ -70,7 +120,7 @@ join_next_phase(VacuumShared *shared, uint32 *last_joined)
 			phase = shared->phase;
 			*last_joined = shared->phase_number;
 			shared->joined_workers++;
-			pg_atomic_fetch_add_u32(&shared->busy_processes, 1);
+			pg_atomic_fetch_add_u32(&shared->busy_workers, 1);
 		}
 		SpinLockRelease(&shared->mutex);
 
@@ -82,111 +132,105 @@ join_next_phase(VacuumShared *shared, uint32 *last_joined)
 	return phase;
 }
 
-static void
-serve(Vacuum *vacuum)
+void
+crew_serve(Crew *crew)
 {
-	VacuumShared *shared = vacuum->shared;
+	CrewShared *shared = crew->shared;
 	uint32 last_joined = 0;
 	Phase phase;
 
+	Assert(IsParallelWorker());
+	InstrStartParallelQuery();
 	while ((phase = join_next_phase(shared, &last_joined)) != PHASE_NONE)
 	{
-		work_on(vacuum, phase);
-		vacuum->phase = PHASE_NONE;
+		crew->work(crew->argument, phase);
 
-		/* This is a barrier, so the leader sees all that we wrote. */
-		pg_atomic_fetch_sub_u32(&shared->busy_processes, 1);
+		/* This is a memory barrier, so the leader sees all that we wrote. */
+		pg_atomic_fetch_sub_u32(&shared->busy_workers, 1);
 		ConditionVariableSignal(&shared->worker_changed);
 	}
 }
 
 void
-upkeep_worker_main(dsm_segment *unused, shm_toc *contents)
+crew_write_receipt(Crew *crew)
 {
-	dsm_segment *segment = launch_attach(contents);
-	Vacuum *vacuum = palloc0(sizeof(Vacuum));
+	Receipt *receipt = &crew->shared->receipts[ParallelWorkerNumber];
 	PGRUsage usage;
 
-	/* The leader holds the same locks, and we are in its group. */
-	state_attach(vacuum, dsm_segment_address(segment), 1 + ParallelWorkerNumber);
-	state_open_table(vacuum, table_open(vacuum->shared->table, ShareUpdateExclusiveLock));
-	indexes_open_in_worker(vacuum);
-	vacuum->ring = GetAccessStrategyWithSize(BAS_VACUUM, vacuum->shared->ring_kilobytes);
-	pace_begin(vacuum);
-	progress_push_error_context(vacuum);
-
-	InstrStartParallelQuery();
-	launch_report_ready(vacuum);
-	serve(vacuum);
-
-	error_context_stack = vacuum->error_context.previous;
-	vac_close_indexes(vacuum->shared->index_count, vacuum->indexes, RowExclusiveLock);
-	table_close(vacuum->table, ShareUpdateExclusiveLock);
-
+	Assert(IsParallelWorker());
 	compat_flush_worker_delay_time();
-	InstrEndParallelQuery(&vacuum->seat->buffer_usage, &vacuum->seat->wal_usage);
+	InstrEndParallelQuery(&receipt->buffers, &receipt->wal);
 	pg_rusage_init(&usage);
-	vacuum->seat->user_time = usage.ru.ru_utime;
-	vacuum->seat->system_time = usage.ru.ru_stime;
-	vacuum->seat->unpaid_cost = VacuumCostBalance;
-	vacuum->seat->has_reported = true;
-	dsm_detach(segment);
+	receipt->time = (ProcessorTime){usage.ru.ru_utime, usage.ru.ru_stime};
+	receipt->unpaid_cost = VacuumCostBalance;
+	receipt->is_written = true;
 }
 
 /* The leader's side */
 
-/* Starts the planned workers, unless they are there already. */
 void
-crew_launch(Vacuum *vacuum)
+crew_lead(Crew *crew, Launch *launch)
 {
-	Leader *leader = vacuum->leader;
+	Assert(!IsParallelWorker());
+	crew->launch = launch;
+}
 
-	if (leader->crew != NULL || leader->cannot_launch || vacuum->shared->seat_count == 1)
+void
+crew_launch(Crew *crew)
+{
+	if (!launch_is_possible(crew->launch))
 		return;
 
-	vacuum->shared->dismissed = false;
-	launch_workers(vacuum);
-	if (leader->crew != NULL && vacuum->shared->workers_forced)
-		launch_await(vacuum, FORCED_START_MILLISECONDS);
+	crew->shared->dismissed = false;
+	launch_workers(crew->launch);
+	if (launch_is_active(crew->launch) && crew->terms->workers_forced)
+		launch_await(crew->launch, FORCED_START_MILLISECONDS);
+}
+
+int
+crew_workers(const Crew *crew)
+{
+	return launch_is_active(crew->launch) ? launch_workers_now(crew->launch) : -1;
 }
 
 static void
-wait_for_workers(Vacuum *vacuum, bool (*done)(Vacuum *), long poll_milliseconds)
+wait_for_workers(Crew *crew, bool (*done)(Crew *), long poll_milliseconds)
 {
-	while (!done(vacuum))
+	while (!done(crew))
 	{
-		ConditionVariableTimedSleep(&vacuum->shared->worker_changed, poll_milliseconds,
+		ConditionVariableTimedSleep(&crew->shared->worker_changed, poll_milliseconds,
 									WaitEventExtensionNew("UpkeepWorkers"));
-		pace_check(vacuum);
+		tick_check(crew->tick);
 	}
 	ConditionVariableCancelSleep();
 }
 
 static bool
-all_workers_left(Vacuum *vacuum)
+all_workers_left(Crew *crew)
 {
-	return pg_atomic_read_membarrier_u32(&vacuum->shared->busy_processes) == 0;
+	return pg_atomic_read_membarrier_u32(&crew->shared->busy_workers) == 0;
 }
 
 static bool
-workers_have_begun(Vacuum *vacuum)
+workers_have_begun(Crew *crew)
 {
-	VacuumShared *shared = vacuum->shared;
-	bool all_joined;
+	CrewShared *shared = crew->shared;
+	int joined;
 
 	SpinLockAcquire(&shared->mutex);
-	all_joined = shared->joined_workers >= vacuum->leader->crew->ready_workers;
+	joined = shared->joined_workers;
 	SpinLockRelease(&shared->mutex);
 
-	return all_joined && (pg_atomic_read_u32(&shared->work_claimed) || all_workers_left(vacuum));
+	return joined >= launch_ready_workers(crew->launch) &&
+		   (pg_atomic_read_u32(&shared->work_claimed) || all_workers_left(crew));
 }
 
-/* Returns when the phase is over in every process. */
 void
-crew_run(Vacuum *vacuum, Phase phase)
+crew_run(Crew *crew, Phase phase)
 {
-	VacuumShared *shared = vacuum->shared;
+	CrewShared *shared = crew->shared;
 
+	Assert(crew->launch != NULL && !shared->phase_open && all_workers_left(crew));
 	pg_atomic_write_u32(&shared->work_claimed, false);
 	SpinLockAcquire(&shared->mutex);
 	shared->phase = phase;
@@ -197,55 +241,54 @@ crew_run(Vacuum *vacuum, Phase phase)
 	ConditionVariableBroadcast(&shared->phase_changed);
 
 	/* On a tiny table the leader would otherwise be done before any worker arrives. */
-	if (shared->workers_forced && vacuum->leader->crew != NULL)
-		wait_for_workers(vacuum, workers_have_begun, 1);
+	if (crew->terms->workers_forced && launch_is_active(crew->launch))
+		wait_for_workers(crew, workers_have_begun, 1);
 
-	pg_atomic_fetch_add_u32(&shared->busy_processes, 1);
-	work_on(vacuum, phase);
-	pg_atomic_fetch_sub_u32(&shared->busy_processes, 1);
+	crew->work(crew->argument, phase);
 
 	SpinLockAcquire(&shared->mutex);
 	shared->phase_open = false;
 	SpinLockRelease(&shared->mutex);
-	wait_for_workers(vacuum, all_workers_left, LEADER_POLL_MILLISECONDS);
+	wait_for_workers(crew, all_workers_left, LEADER_POLL_MILLISECONDS);
 }
 
-/* Moves the start of the leader's clock back, so that the time counts as the leader's. */
 static void
-charge_time(struct timeval *at_start, const struct timeval *spent)
+take_receipt(Crew *crew, Receipt *receipt)
 {
-	timersub(at_start, spent, at_start);
+	ProcessorTime *sum = &crew->workers_time;
+
+	receipt->is_written = false;
+	InstrAccumParallelQuery(&receipt->buffers, &receipt->wal);
+	throttle_inherit(crew->tick->throttle, receipt->unpaid_cost, receipt->wal.wal_bytes);
+	timeradd(&sum->user, &receipt->time.user, &sum->user);
+	timeradd(&sum->system, &receipt->time.system, &sum->system);
 }
 
-/* Waits for the workers to exit, adds their usage to the leader's, and leaves parallel mode. */
 void
-crew_dismiss(Vacuum *vacuum)
+crew_dismiss(Crew *crew)
 {
-	Leader *leader = vacuum->leader;
+	CrewShared *shared = crew->shared;
 
-	if (leader->crew == NULL)
+	if (!launch_is_active(crew->launch))
 		return;
 
-	SpinLockAcquire(&vacuum->shared->mutex);
-	vacuum->shared->dismissed = true;
-	SpinLockRelease(&vacuum->shared->mutex);
-	ConditionVariableBroadcast(&vacuum->shared->phase_changed);
-	launch_end(vacuum);
+	Assert(!shared->phase_open && all_workers_left(crew));
+	SpinLockAcquire(&shared->mutex);
+	shared->dismissed = true;
+	SpinLockRelease(&shared->mutex);
+	ConditionVariableBroadcast(&shared->phase_changed);
+	launch_end(crew->launch);
 
-	for (int worker = 0; worker < vacuum->shared->seat_count - 1; worker++)
-	{
-		Seat *seat = &vacuum->seats[1 + worker];
-
-		if (!seat->has_reported)
-			continue;
-		seat->has_reported = false;
-		InstrAccumParallelQuery(&seat->buffer_usage, &seat->wal_usage);
-		VacuumCostBalance += seat->unpaid_cost;
-		pace_exempt_wal(vacuum, seat->wal_usage.wal_bytes);
-		charge_time(&leader->usage_at_start.ru.ru_utime, &seat->user_time);
-		charge_time(&leader->usage_at_start.ru.ru_stime, &seat->system_time);
-	}
+	for (int worker = 0; worker < crew->terms->seat_count - 1; worker++)
+		if (shared->receipts[worker].is_written)
+			take_receipt(crew, &shared->receipts[worker]);
 
 	/* A worker may have extended the visibility map, whose size we have cached. */
 	AcceptInvalidationMessages();
+}
+
+ProcessorTime
+crew_workers_time(const Crew *crew)
+{
+	return crew->workers_time;
 }

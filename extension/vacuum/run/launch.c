@@ -14,6 +14,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 #include "libpq/pqmq.h"
@@ -30,7 +31,8 @@
 #include "compat/vacuum.h"
 #include "library.h"
 #include "vacuum/run/launch.h"
-#include "vacuum/run/progress.h"
+#include "vacuum/run/nap.h"
+#include "vacuum/run/segment.h"
 
 #define KEY_VERSION 1
 #define KEY_SEGMENT 2
@@ -38,7 +40,6 @@
 
 /* A rebuilt library of the same version may lay its state out differently. */
 #define VERSION_FORMAT "%s (layout %zu)"
-#define VERSION_ARGUMENTS UPKEEP_VERSION, sizeof(VacuumShared) + sizeof(Seat) + sizeof(IndexJob)
 
 /* Workers only show the statement, and all of a long one might not fit in shared memory. */
 #define MAX_QUERY_BYTES 8192
@@ -47,13 +48,50 @@
 #define GRACE_MILLISECONDS 1000
 #define POLL_MILLISECONDS 100
 
+struct LaunchShared
+{
+	int workers;
+	pg_atomic_uint32 is_ready[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* The workers of one launch. */
+typedef struct Workers
+{
+	ParallelContext *context;
+	int ready;
+	shm_mq_handle *withheld[FLEXIBLE_ARRAY_MEMBER]; /* the queues of those that are starting */
+} Workers;
+
+struct Launch
+{
+	LaunchOrder order;
+	Workers *workers; /* NULL unless the launch is active */
+	int most_workers; /* of any launch so far */
+	bool lacks_memory;
+	bool absence_reported;
+};
+
+Size
+launch_shared_size(int seats)
+{
+	return offsetof(LaunchShared, is_ready) + (seats - 1) * sizeof(pg_atomic_uint32);
+}
+
+void
+launch_init_shared(LaunchShared *shared, int seats)
+{
+	shared->workers = seats - 1;
+	for (int worker = 0; worker < shared->workers; worker++)
+		pg_atomic_init_u32(&shared->is_ready[worker], false);
+}
+
 /* The worker's side */
 
 dsm_segment *
-launch_attach(shm_toc *contents)
+launch_attach(shm_toc *contents, Size layout)
 {
 	const char *leader_version = shm_toc_lookup(contents, KEY_VERSION, false);
-	const char *own_version = psprintf(VERSION_FORMAT, VERSION_ARGUMENTS);
+	const char *own_version = psprintf(VERSION_FORMAT, UPKEEP_VERSION, layout);
 	dsm_segment *segment;
 
 	if (strcmp(leader_version, own_version) != 0)
@@ -77,23 +115,62 @@ launch_attach(shm_toc *contents)
 }
 
 void
-launch_report_ready(Vacuum *vacuum)
+launch_report_ready(LaunchShared *shared)
 {
-	SpinLockAcquire(&vacuum->shared->mutex);
-	vacuum->seat->is_ready = true;
-	SpinLockRelease(&vacuum->shared->mutex);
+	Assert(IsParallelWorker() && ParallelWorkerNumber < shared->workers);
+	pg_atomic_write_membarrier_u32(&shared->is_ready[ParallelWorkerNumber], true);
 	SetLatch(&MyProc->lockGroupLeader->procLatch);
 }
 
 /* The leader's side */
 
-static ParallelContext *
-create_context(Vacuum *vacuum)
+Launch *
+launch_create(LaunchOrder order)
 {
-	const char *version = psprintf(VERSION_FORMAT, VERSION_ARGUMENTS);
+	Launch *launch = palloc(sizeof(Launch));
+
+	Assert(!IsParallelWorker());
+	*launch = (Launch){.order = order};
+	return launch;
+}
+
+bool
+launch_is_active(const Launch *launch)
+{
+	return launch->workers != NULL;
+}
+
+bool
+launch_is_possible(const Launch *launch)
+{
+	return !launch_is_active(launch) && !launch->lacks_memory && launch->order.segment != NULL;
+}
+
+int
+launch_ready_workers(const Launch *launch)
+{
+	return launch->workers->ready;
+}
+
+int
+launch_workers_now(const Launch *launch)
+{
+	return launch->workers->context->nworkers_launched;
+}
+
+int
+launch_most_workers(const Launch *launch)
+{
+	return launch->most_workers;
+}
+
+static ParallelContext *
+create_context(const LaunchOrder *order)
+{
+	const char *version = psprintf(VERSION_FORMAT, UPKEEP_VERSION, order->layout);
 	const char *whole = debug_query_string != NULL ? debug_query_string : "";
 	const char *query = pnstrdup(whole, pg_mbcliplen(whole, (int) strlen(whole), MAX_QUERY_BYTES));
-	dsm_handle handle = dsm_segment_handle(vacuum->leader->segment);
+	dsm_handle handle = dsm_segment_handle(order->segment);
 	const struct
 	{
 		uint64 key;
@@ -105,10 +182,10 @@ create_context(Vacuum *vacuum)
 		{KEY_QUERY, query, strlen(query) + 1},
 	};
 	ParallelContext *context =
-		CreateParallelContext(library_path(), "upkeep_worker_main", vacuum->shared->seat_count - 1);
+		CreateParallelContext(library_path(), "upkeep_worker_main", order->shared->workers);
 
 	/* A worker's error names its own block, and must not get the leader's too. */
-	context->error_context_stack = vacuum->error_context.previous;
+	context->error_context_stack = order->position->context.previous;
 
 	for (size_t i = 0; i < lengthof(parts); i++)
 		shm_toc_estimate_chunk(&context->estimator, parts[i].size);
@@ -131,60 +208,61 @@ create_context(Vacuum *vacuum)
 static void
 end_withheld_workers(dsm_segment *segment, Datum argument)
 {
-	const Crew *crew = (Crew *) DatumGetPointer(argument);
+	const Workers *workers = (Workers *) DatumGetPointer(argument);
 
-	for (int i = 0; i < crew->context->nworkers_launched; i++)
-		if (crew->withheld[i] != NULL)
-			TerminateBackgroundWorker(crew->context->worker[i].bgwhandle);
+	for (int i = 0; i < workers->context->nworkers_launched; i++)
+		if (workers->withheld[i] != NULL)
+			TerminateBackgroundWorker(workers->context->worker[i].bgwhandle);
 }
 
 static int
-message_level(const Vacuum *vacuum)
+message_level(const Launch *launch)
 {
-	return vacuum->leader->options->params.options & VACOPT_VERBOSE ? INFO : LOG;
+	return launch->order.terms->verbose ? INFO : LOG;
 }
 
 void
-launch_workers(Vacuum *vacuum)
+launch_workers(Launch *launch)
 {
-	Leader *leader = vacuum->leader;
-	int seats = vacuum->shared->seat_count;
-	Crew *crew;
+	const LaunchOrder *order = &launch->order;
+	int seats = order->terms->seat_count;
+	Workers *workers;
+
+	Assert(launch_is_possible(launch));
 
 	/* Others may have taken the room since the vacuum began. */
-	if (!state_can_launch(seats))
+	if (!segment_leaves_room_to_launch(seats))
 	{
-		progress_resume(vacuum);
-		ereport(message_level(vacuum),
+		progress_resume(order->progress);
+		ereport(message_level(launch),
 				errmsg("pg_upkeep: too little shared memory, so \"%s\" is vacuumed without workers",
-					   vacuum->table_name),
+					   launch->order.position->table_name),
 				errhint("In a container, enlarge /dev/shm."));
-		leader->cannot_launch = true;
+		launch->lacks_memory = true;
 		return;
 	}
 
-	for (int seat = 1; seat < seats; seat++)
-		vacuum->seats[seat].is_ready = false;
+	launch_init_shared(order->shared, seats);
 
-	/* It must last as long as the parallel context. */
-	crew = MemoryContextAllocZero(TopTransactionContext,
-								  offsetof(Crew, withheld) + seats * sizeof(shm_mq_handle *));
+	/* This must last as long as the parallel context. */
+	workers = MemoryContextAllocZero(TopTransactionContext,
+									 offsetof(Workers, withheld) + seats * sizeof(shm_mq_handle *));
 	EnterParallelMode();
-	crew->context = create_context(vacuum);
-	if (crew->context->seg != NULL)
-		on_dsm_detach(crew->context->seg, end_withheld_workers, PointerGetDatum(crew));
+	workers->context = create_context(order);
+	if (workers->context->seg != NULL)
+		on_dsm_detach(workers->context->seg, end_withheld_workers, PointerGetDatum(workers));
 
 	HOLD_INTERRUPTS();
-	LaunchParallelWorkers(crew->context);
-	for (int i = 0; i < crew->context->nworkers_launched; i++)
+	LaunchParallelWorkers(workers->context);
+	for (int i = 0; i < workers->context->nworkers_launched; i++)
 	{
-		crew->withheld[i] = crew->context->worker[i].error_mqh;
-		crew->context->worker[i].error_mqh = NULL;
+		workers->withheld[i] = workers->context->worker[i].error_mqh;
+		workers->context->worker[i].error_mqh = NULL;
 	}
 	RESUME_INTERRUPTS();
 
-	leader->crew = crew;
-	leader->workers_launched = Max(leader->workers_launched, crew->context->nworkers_launched);
+	launch->workers = workers;
+	launch->most_workers = Max(launch->most_workers, workers->context->nworkers_launched);
 }
 
 /* Returns the error message that a worker left in its queue before it exited. */
@@ -211,32 +289,28 @@ read_error(shm_mq_handle *queue)
 
 /* The workers of one vacuum nearly always fail for the same reason, so one message is enough. */
 static void
-report_absence(Vacuum *vacuum, const char *reason)
+report_absence(Launch *launch, const char *reason)
 {
-	if (vacuum->leader->absence_reported)
+	if (launch->absence_reported)
 		return;
-	vacuum->leader->absence_reported = true;
-	ereport(message_level(vacuum),
+	launch->absence_reported = true;
+	ereport(message_level(launch),
 			errmsg("pg_upkeep: \"%s\" is vacuumed without a worker that could not start: %s",
-				   vacuum->table_name, reason));
+				   launch->order.position->table_name, reason));
 }
 
 /* Hands the worker's queue to the server if the worker is ready, and returns whether it is. */
 static bool
-admit(Vacuum *vacuum, int worker)
+admit(Launch *launch, int worker)
 {
-	Crew *crew = vacuum->leader->crew;
-	bool is_ready;
+	Workers *workers = launch->workers;
 
-	SpinLockAcquire(&vacuum->shared->mutex);
-	is_ready = vacuum->seats[1 + worker].is_ready;
-	SpinLockRelease(&vacuum->shared->mutex);
-	if (!is_ready)
+	if (!pg_atomic_read_membarrier_u32(&launch->order.shared->is_ready[worker]))
 		return false;
 
-	crew->context->worker[worker].error_mqh = crew->withheld[worker];
-	crew->withheld[worker] = NULL;
-	crew->ready_workers++;
+	workers->context->worker[worker].error_mqh = workers->withheld[worker];
+	workers->withheld[worker] = NULL;
+	workers->ready++;
 
 	/* The server ignored this worker's signals while it had no queue, so make it look again. */
 	HandleParallelMessageInterrupt();
@@ -244,85 +318,78 @@ admit(Vacuum *vacuum, int worker)
 }
 
 static void
-poll_worker(Vacuum *vacuum, int worker)
+poll_worker(Launch *launch, int worker)
 {
-	Crew *crew = vacuum->leader->crew;
-	shm_mq_handle *queue = crew->withheld[worker];
+	Workers *workers = launch->workers;
+	shm_mq_handle *queue = workers->withheld[worker];
 	pid_t pid;
 
-	/* Ask this first.  Otherwise a worker could become ready, work and exit between the two checks.
-	 */
+	/* This comes first, or a worker could become ready, work and exit between the two checks. */
 	bool has_exited =
-		GetBackgroundWorkerPid(crew->context->worker[worker].bgwhandle, &pid) == BGWH_STOPPED;
+		GetBackgroundWorkerPid(workers->context->worker[worker].bgwhandle, &pid) == BGWH_STOPPED;
 
-	if (admit(vacuum, worker) || !has_exited)
+	if (admit(launch, worker) || !has_exited)
 		return;
-	crew->withheld[worker] = NULL;
-	report_absence(vacuum, read_error(queue));
+	workers->withheld[worker] = NULL;
+	report_absence(launch, read_error(queue));
 	shm_mq_detach(queue);
 }
 
 /* Returns whether any worker is still starting. */
 static bool
-poll_workers(Vacuum *vacuum)
+poll_workers(Launch *launch)
 {
-	const Crew *crew = vacuum->leader->crew;
+	const Workers *workers = launch->workers;
 	bool starting = false;
 
-	for (int i = 0; i < crew->context->nworkers_launched; i++)
+	for (int i = 0; i < workers->context->nworkers_launched; i++)
 	{
-		if (crew->withheld[i] != NULL)
-			poll_worker(vacuum, i);
-		starting |= crew->withheld[i] != NULL;
+		if (workers->withheld[i] != NULL)
+			poll_worker(launch, i);
+		starting |= workers->withheld[i] != NULL;
 	}
 	return starting;
 }
 
 void
-launch_poll(Vacuum *vacuum)
+launch_poll(Launch *launch)
 {
-	if (vacuum->leader->crew != NULL)
-		(void) poll_workers(vacuum);
+	if (launch->workers != NULL)
+		(void) poll_workers(launch);
 }
 
 void
-launch_poll_quietly(Vacuum *vacuum)
+launch_poll_quietly(Launch *launch)
 {
-	const Crew *crew = vacuum->leader->crew;
+	const Workers *workers = launch->workers;
 
-	for (int i = 0; crew != NULL && i < crew->context->nworkers_launched; i++)
-		if (crew->withheld[i] != NULL)
-			(void) admit(vacuum, i);
+	for (int i = 0; workers != NULL && i < workers->context->nworkers_launched; i++)
+		if (workers->withheld[i] != NULL)
+			(void) admit(launch, i);
 }
 
 void
-launch_await(Vacuum *vacuum, long milliseconds)
+launch_await(Launch *launch, long milliseconds)
 {
 	TimestampTz started = GetCurrentTimestamp();
 
-	while (poll_workers(vacuum) &&
+	while (poll_workers(launch) &&
 		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(), (int) milliseconds))
-	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 POLL_MILLISECONDS, WAIT_EVENT_BGWORKER_STARTUP);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+		nap(POLL_MILLISECONDS, WAIT_EVENT_BGWORKER_STARTUP);
 }
 
 /* A worker that is not ready by now will find itself dismissed, and so do no work. */
 void
-launch_end(Vacuum *vacuum)
+launch_end(Launch *launch)
 {
-	ParallelContext *context = vacuum->leader->crew->context;
+	ParallelContext *context = launch->workers->context;
 
-	Assert(vacuum->shared->dismissed);
-	launch_await(vacuum, GRACE_MILLISECONDS);
-	if (poll_workers(vacuum))
-		report_absence(vacuum, "it was still starting when the work was done");
+	launch_await(launch, GRACE_MILLISECONDS);
+	if (poll_workers(launch))
+		report_absence(launch, "it was still starting when the work was done");
 
 	WaitForParallelWorkersToFinish(context);
 	DestroyParallelContext(context);
-	vacuum->leader->crew = NULL;
+	launch->workers = NULL;
 	ExitParallelMode();
 }

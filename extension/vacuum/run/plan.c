@@ -12,7 +12,6 @@
 #include "access/htup_details.h"
 #include "port/pg_bitutils.h"
 
-#include "vacuum/engine.h"
 #include "vacuum/run/plan.h"
 
 /* Stock's limits on eager freezing, index bypass and truncation. */

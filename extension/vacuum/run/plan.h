@@ -7,6 +7,9 @@
 
 #include "storage/block.h"
 
+/* As a ring's size, this leaves the choice to plan_ring_kilobytes(). */
+#define RING_AUTOMATIC (-1)
+
 /* Stock reads through a run of fewer clean pages than this. */
 #define STOCK_SKIP_THRESHOLD 32
 

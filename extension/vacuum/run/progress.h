@@ -1,19 +1,31 @@
 /*
  * progress.h
- *	  Shows where a vacuum is: in pg_stat_progress_vacuum, and in error messages.
+ *	  Shows a vacuum in pg_stat_progress_vacuum, and times its phases.
  */
 #ifndef UPKEEP_PROGRESS_H
 #define UPKEEP_PROGRESS_H
 
-#include "vacuum/run/state.h"
+#include "vacuum/page/dead_items.h"
+#include "vacuum/run/position.h"
+#include "vacuum/run/tally.h"
+#include "vacuum/run/terms.h"
 
-extern void progress_push_error_context(Vacuum *vacuum);
+typedef struct Progress Progress;
 
-/* Only for the leader. */
-extern const char *progress_database_name(const Vacuum *vacuum);
-extern void progress_begin(const Vacuum *vacuum);
-extern void progress_resume(const Vacuum *vacuum);
-extern void progress_enter(Vacuum *vacuum, Phase phase);
-extern void progress_update(const Vacuum *vacuum);
+extern Progress *progress_create(const Terms *terms, const Tallies *tallies, DeadItems *dead_items,
+								 Position *position);
+extern void progress_begin(const Progress *progress);
+extern void progress_update(const Progress *progress);
+
+/* The server ends the report when it rolls a subtransaction back.  This begins it again. */
+extern void progress_resume(const Progress *progress);
+
+/* Ends the previous phase's time, and starts this one's. */
+extern void progress_enter(Progress *progress, Phase phase);
+extern double progress_phase_seconds(const Progress *progress, Phase phase);
+
+extern void progress_begin_round(Progress *progress);
+extern void progress_count_index_round(Progress *progress);
+extern int progress_index_rounds(const Progress *progress);
 
 #endif

@@ -12,11 +12,22 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/spin.h"
 
 #include "vacuum/run/ranges.h"
 
+#define MAX_BATCH_SIZE 256
+
 /* A small table is still cut finely enough for all processes to end together. */
 #define BATCHES_PER_SEAT 16
+
+struct Ranges
+{
+	int seats;
+	uint32 batch_size;
+	slock_t mutex; /* protects the ranges during a phase */
+	Range of[FLEXIBLE_ARRAY_MEMBER];
+};
 
 static uint32
 length(const Range *range)
@@ -24,95 +35,81 @@ length(const Range *range)
 	return range->end - range->next;
 }
 
-static void
-set_batch_size(VacuumShared *shared, uint32 count)
+Size
+ranges_size(int seats)
 {
-	uint32 size = shared->seat_count == 1 ? count : count / (shared->seat_count * BATCHES_PER_SEAT);
-
-	shared->batch_size = Max(Min(size, MAX_BATCH_SIZE), 1);
+	return offsetof(Ranges, of) + seats * sizeof(Range);
 }
 
-/* Between phases. */
 void
-ranges_start(Vacuum *vacuum, uint32 count)
+ranges_init(Ranges *ranges, int seats)
 {
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		vacuum->seats[seat].range = (Range){0, seat == 0 ? count : 0};
-	set_batch_size(vacuum->shared, count);
+	memset(ranges, 0, ranges_size(seats));
+	ranges->seats = seats;
+	SpinLockInit(&ranges->mutex);
+}
+
+void
+ranges_start(Ranges *ranges, uint32 count)
+{
+	uint32 size = ranges->seats == 1 ? count : count / (ranges->seats * BATCHES_PER_SEAT);
+
+	Assert(!ranges_remain(ranges));
+	ranges->of[0] = (Range){0, count};
+	ranges->batch_size = Max(Min(size, MAX_BATCH_SIZE), 1);
 }
 
 static void
-steal(Vacuum *vacuum, Range *own)
+steal(Ranges *ranges, Range *own)
 {
 	Range *longest = own;
 	uint32 share;
 
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		if (length(&vacuum->seats[seat].range) > length(longest))
-			longest = &vacuum->seats[seat].range;
+	for (int seat = 0; seat < ranges->seats; seat++)
+		if (length(&ranges->of[seat]) > length(longest))
+			longest = &ranges->of[seat];
 
 	share = length(longest);
-	if (share > vacuum->shared->batch_size)
+	if (share > ranges->batch_size)
 		share /= 2;
 	*own = (Range){longest->end - share, longest->end};
 	longest->end -= share;
 }
 
-/* Returns false when nothing is left. */
 bool
-ranges_claim(Vacuum *vacuum, Range *batch)
+ranges_claim(Ranges *ranges, int seat, Range *batch)
 {
-	VacuumShared *shared = vacuum->shared;
-	Range *own = &vacuum->seat->range;
+	Range *own = &ranges->of[seat];
 
+	Assert(seat < ranges->seats && length(batch) == 0);
 	CHECK_FOR_INTERRUPTS();
 
-	SpinLockAcquire(&shared->mutex);
+	SpinLockAcquire(&ranges->mutex);
 	if (length(own) == 0)
-		steal(vacuum, own);
+		steal(ranges, own);
 	batch->next = own->next;
-	own->next += Min(length(own), shared->batch_size);
+	own->next += Min(length(own), ranges->batch_size);
 	batch->end = own->next;
-	SpinLockRelease(&shared->mutex);
+	SpinLockRelease(&ranges->mutex);
 
 	return length(batch) > 0;
 }
 
-/* Returns the rest of the last batch.  Others only shorten our range's end, so it still adjoins. */
+/* Other processes shorten our range only at its end, so the batch still adjoins its start. */
 void
-ranges_put_back(Vacuum *vacuum, const Range *batch)
+ranges_put_back(Ranges *ranges, int seat, const Range *batch)
 {
-	SpinLockAcquire(&vacuum->shared->mutex);
-	vacuum->seat->range.next -= length(batch);
-	SpinLockRelease(&vacuum->shared->mutex);
+	Assert(length(batch) == 0 || batch->end == ranges->of[seat].next);
+	SpinLockAcquire(&ranges->mutex);
+	ranges->of[seat].next -= length(batch);
+	SpinLockRelease(&ranges->mutex);
 }
 
-/* Between phases. */
 bool
-ranges_remain(const Vacuum *vacuum)
+ranges_remain(const Ranges *ranges)
 {
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		if (length(&vacuum->seats[seat].range) > 0)
+	for (int seat = 0; seat < ranges->seats; seat++)
+		if (length(&ranges->of[seat]) > 0)
 			return true;
 	return false;
-}
-
-/* Sets an unfinished scan aside while the ranges serve another phase. */
-Range *
-ranges_save(const Vacuum *vacuum)
-{
-	Range *saved = palloc(vacuum->shared->seat_count * sizeof(Range));
-
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		saved[seat] = vacuum->seats[seat].range;
-	return saved;
-}
-
-void
-ranges_restore(Vacuum *vacuum, Range *saved, uint32 count)
-{
-	for (int seat = 0; seat < vacuum->shared->seat_count; seat++)
-		vacuum->seats[seat].range = saved[seat];
-	set_batch_size(vacuum->shared, count);
-	pfree(saved);
 }

@@ -1,0 +1,122 @@
+/*
+ * throttle.c
+ *	  Tells each of a group of processes how long to pause, and under which wait event.
+ *
+ * The files of this folder know nothing of what the processes are working on:
+ *
+ *	throttle.c		all limits together, and lifting them
+ *	cost.c			the cost delay
+ *	brake.c			limits on the WAL rate and on standbys' lag
+ *	index_brake.c	making the server's index code obey those limits
+ *	write_behind.c	getting WAL to the disk early
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "compat/vacuum.h"
+#include "throttle/throttle.h"
+#include "throttle/write_behind.h"
+
+void
+throttle_init_shared(ThrottleShared *shared)
+{
+	cost_init_shared(&shared->budget);
+	pg_atomic_init_u32(&shared->sharers, 0);
+	pg_atomic_init_u32(&shared->is_lifted, false);
+	brake_recall(&shared->brake);
+}
+
+void
+throttle_attach(Throttle *throttle, ThrottleShared *shared, int64 *paused_microseconds)
+{
+	*throttle = (Throttle){.shared = shared, .paused_microseconds = paused_microseconds};
+}
+
+void
+throttle_begin(Throttle *throttle)
+{
+	cost_begin();
+	throttle_take_share(throttle);
+	write_behind_begin();
+	throttle->brake = brake_create(&throttle->shared->brake);
+}
+
+void
+throttle_end(void)
+{
+	cost_end();
+}
+
+void
+throttle_set_budget(Throttle *throttle, CostBudget budget)
+{
+	cost_publish(&throttle->shared->budget, budget);
+}
+
+void
+throttle_join(Throttle *throttle)
+{
+	pg_atomic_fetch_add_u32(&throttle->shared->sharers, 1);
+}
+
+void
+throttle_leave(Throttle *throttle)
+{
+	Assert(pg_atomic_read_u32(&throttle->shared->sharers) > 0);
+	pg_atomic_fetch_sub_u32(&throttle->shared->sharers, 1);
+}
+
+void
+throttle_take_share(Throttle *throttle)
+{
+	ThrottleShared *shared = throttle->shared;
+
+	cost_take_share(cost_read(&shared->budget), pg_atomic_read_u32(&shared->sharers));
+	VacuumCostActive &= !throttle_is_lifted(throttle);
+}
+
+void
+throttle_lift(Throttle *throttle)
+{
+	pg_atomic_write_u32(&throttle->shared->is_lifted, true);
+	VacuumCostActive = false;
+	throttle->brake = NULL;
+}
+
+/* The server sleeps for the cost delay itself, so that it is reported as stock's is. */
+void
+throttle_pay_cost(void)
+{
+	Assert(InterruptHoldoffCount == 0);
+	write_behind_poll();
+	compat_vacuum_delay_point();
+}
+
+long
+throttle_pause(Throttle *throttle, uint32 *wait_event)
+{
+	return throttle->brake != NULL ? brake_pause(throttle->brake, wait_event) : 0;
+}
+
+void
+throttle_charge_rest(Throttle *throttle)
+{
+	if (throttle->brake != NULL)
+		brake_charge_rest(throttle->brake);
+}
+
+void
+throttle_remember(Throttle *throttle)
+{
+	if (throttle->brake != NULL)
+		brake_remember(throttle->brake);
+}
+
+void
+throttle_inherit(Throttle *throttle, int unpaid_cost, uint64 paid_wal_bytes)
+{
+	VacuumCostBalance += unpaid_cost;
+	if (throttle->brake != NULL)
+		brake_exempt(throttle->brake, paid_wal_bytes);
+}

@@ -1,0 +1,69 @@
+/*
+ * throttle.h
+ *	  Tells each of a group of processes how long to pause, and under which wait event.
+ */
+#ifndef UPKEEP_THROTTLE_H
+#define UPKEEP_THROTTLE_H
+
+#include "throttle/brake.h"
+#include "throttle/cost.h"
+
+typedef struct ThrottleShared
+{
+	CostShared budget;
+	pg_atomic_uint32 sharers; /* the processes that are spending the budget */
+	pg_atomic_uint32 is_lifted;
+	BrakeShared brake;
+} ThrottleShared;
+
+/* One process's throttle.  Only the files of this folder touch its fields. */
+typedef struct Throttle
+{
+	ThrottleShared *shared;
+	Brake *brake; /* NULL if no limit on WAL applies */
+	int64 *paused_microseconds;
+} Throttle;
+
+extern void throttle_init_shared(ThrottleShared *shared);
+extern void throttle_attach(Throttle *throttle, ThrottleShared *shared, int64 *paused_microseconds);
+
+/* The second must also run after an error, or the session's later reads would be charged. */
+extern void throttle_begin(Throttle *throttle);
+extern void throttle_end(void);
+
+/* The cost budget is divided among the processes that have joined and not left. */
+extern void throttle_set_budget(Throttle *throttle, CostBudget budget);
+extern void throttle_join(Throttle *throttle);
+extern void throttle_leave(Throttle *throttle);
+extern void throttle_take_share(Throttle *throttle);
+
+/* Ends every limit for good.  Each process calls this when it learns of the cause. */
+extern void throttle_lift(Throttle *throttle);
+
+/* Sleeps if the cost delay is due.  No buffer lock may be held. */
+extern void throttle_pay_cost(void);
+
+/* Returns the milliseconds to sleep before asking again, or 0 to go on. */
+extern long throttle_pause(Throttle *throttle, uint32 *wait_event);
+
+/* At the end: charges whatever is left, however little, and then keeps the brake's state. */
+extern void throttle_charge_rest(Throttle *throttle);
+extern void throttle_remember(Throttle *throttle);
+
+/* Takes over the balance of a process that has gone, and whose WAL now counts as ours. */
+extern void throttle_inherit(Throttle *throttle, int unpaid_cost, uint64 paid_wal_bytes);
+
+/* These two are safe in a signal handler. */
+static inline bool
+throttle_is_lifted(const Throttle *throttle)
+{
+	return pg_atomic_read_u32(&throttle->shared->is_lifted);
+}
+
+static inline void
+throttle_count_pause(Throttle *throttle, int64 microseconds)
+{
+	*throttle->paused_microseconds += microseconds;
+}
+
+#endif

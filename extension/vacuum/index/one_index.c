@@ -1,0 +1,128 @@
+/*
+ * one_index.c
+ *	  Has the access method vacuum or clean up one index, in this process.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/rel.h"
+
+#include "observer.h"
+#include "throttle/index_brake.h"
+#include "throttle/write_behind.h"
+#include "vacuum/index/assist.h"
+#include "vacuum/index/methods.h"
+#include "vacuum/index/one_index.h"
+
+/* This makes about one check for each index page. */
+#define LOOKUPS_BETWEEN_CHECKS 256
+
+/* One call of the access method. */
+typedef struct IndexCall
+{
+	IndexWork *work;
+	IndexJob *job;
+	IndexVacuumInfo info;
+	IndexBulkDeleteResult *result; /* the earlier one, and then the new one */
+	DeadItemsLookup lookup;
+	int until_check;
+} IndexCall;
+
+static bool
+is_dead(ItemPointer tid, void *state)
+{
+	IndexCall *call = state;
+	Process *process = call->work->process;
+
+	if (--call->until_check <= 0)
+	{
+		if (!assist_report_position(call->work, call->job))
+			write_behind_poll();
+
+		/* While the brake is on, every page pays a pause, however few keys it has. */
+		call->until_check = tick_within_index(&process->tick) ? 1 : LOOKUPS_BETWEEN_CHECKS;
+	}
+
+	/* The failsafe cannot stop the scan, but it can spare it its writes: nothing will be freed. */
+	return !failsafe_is_active(&process->failsafe) && dead_items_contain(tid, &call->lookup);
+}
+
+static void
+delete_entries(void *argument)
+{
+	IndexCall *call = argument;
+	IndexBulkDeleteResult *earlier = call->result;
+
+	/*
+	 * Entries that reached a pending list since the last round may be dead by now, and
+	 * would outlive their line pointers.  So the list is emptied in every round.
+	 */
+	bool starts_afresh = method_of(call->info.index)->has_pending_list && earlier != NULL;
+
+	dead_items_begin_lookup(call->work->process->dead_items, &call->lookup);
+	assist_prepare(&call->info);
+	call->result = index_bulk_delete(&call->info, starts_afresh ? NULL : earlier, is_dead, call);
+	assist_withdraw(call->work, call->job);
+
+	if (starts_afresh)
+	{
+		call->result->tuples_removed += earlier->tuples_removed;
+		call->result->pages_newly_deleted += earlier->pages_newly_deleted;
+		call->result->pages_deleted += earlier->pages_deleted;
+	}
+}
+
+static void
+clean_up(void *argument)
+{
+	IndexCall *call = argument;
+
+	call->result = vac_cleanup_one_index(&call->info, call->result);
+}
+
+static IndexVacuumInfo
+describe(const IndexWork *work, Relation index)
+{
+	const HeapCount *heap = &work->shared->heap;
+
+	return (IndexVacuumInfo){
+		.index = index,
+		.heaprel = work->process->table,
+		.estimated_count =
+			heap->is_estimate || (heap->is_sampled && method_of(index)->caps_count_at_heap),
+		.message_level = DEBUG2,
+		.num_heap_tuples = heap->tuples,
+		.strategy = process_ring(work->process),
+	};
+}
+
+void
+one_index_process(IndexWork *work, int number)
+{
+	Process *process = work->process;
+	IndexJob *job = &work->shared->jobs[number];
+	Relation index = work->indexes[number];
+	IndexCall call = {work, job, describe(work, index), job->has_result ? &job->result : NULL};
+
+	Assert(!job->done && !job->on_offer);
+	Assert(!job->is_private || process_is_leader(process));
+	if (job->is_private)
+		call.result = work->private_results[number];
+
+	process->position.index_name = pstrdup(RelationGetRelationName(index));
+	observe("index", number);
+	index_brake_run(&process->throttle, method_of(index)->has_pending_list,
+					work->shared->is_cleanup ? clean_up : delete_entries, &call);
+	process->position.index_name = NULL;
+
+	if (job->is_private)
+		work->private_results[number] = call.result;
+	job->has_result = call.result != NULL;
+	if (call.result != NULL && call.result != &job->result)
+		job->result = *call.result;
+	job->done = true;
+
+	process->tally->of[PROCESSED_INDEXES]++;
+	tick_check(&process->tick);
+	tick_between_pages(&process->tick);
+}
