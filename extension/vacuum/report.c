@@ -277,7 +277,7 @@ report_end(const Report *report, const Parts *parts, const Outcome *outcome, Eng
 	int log_after = report->params->COMPAT_LOG_MIN_DURATION;
 	int level = process->terms->verbose ? INFO : LOG;
 	Figures figures = {process, process->terms, &parts->indexes, outcome,
-					   tallies_total(process->tallies)};
+					   .total = tallies_total(process->tallies)};
 	StringInfoData text;
 
 	figures.seconds = (double) (GetCurrentTimestamp() - report->started) / USECS_PER_SEC;

@@ -13,13 +13,13 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "storage/lwlock.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "vacuum/run/nap.h"
 #include "vacuum/truncate.h"
+#include "xid_limits.h"
 
 /* These are the times for which stock waits. */
 #define LOCK_ATTEMPTS 100
@@ -41,15 +41,7 @@ message_level(const Process *process)
 static bool
 xids_are_available(void)
 {
-	TransactionId next;
-	TransactionId stop;
-
-	LWLockAcquire(XidGenLock, LW_SHARED);
-	next = XidFromFullTransactionId(TransamVariables->nextXid);
-	stop = TransamVariables->xidStopLimit;
-	LWLockRelease(XidGenLock);
-
-	return (int32) (stop - next) > XID_SAFETY_MARGIN;
+	return xid_limits_remaining(xid_limits_read()) > XID_SAFETY_MARGIN;
 }
 
 /* Even a dead line pointer keeps a page, since an index may still refer to it. */

@@ -158,9 +158,9 @@ count_rows(void *argument)
 	Count *count = argument;
 	CleanPages *clean = count->clean;
 
-	count->pickers[false] = (Picker){&clean->others, clean->plan.stride};
-	count->pickers[true] =
-		clean->plan.counts_gaps ? (Picker){&clean->gaps, 1} : count->pickers[false];
+	count->pickers[false] = (Picker){.sample = &clean->others, .stride = clean->plan.stride};
+	count->pickers[true] = clean->plan.counts_gaps ? (Picker){.sample = &clean->gaps, .stride = 1} :
+													 count->pickers[false];
 	pick_in_stride(&count->pickers[false], 0);
 	pick_in_stride(&count->pickers[true], 0);
 	reader_run(&count->source);

@@ -137,7 +137,8 @@ indexes_drop_noted_items(IndexWork *work)
 {
 	Process *process = work->process;
 
-	run_phase(work, PHASE_INDEXES, (HeapCount){process->table->rd_rel->reltuples, true});
+	run_phase(work, PHASE_INDEXES,
+			  (HeapCount){.tuples = process->table->rd_rel->reltuples, .is_estimate = true});
 	work->rounds++;
 	progress_count_index_round(process->progress);
 

@@ -19,7 +19,7 @@
 /* clang-format off */
 static const IndexMethod methods[] = {
 	{BTREE_AM_OID,  .caps_count_at_heap = true, .reports_position = true},
-	{HASH_AM_OID},
+	{HASH_AM_OID,   .caps_count_at_heap = false},
 	{GIST_AM_OID,   .caps_count_at_heap = true},
 	{SPGIST_AM_OID, .caps_count_at_heap = true},
 	{GIN_AM_OID,    .has_pending_list = true},
@@ -30,7 +30,7 @@ static const IndexMethod methods[] = {
 const IndexMethod *
 method_of(Relation index)
 {
-	static const IndexMethod unknown = {InvalidOid};
+	static const IndexMethod unknown = {0};
 
 	for (size_t i = 0; i < lengthof(methods); i++)
 		if (methods[i].oid == index->rd_rel->relam)

@@ -102,7 +102,8 @@ one_index_process(IndexWork *work, int number)
 	Process *process = work->process;
 	IndexJob *job = &work->shared->jobs[number];
 	Relation index = work->indexes[number];
-	IndexCall call = {work, job, describe(work, index), job->has_result ? &job->result : NULL};
+	IndexCall call = {work, job, describe(work, index),
+					  .result = job->has_result ? &job->result : NULL};
 
 	Assert(!job->done && !job->on_offer);
 	Assert(!job->is_private || process_is_leader(process));
