@@ -13,6 +13,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from psycopg import pq
+from psycopg.conninfo import make_conninfo
+
 from harness.installation import Installation, exclusively, scratch_directory, state_directory
 from harness.session import Session, wait_for
 
@@ -123,10 +126,18 @@ class Cluster:
         return self
 
     def wait_until_ready(self, timeout: float = 120) -> None:
+        address = make_conninfo(
+            host=str(self.directory),
+            port=5432,
+            user="postgres",
+            dbname="postgres",
+            connect_timeout=3,
+        )
+
         def accepts_connections() -> bool:
             if not self.running():
                 raise RuntimeError(f"the server exited:\n{self.log()[-4000:]}")
-            return self.run("pg_isready", check=False).returncode == 0
+            return pq.PGconn.ping(address.encode()) == pq.Ping.OK
 
         wait_for(accepts_connections, "the server to start", timeout)
 
