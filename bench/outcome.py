@@ -51,7 +51,9 @@ def live_rows(session: Session) -> int:
         for (keys,) in session.rows(INDEX_KEYS, table):
             scan = f"SELECT {keys} FROM {table} ORDER BY {keys}"
             if (entries := session.value(f"SELECT count(*) FROM ({scan}) s")) != rows:
-                raise RuntimeError(f"{table} has {rows} rows, but its index on {keys} {entries}")
+                raise RuntimeError(
+                    f"{table} has {rows} rows, but its index on {keys} has {entries}"
+                )
         total += rows
     return total
 
