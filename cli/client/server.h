@@ -61,7 +61,6 @@ typedef struct Server
 	int block_size;
 	int64 freeze_max_age;
 	int64 multixact_freeze_max_age;
-
 } Server;
 
 /* These check that they have reached the first connection's server.  The OID may be InvalidOid. */

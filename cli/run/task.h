@@ -38,8 +38,7 @@ typedef struct Task
 	Verb verb;
 	const char *options; /* for the parentheses, separated by commas */
 	const char *target;
-	int64 pages; /* that it will have to process */
-
+	int64 pages;		/* that it will have to process */
 	int useful_workers; /* or UNKNOWN if the statement takes no PARALLEL */
 	bool runs_alone;
 	bool keeps_its_turn; /* it waits for its lock, and is not postponed */

@@ -12,7 +12,6 @@ typedef struct GivenName
 	const char *text;		/* as in SQL */
 	const char *whole_list; /* if it came in a list, all of that; otherwise NULL */
 	WordList columns;		/* of a table, as in SQL */
-
 } GivenName;
 
 typedef struct GivenNames

@@ -59,6 +59,36 @@ def test_writes_return_without_an_xid_or_a_restart(site):
     assert table_statements(site.run("rescue", "-e")) == []
 
 
+def test_a_part_that_one_round_leaves_out_is_vacuumed_in_a_later_one(site):
+    for table in ("old_heap", "old_toast"):
+        site.sql(
+            f"CREATE TABLE {table} (a text)",
+            f"INSERT INTO {table} SELECT b FROM ({ROWS}) s",
+            f"ALTER TABLE {table} ALTER a SET STORAGE EXTERNAL",
+            f"INSERT INTO {table} SELECT repeat('x', 3000000)",
+        )
+    toast = site.value(
+        "SELECT reltoastrelid::regclass::text FROM pg_class WHERE relname = 'old_heap'"
+    )
+    site.set_age(500_000_000)
+    site.sql(f"VACUUM FREEZE {toast}", "VACUUM (FREEZE, PROCESS_TOAST false) old_toast")
+    site.reach_limit()
+
+    statements = table_statements(site.run("rescue", "-e"))
+
+    def parts_left_out(table):
+        named = [each for each in statements if each.endswith(f"public.{table}")]
+        return [re.findall(r"PROCESS_(\w+) false", each) for each in named]
+
+    if site.major >= 16:
+        assert parts_left_out("old_heap") == [["TOAST"], ["MAIN"]]
+        assert parts_left_out("old_toast") == [["MAIN"], ["TOAST"]]
+    else:
+        assert parts_left_out("old_heap") == [["TOAST"], []]
+        assert parts_left_out("old_toast") == [[]]
+    assert site.cluster_age() < SAFE_AGE
+
+
 def test_oldest_first_and_writes_return_before_the_rest(site):
     site.sql("CREATE TABLE oldest AS SELECT 1 a")
     burn(site)
