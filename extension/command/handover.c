@@ -32,6 +32,7 @@
 #include "command/table.h"
 #include "compat/command.h"
 #include "settings.h"
+#include "throttle/cost.h"
 
 /* This is generous: the server has locked only a table and perhaps its TOAST table. */
 #define MOST_LOCKED_TABLES 8
@@ -161,7 +162,7 @@ vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessSt
 	table_run_engine(table, &statement->options, NULL);
 
 	/* The engine has switched the cost delay off, and the rest of the statement needs it. */
-	VacuumUpdateCosts();
+	cost_restore();
 }
 
 /*

@@ -23,13 +23,6 @@ compat_string_check_hook(const char *name)
 	return &((struct config_string *) setting)->check_hook;
 }
 
-/* A vacuum that takes at least this long is logged.  With -1, none is. */
-static inline void
-compat_set_vacuum_log_duration(VacuumParams *params, int milliseconds)
-{
-	params->log_min_duration = milliseconds;
-}
-
 /* The server's vacuum() then logs no ANALYZE.  This takes parameters that ask for nothing else. */
 static inline void
 compat_silence_analyze(VacuumParams *params)

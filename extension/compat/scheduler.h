@@ -8,14 +8,6 @@
 #include "catalog/pg_class.h"
 #include "postmaster/autovacuum.h"
 #include "utils/rel.h"
-#include "utils/wait_event.h"
-
-/* Whether a process that reports this wait event is waiting for others to unpin a buffer. */
-static inline bool
-compat_is_wait_for_pin(uint32 wait_event)
-{
-	return wait_event == WAIT_EVENT_BUFFER_PIN;
-}
 
 /* The table's log_autovacuum_min_duration, or the server's.  The options may be NULL. */
 static inline int

@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "compat/scheduler.h"
+#include "compat/vacuum.h"
 #include "scheduler/blocking.h"
 #include "scheduler/roles.h"
 #include "scheduler/state.h"
@@ -106,7 +106,7 @@ blocking_is_stalled(pid_t worker)
 		uint32 event = process->wait_event_info;
 
 		if ((process == leader || process->lockGroupLeader == leader) &&
-			(event == (PG_WAIT_LOCK | LOCKTAG_RELATION) || compat_is_wait_for_pin(event)))
+			(event == (PG_WAIT_LOCK | LOCKTAG_RELATION) || event == COMPAT_WAIT_EVENT_BUFFER_PIN))
 			return true;
 	}
 	return false;

@@ -7,12 +7,9 @@
  */
 #include "postgres.h"
 
-#include <math.h>
 #include <time.h>
 
-#include "miscadmin.h"
 #include "pgtime.h"
-#include "port/atomics.h"
 #include "postmaster/autovacuum.h"
 
 #include "scheduler/budget.h"
@@ -21,20 +18,13 @@
 #include "scheduler/slots.h"
 
 /* The share of each slot's job. */
-static struct
-{
-	pg_atomic_uint32 delay_microseconds;
-	pg_atomic_uint32 limit;
-} *shares;
+static CostShared *shares;
 
 static void
 initialize_shares(void)
 {
 	for (int i = 0; i < SLOTS; i++)
-	{
-		pg_atomic_init_u32(&shares[i].delay_microseconds, 0);
-		pg_atomic_init_u32(&shares[i].limit, 0);
-	}
+		cost_init_shared(&shares[i]);
 }
 
 const SharedPart budget_part = {SLOTS * sizeof(*shares), (void **) &shares, initialize_shares};
@@ -50,7 +40,7 @@ override(CostBudget general, CostBudget specific)
 static CostBudget
 whole_budget(void)
 {
-	return override((CostBudget){VacuumCostDelay, VacuumCostLimit},
+	return override(cost_from_settings(),
 					(CostBudget){autovacuum_vac_cost_delay, autovacuum_vac_cost_limit});
 }
 
@@ -88,9 +78,9 @@ budget_divide(void)
 
 		if (shares_budget(slots_get(i)))
 			share.limit = Max(whole.limit / Max(sharers, 1), 1);
-		pg_atomic_write_u32(&shares[i].limit, share.limit);
-		pg_atomic_write_u32(&shares[i].delay_microseconds,
-							quiet ? 0 : (uint32) ceil(share.delay * 1000));
+		if (quiet)
+			share.delay = 0;
+		cost_publish(&shares[i], share);
 	}
 	state_unlock();
 }
@@ -99,8 +89,7 @@ CostBudget
 budget_of(int slot_number)
 {
 	Assert(slot_number >= FIRST_JOB_SLOT && slot_number < SLOTS);
-	return (CostBudget){pg_atomic_read_u32(&shares[slot_number].delay_microseconds) / 1000.0,
-						(int) pg_atomic_read_u32(&shares[slot_number].limit)};
+	return cost_read(&shares[slot_number]);
 }
 
 /* More jobs may start meanwhile, so it gets no more than its share when all workers are busy. */

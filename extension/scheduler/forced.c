@@ -14,6 +14,7 @@
 #include "utils/guc.h"
 
 #include "scheduler/forced.h"
+#include "scheduler/policy.h"
 #include "scheduler/settings.h"
 #include "scheduler/state.h"
 

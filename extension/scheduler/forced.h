@@ -5,7 +5,7 @@
 #ifndef UPKEEP_SCHEDULER_FORCED_H
 #define UPKEEP_SCHEDULER_FORCED_H
 
-#include "scheduler/policy.h"
+#include "throttle/cost.h"
 
 /* Every process calls this before it connects. */
 extern void forced_at_start(void);

@@ -19,7 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "command/maintain.h"
-#include "compat/command.h"
+#include "compat/vacuum.h"
 #include "horizon/horizon.h"
 #include "scheduler/budget.h"
 #include "scheduler/facts.h"
@@ -110,7 +110,7 @@ vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *setti
 	forced_for_vacuum();
 	maintenance.engine_only = true;
 	options->params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
-	compat_set_vacuum_log_duration(&options->params, settings->log_min_duration);
+	options->params.COMPAT_LOG_MIN_DURATION = settings->log_min_duration;
 	if (!scheduler_truncate)
 		options->params.truncate = VACOPTVALUE_DISABLED;
 	set_freeze_ages(&options->params, settings, against_wraparound);

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "storage/block.h"
 
-#include "vacuum/engine.h"
+#include "throttle/cost.h"
 
 typedef enum Reason
 {

@@ -8,7 +8,7 @@ MUTATIONS = [
              "|= PROC_IN_VACUUM", "|= 0",
              "test_workers_use_the_leaders_cutoffs"),
     Mutation("the cost delay stays off after a handover", "command/handover.c",
-             "VacuumUpdateCosts();", "",
+             "cost_restore();", "",
              "test_the_cost_delay_goes_on_after_the_engines_table"),
     Mutation("a diversion outlives its transaction", "command/handover.c",
              "end_diversion(event == XACT_EVENT_PRE_COMMIT);", "",
