@@ -26,7 +26,8 @@ numbers_out(const double *numbers, int count)
 
 	for (int i = 0; i < count; i++)
 		elements[i] = Float8GetDatum(numbers[i]);
-	return PointerGetDatum(construct_array_builtin(elements, count, FLOAT8OID));
+	return PointerGetDatum(construct_array(elements, count, FLOAT8OID, sizeof(float8),
+										   FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }
 
 #define NUMBERS(...)                                                                               \
