@@ -294,7 +294,7 @@ def test_standby_cursor_survives_work_that_moves_no_tuple(pair, work):
     assert len(reader.rows("FETCH ALL FROM c")) == 900
 
 
-def test_conflict_horizon_covers_the_workers_and_whole_chains(pair):
+def test_conflict_xid_covers_the_workers_and_whole_chains(pair):
     db, standby = pair
     db.run("CREATE TABLE t (id int, v int) WITH (fillfactor = 10)", "CREATE INDEX ON t (id)")
     db.run("INSERT INTO t SELECT g, 0 FROM generate_series(1, 22000) g")
@@ -312,7 +312,7 @@ def test_conflict_horizon_covers_the_workers_and_whole_chains(pair):
     assert paused.report["deferred"] == 2
 
 
-def test_each_round_logs_its_own_horizon(pair):
+def test_each_round_logs_its_own_conflict_xid(pair):
     db, standby = pair
     db.run(
         "CREATE TABLE t (id int) WITH (fillfactor = 10)",
@@ -341,7 +341,7 @@ def test_each_round_logs_its_own_horizon(pair):
     assert proof(session, running.result())["rounds"] == 2
 
 
-def test_unlogged_table_logs_no_horizon(pair):
+def test_unlogged_table_logs_no_conflict_xid(pair):
     db, standby = pair
     half_deleted(db)
     db.run("ALTER TABLE t SET UNLOGGED", "DELETE FROM t WHERE id % 4 = 1", "CHECKPOINT")
