@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "port/pg_bitutils.h"
 
+#include "engine_facts.h"
 #include "vacuum/run/plan.h"
 
 /* Stock's limits on eager freezing, index bypass and truncation. */
@@ -37,13 +38,6 @@
 
 /* A process pins up to a dozen buffers, and most of the pool must stay free for other sessions. */
 #define BUFFERS_PER_PROCESS 64
-
-/*
- * Reusing a dirty buffer forces its WAL to be flushed.  Going once round a ring of this
- * size writes about one WAL segment, and the server flushes each full segment anyway.
- */
-#define RING_KILOBYTES_PER_PROCESS (16 * 1024)
-#define RING_SHARE_DIVISOR 8
 
 /*
  * A read stream may pin half of a ring, which for a ring of one buffer is none.  In
