@@ -1,6 +1,7 @@
 """Which pages are read, by how many processes, and through how much of the cache."""
 
 import os
+from pathlib import Path
 
 import pytest
 from engine.kit import Database, assert_sound, vacuum
@@ -29,25 +30,60 @@ def test_changes_are_found_anywhere_in_a_long_map(db):
         assert (report["removed"], report["scanned"]) == (len(blocks), len(blocks) + 1)
 
 
-def test_short_gaps_are_bridged_on_cold_data(own_db):
-    db = own_db()
-    db.run("CREATE UNLOGGED TABLE t (id int, pad text) WITH (fillfactor = 10)")
-    db.run("INSERT INTO t SELECT g, repeat('x', 500) FROM generate_series(1, 12000) g")
-    db.run("VACUUM t", "DELETE FROM t WHERE id % 4 = 0")
+def restart_cold(db):
+    """Restarts the server, and takes the table out of the kernel's cache."""
     file = db.cluster.data / db.value("SELECT pg_relation_filepath('t')")
     db.cluster.restart()
     with file.open("rb") as opened:
         os.fsync(opened.fileno())
         os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         try:
-            os.preadv(opened.fileno(), [bytearray(1)], 11999 * 8192, os.RWF_NOWAIT)
+            os.preadv(opened.fileno(), [bytearray(1)], file.stat().st_size - 1, os.RWF_NOWAIT)
             pytest.skip("this file system keeps files in memory")
         except BlockingIOError:
             pass
         except OSError:
             pytest.skip("this file system cannot tell what is cached")
+    return Database(db.cluster)
 
-    report = vacuum(Database(db.cluster).engine(0, random_page_cost=1))
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_only_cold_data_is_left_to_the_servers_io_workers(own_db, cold):
+    db = own_db()
+    if db.value("SELECT current_setting('io_method', true)") != "worker":
+        pytest.skip("this server has no I/O workers")
+    db.wide_table(26 * 2000, "VACUUM t")
+    if cold:
+        restart_cold(db)
+    else:
+        db.cluster.restart()
+    db = Database(db.cluster)
+    session = db.engine(0)
+
+    def pages_read_by_workers():
+        pids = db.rows("SELECT pid FROM pg_stat_activity WHERE backend_type = 'io worker'")
+        try:
+            counts = [Path(f"/proc/{pid}/io").read_text().split()[1] for (pid,) in pids]
+        except OSError:
+            pytest.skip("this system does not show what a process has read")
+        return sum(map(int, counts)) // 8192
+
+    before = pages_read_by_workers()
+    report = vacuum(session, "DISABLE_PAGE_SKIPPING")
+    assert report["scanned"] == 2000 <= report["reads"]
+    handed_over = pages_read_by_workers() - before
+    assert handed_over > 1000 if cold else handed_over < 100
+    assert session.value(
+        "SELECT setting = boot_val FROM pg_settings WHERE name = 'maintenance_io_concurrency'"
+    )
+
+
+def test_short_gaps_are_bridged_on_cold_data(own_db):
+    db = own_db()
+    db.run("CREATE UNLOGGED TABLE t (id int, pad text) WITH (fillfactor = 10)")
+    db.run("INSERT INTO t SELECT g, repeat('x', 500) FROM generate_series(1, 12000) g")
+    db.run("VACUUM t", "DELETE FROM t WHERE id % 4 = 0")
+    report = vacuum(restart_cold(db).engine(0, random_page_cost=1))
     assert report["scanned"] == 3000
     assert report["bridged"] > 5000
     assert report["reads"] - report["sampled"] < 3100

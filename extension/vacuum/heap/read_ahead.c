@@ -12,8 +12,6 @@
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
-
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "storage/smgr.h"
@@ -21,6 +19,7 @@
 #include "utils/spccache.h"
 
 #include "vacuum/run/plan.h"
+#include "vacuum/run/stream.h"
 #include "vacuum/heap/read_ahead.h"
 
 #define PAGES_BEFORE_FIRST_PROBE 8
@@ -40,19 +39,11 @@ read_ahead_begin(ReadAhead *ahead, Relation table, int64 *bridged_pages)
 	};
 }
 
-static long
-blocks_read_from_disk(void)
-{
-	struct rusage usage;
-
-	return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_inblock : 0;
-}
-
 static void
 probe(ReadAhead *ahead, BlockNumber block)
 {
 	Oid tablespace = ahead->table->rd_rel->reltablespace;
-	long before = blocks_read_from_disk();
+	long before = stream_disk_input();
 	double random_cost;
 	double sequential_cost;
 
@@ -62,7 +53,7 @@ probe(ReadAhead *ahead, BlockNumber block)
 		return;
 
 	(void) PrefetchBuffer(ahead->table, MAIN_FORKNUM, block);
-	if (blocks_read_from_disk() == before)
+	if (stream_disk_input() == before)
 	{
 		ahead->cold_for = Max(ahead->cold_for - 1, 0);
 		return;

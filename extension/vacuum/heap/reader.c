@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "storage/bufmgr.h"
-#include "storage/read_stream.h"
 
 #include "vacuum/heap/read_ahead.h"
 #include "vacuum/heap/reader.h"
+#include "vacuum/run/stream.h"
 
 /* How far read-ahead runs in front of the stream, where the data is cold. */
 #define QUEUE_LENGTH 512
@@ -53,7 +53,7 @@ fill_queue(Reader *reader)
 }
 
 static BlockNumber
-next_block(ReadStream *stream, void *state, void *request)
+next_block(void *state, void *request)
 {
 	Reader *reader = state;
 	uint32 slot = reader->taken % QUEUE_LENGTH;
@@ -75,15 +75,15 @@ run_stream(Reader *reader)
 {
 	PageSource *source = reader->source;
 	Process *process = source->process;
-	ReadStream *stream =
-		read_stream_begin_relation(READ_STREAM_MAINTENANCE, process_ring(process), process->table,
-								   MAIN_FORKNUM, next_block, reader, sizeof(Request));
+	Stream stream;
 	bool any = false;
 	Buffer buffer;
 	void *data;
 
 	reader->ring = process_ring(process);
-	while (BufferIsValid(buffer = read_stream_next_buffer(stream, &data)))
+	stream_begin(&stream, (StreamRequest){process->table, reader->ring, 0, next_block, reader,
+										  sizeof(Request)});
+	while (BufferIsValid(buffer = stream_next(&stream, &data)))
 	{
 		Request request = *(Request *) data;
 
@@ -102,7 +102,7 @@ run_stream(Reader *reader)
 		/* An error from reading ahead names its own block, which is not this one. */
 		process->position.block = InvalidBlockNumber;
 	}
-	read_stream_end(stream);
+	stream_end(&stream);
 	return any;
 }
 
