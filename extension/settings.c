@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "access/xlog.h"
 #include "utils/guc.h"
 
 #include "engine_facts.h"
@@ -18,7 +19,21 @@ int upkeep_min_parallel_size = DEFAULT_MIN_PARALLEL_SIZE;
 bool upkeep_write_once = true;
 int upkeep_max_wal_rate = 0;
 int upkeep_max_replica_lag = 0;
+int upkeep_wal_compression = WAL_COMPRESSION_NONE;
 int upkeep_tables_vacuumed = 0;
+
+/* There is no "on", since the user must know which method the standbys are to understand. */
+static const struct config_enum_entry compression_methods[] = {
+	{"off", WAL_COMPRESSION_NONE, false},  {"pglz", WAL_COMPRESSION_PGLZ, false},
+#ifdef USE_LZ4
+	{"lz4", WAL_COMPRESSION_LZ4, false},
+#endif
+#ifdef USE_ZSTD
+	{"zstd", WAL_COMPRESSION_ZSTD, false},
+#endif
+	{"false", WAL_COMPRESSION_NONE, true}, {"no", WAL_COMPRESSION_NONE, true},
+	{"0", WAL_COMPRESSION_NONE, true},	   {NULL, 0, false},
+};
 
 void
 settings_define(void)
@@ -48,6 +63,12 @@ settings_define(void)
 		"Sets how much WAL a standby may have left to replay before a vacuum pauses.",
 		"Zero sets no limit.", &upkeep_max_replica_lag, 0, 0, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
 		NULL, NULL, NULL);
+
+	DefineCustomEnumVariable(
+		"pg_upkeep.wal_compression",
+		"Compresses a vacuum's page images while it waits for WAL or is held to a limit on WAL.",
+		"Every standby must have been built with the method.", &upkeep_wal_compression,
+		WAL_COMPRESSION_NONE, compression_methods, PGC_SUSET, 0, NULL, NULL, NULL);
 
 	/* A setting, unlike a function, can be read without CREATE EXTENSION. */
 	DefineCustomIntVariable(UPKEEP_TABLES_VACUUMED_SETTING,

@@ -10,6 +10,7 @@ extern int upkeep_min_parallel_size; /* blocks */
 extern bool upkeep_write_once;
 extern int upkeep_max_wal_rate;	   /* kB a second; 0 is no limit */
 extern int upkeep_max_replica_lag; /* kB; 0 is no limit */
+extern int upkeep_wal_compression; /* a WalCompression */
 extern int upkeep_tables_vacuumed; /* by the engine, in this process; read-only to SQL */
 
 extern void settings_define(void);

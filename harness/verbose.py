@@ -21,6 +21,7 @@ PATTERNS = (
     r"pg_upkeep: pages: (?P<skipped>\d+) skipped, (?P<sampled>\d+) sampled,"
     r" (?P<bridged>\d+) bridged, (?P<deferred>\d+) deferred",
     r"read ahead by idle processes: (?P<assisted>\d+)",
+    r"WAL compression: (?P<compressed>\d+) page images",
     r"pg_upkeep: ring: (?P<ring_kb>\d+) kB",
 )
 

@@ -124,6 +124,16 @@ account_for_sleep(Throttle *throttle)
 						   Min((double) VacuumCostBalance / vacuum_cost_limit, MAX_COST_DELAYS));
 }
 
+/* A sleep may also end without a tick.  The callback then finds that its pause has taken time. */
+static void
+account_for_past_sleep(Throttle *throttle)
+{
+	int64 microseconds = GetCurrentTimestamp() - Max(pause_began, cost_delay_ends);
+
+	if (microseconds >= TICK_MILLISECONDS * 1000)
+		throttle_count_pause(throttle, microseconds);
+}
+
 /*
  * Each signal wakes the process, which two kinds of wait cannot bear often.  The server
  * panics after 1,000 sleeps for one spinlock, however short they were.  And with
@@ -169,6 +179,8 @@ index_brake_poll(Throttle *throttle)
 {
 	in_callback = true;
 	pg_compiler_barrier();
+	if (pausing)
+		account_for_past_sleep(throttle);
 	end_pause(throttle);
 	throttle_take_share(throttle);
 	backoff_milliseconds = TICK_MILLISECONDS;

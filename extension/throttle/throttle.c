@@ -9,6 +9,7 @@
  *	brake.c			limits on the WAL rate and on standbys' lag
  *	index_brake.c	making the server's index code obey those limits
  *	write_behind.c	getting WAL to the disk early
+ *	compression.c	fewer bytes of WAL, while bytes are the limit
  */
 #include "postgres.h"
 
@@ -28,9 +29,9 @@ throttle_init_shared(ThrottleShared *shared)
 }
 
 void
-throttle_attach(Throttle *throttle, ThrottleShared *shared, int64 *paused_microseconds)
+throttle_attach(Throttle *throttle, ThrottleShared *shared, ThrottleCounts counts)
 {
-	*throttle = (Throttle){.shared = shared, .paused_microseconds = paused_microseconds};
+	*throttle = (Throttle){.shared = shared, .counts = counts};
 }
 
 void
@@ -39,6 +40,7 @@ throttle_begin(Throttle *throttle)
 	cost_begin();
 	throttle_take_share(throttle);
 	write_behind_begin();
+	compression_begin(&throttle->compression, throttle->counts.compressed_images);
 	throttle->brake = brake_create(&throttle->shared->brake);
 }
 
@@ -46,6 +48,7 @@ void
 throttle_end(void)
 {
 	cost_end();
+	compression_restore();
 }
 
 void
@@ -65,6 +68,7 @@ throttle_leave(Throttle *throttle)
 {
 	Assert(pg_atomic_read_u32(&throttle->shared->sharers) > 0);
 	pg_atomic_fetch_sub_u32(&throttle->shared->sharers, 1);
+	compression_stop(&throttle->compression);
 }
 
 void
@@ -84,13 +88,34 @@ throttle_lift(Throttle *throttle)
 	throttle->brake = NULL;
 }
 
+void
+throttle_tend_wal(Throttle *throttle, bool may_have_paused)
+{
+	write_behind_poll();
+	compression_poll(&throttle->compression, *throttle->counts.paused_microseconds,
+					 may_have_paused);
+}
+
+void
+throttle_note_idle(Throttle *throttle)
+{
+	compression_skip_interval(&throttle->compression);
+}
+
+void
+throttle_stop_compressing(Throttle *throttle)
+{
+	compression_stop(&throttle->compression);
+}
+
 /* The server sleeps for the cost delay itself, so that it is reported as stock's is. */
 void
-throttle_pay_cost(void)
+throttle_pay_cost(Throttle *throttle)
 {
 	Assert(InterruptHoldoffCount == 0);
-	write_behind_poll();
 	compat_vacuum_delay_point();
+	if (VacuumCostActive)
+		throttle_note_idle(throttle);
 }
 
 long

@@ -6,6 +6,7 @@
 #define UPKEEP_THROTTLE_H
 
 #include "throttle/brake.h"
+#include "throttle/compression.h"
 #include "throttle/cost.h"
 
 typedef struct ThrottleShared
@@ -16,16 +17,24 @@ typedef struct ThrottleShared
 	BrakeShared brake;
 } ThrottleShared;
 
+/* Where a process's throttle adds up what it has done. */
+typedef struct ThrottleCounts
+{
+	int64 *paused_microseconds;
+	int64 *compressed_images;
+} ThrottleCounts;
+
 /* One process's throttle.  Only the files of this folder touch its fields. */
 typedef struct Throttle
 {
 	ThrottleShared *shared;
 	Brake *brake; /* NULL if no limit on WAL applies */
-	int64 *paused_microseconds;
+	Compression compression;
+	ThrottleCounts counts;
 } Throttle;
 
 extern void throttle_init_shared(ThrottleShared *shared);
-extern void throttle_attach(Throttle *throttle, ThrottleShared *shared, int64 *paused_microseconds);
+extern void throttle_attach(Throttle *throttle, ThrottleShared *shared, ThrottleCounts counts);
 
 /* The second must also run after an error, or the session's later reads would be charged. */
 extern void throttle_begin(Throttle *throttle);
@@ -40,8 +49,17 @@ extern void throttle_take_share(Throttle *throttle);
 /* Ends every limit for good.  Each process calls this when it learns of the cause. */
 extern void throttle_lift(Throttle *throttle);
 
+/* After each page: sends WAL on its way, and decides whether to compress.  Any lock may be held. */
+extern void throttle_tend_wal(Throttle *throttle, bool may_have_paused);
+
+/* Says that the time since then was not spent waiting for WAL. */
+extern void throttle_note_idle(Throttle *throttle);
+
+/* Puts the session's wal_compression back, as it must be before workers copy the settings. */
+extern void throttle_stop_compressing(Throttle *throttle);
+
 /* Sleeps if the cost delay is due.  No buffer lock may be held. */
-extern void throttle_pay_cost(void);
+extern void throttle_pay_cost(Throttle *throttle);
 
 /* Returns the milliseconds to sleep before asking again, or 0 to go on. */
 extern long throttle_pause(Throttle *throttle, uint32 *wait_event);
@@ -63,7 +81,7 @@ throttle_is_lifted(const Throttle *throttle)
 static inline void
 throttle_count_pause(Throttle *throttle, int64 microseconds)
 {
-	*throttle->paused_microseconds += microseconds;
+	*throttle->counts.paused_microseconds += microseconds;
 }
 
 #endif

@@ -110,7 +110,8 @@ attach(void *memory, int seat, Relation table, Relation *indexes, PhaseWork work
 	};
 	position_init(&process->position, table);
 	throttle_attach(&process->throttle, find(memory, PART_THROTTLE),
-					&process->tally->of[BRAKED_MICROSECONDS]);
+					(ThrottleCounts){&process->tally->of[BRAKED_MICROSECONDS],
+									 &process->tally->of[COMPRESSED_IMAGES]});
 	failsafe_attach(&process->failsafe, find(memory, PART_FAILSAFE), &terms->cutoffs,
 					&process->throttle);
 	tick_init(&process->tick, &process->failsafe, &process->throttle);

@@ -254,6 +254,9 @@ append_own_lines(StringInfo text, const Figures *figures)
 	else
 		line(text, "\npg_upkeep: ring: %d kB for each process", figures->terms->ring_kilobytes);
 
+	if (total->of[COMPRESSED_IMAGES] > 0)
+		line(text, "\npg_upkeep: WAL compression: %lld page images",
+			 BIG(total->of[COMPRESSED_IMAGES]));
 	if (total->of[BRAKED_MICROSECONDS] > 0)
 		line(text, "\npg_upkeep: WAL brake: %.3f s, summed over all processes",
 			 (double) total->of[BRAKED_MICROSECONDS] / USECS_PER_SEC);

@@ -182,6 +182,7 @@ crew_launch(Crew *crew)
 		return;
 
 	crew->shared->dismissed = false;
+	throttle_stop_compressing(crew->tick->throttle);
 	launch_workers(crew->launch);
 	if (launch_is_active(crew->launch) && crew->terms->workers_forced)
 		launch_await(crew->launch, FORCED_START_MILLISECONDS);
@@ -279,6 +280,8 @@ crew_dismiss(Crew *crew)
 	ConditionVariableBroadcast(&shared->phase_changed);
 	launch_end(crew->launch);
 
+	/* The workers' images are about to be added to ours, and they have counted their own. */
+	throttle_stop_compressing(crew->tick->throttle);
 	for (int worker = 0; worker < crew->terms->seat_count - 1; worker++)
 		if (shared->receipts[worker].is_written)
 			take_receipt(crew, &shared->receipts[worker]);

@@ -59,6 +59,9 @@ tick_check(Tick *tick)
 		publish(tick);
 	}
 	throttle_take_share(tick->throttle);
+
+	/* Every wait for another process or for a pin ends in a check. */
+	throttle_note_idle(tick->throttle);
 }
 
 void
@@ -86,6 +89,7 @@ pause_as_asked(Tick *tick)
 void
 tick_between_pages(Tick *tick)
 {
+	throttle_tend_wal(tick->throttle, false);
 	if (--tick->pages_until_check <= 0)
 		tick_check(tick);
 	failsafe_obey(tick->failsafe);
@@ -96,7 +100,7 @@ tick_between_pages(Tick *tick)
 		failsafe_check(tick->failsafe);
 		throttle_take_share(tick->throttle);
 	}
-	throttle_pay_cost();
+	throttle_pay_cost(tick->throttle);
 	pause_as_asked(tick);
 }
 
@@ -105,15 +109,17 @@ tick_last(Tick *tick)
 {
 	Assert(tick->is_leader);
 	tick_check(tick);
-	throttle_pay_cost();
+	throttle_pay_cost(tick->throttle);
 	throttle_charge_rest(tick->throttle);
 	pause_as_asked(tick);
+	throttle_stop_compressing(tick->throttle);
 	throttle_remember(tick->throttle);
 }
 
 bool
 tick_within_index(Tick *tick)
 {
+	throttle_tend_wal(tick->throttle, VacuumCostActive);
 	failsafe_check(tick->failsafe);
 	if (tick->is_leader)
 	{

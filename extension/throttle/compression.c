@@ -1,0 +1,146 @@
+/*
+ * compression.c
+ *	  Compresses a process's page images for as long as it has had to wait for WAL.
+ *
+ * Compression trades processor time for bytes, which pays only where bytes are the
+ * limit.  So a process earns credit by waiting for WAL or for the brake, and spends
+ * it on the time that it works with compression on.  On a slow volume the credit
+ * never runs out.  On a fast disk compression takes no more time than was idle.
+ *
+ * The server does not say how long a process has waited for WAL.  So a wait is taken
+ * to be a stall between two pages, in which the process slept and WAL was flushed.
+ *
+ * The server compresses as this process's own copy of wal_compression says.  Each
+ * record names its method, so the copy may change at any time.
+ */
+#include "postgres.h"
+
+#include <sys/resource.h>
+
+#include "access/xlog.h"
+#include "executor/instrument.h"
+
+#include "settings.h"
+#include "throttle/compression.h"
+
+/* No page takes this long to vacuum. */
+#define STALL_MICROSECONDS 500
+
+/* Waits come in bursts, as when a whole segment is flushed, and credit must bridge those. */
+#define MAX_CREDIT_MICROSECONDS 250000
+
+/* While it is negative, the server's own setting is in force. */
+static int server_method = -1;
+
+static int64
+now_in_microseconds(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return (int64) INSTR_TIME_GET_MICROSEC(now);
+}
+
+static long
+count_sleeps(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
+
+void
+compression_restore(void)
+{
+	if (server_method >= 0)
+		wal_compression = server_method;
+	server_method = -1;
+}
+
+void
+compression_stop(Compression *compression)
+{
+	if (server_method >= 0)
+		*compression->images += pgWalUsage.wal_fpi - compression->images_at_start;
+	compression_restore();
+}
+
+static void
+start(Compression *compression)
+{
+	if (server_method >= 0)
+		return;
+	server_method = wal_compression;
+	wal_compression = compression->method;
+	compression->images_at_start = pgWalUsage.wal_fpi;
+}
+
+/* Only zstd gives fewer bytes than every other method, so only it replaces the server's. */
+static bool
+improves_on_server(int method)
+{
+	if (wal_compression == WAL_COMPRESSION_NONE)
+		return method != WAL_COMPRESSION_NONE;
+	return method == WAL_COMPRESSION_ZSTD && wal_compression != WAL_COMPRESSION_ZSTD;
+}
+
+void
+compression_begin(Compression *compression, int64 *images)
+{
+	Assert(server_method < 0);
+	*compression = (Compression){
+		.method = improves_on_server(upkeep_wal_compression) ? upkeep_wal_compression :
+															   WAL_COMPRESSION_NONE,
+		.images = images,
+	};
+	compression_skip_interval(compression);
+}
+
+void
+compression_skip_interval(Compression *compression)
+{
+	if (compression->method == WAL_COMPRESSION_NONE)
+		return;
+	compression->polled_at = now_in_microseconds();
+	compression->flushed = GetFlushRecPtr(NULL);
+}
+
+/* A process that the kernel merely set aside for another has not slept. */
+static bool
+waited_for_wal(Compression *compression, XLogRecPtr flushed_before)
+{
+	long sleeps_before = compression->sleeps;
+
+	compression->sleeps = count_sleeps();
+	return compression->sleeps != sleeps_before && compression->flushed != flushed_before;
+}
+
+void
+compression_poll(Compression *compression, int64 braked_microseconds, bool may_have_paused)
+{
+	int64 polled_before = compression->polled_at;
+	XLogRecPtr flushed_before = compression->flushed;
+	int64 elapsed;
+
+	if (compression->method == WAL_COMPRESSION_NONE)
+		return;
+
+	compression_skip_interval(compression);
+	elapsed = compression->polled_at - polled_before;
+	compression->credit += braked_microseconds - compression->braked_microseconds;
+	compression->braked_microseconds = braked_microseconds;
+
+	if (elapsed >= STALL_MICROSECONDS)
+	{
+		if (waited_for_wal(compression, flushed_before) && !may_have_paused)
+			compression->credit += elapsed;
+	}
+	else if (server_method >= 0)
+		compression->credit -= elapsed;
+
+	compression->credit = Min(compression->credit, MAX_CREDIT_MICROSECONDS);
+	if (compression->credit > 0)
+		start(compression);
+	else
+		compression_stop(compression);
+}
