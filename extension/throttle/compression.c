@@ -11,7 +11,8 @@
  * to be a stall between two pages, in which the process slept and WAL was flushed.
  *
  * The server compresses as this process's own copy of wal_compression says.  Each
- * record names its method, so the copy may change at any time.
+ * record names its method, so the copy may change at any time.  After an error the
+ * server puts the session's value back: see throttle.c.
  */
 #include "postgres.h"
 
@@ -28,9 +29,6 @@
 
 /* Waits come in bursts, as when a whole segment is flushed, and credit must bridge those. */
 #define MAX_CREDIT_MICROSECONDS 250000
-
-/* While it is negative, the server's own setting is in force. */
-static int server_method = -1;
 
 static int64
 now_in_microseconds(void)
@@ -50,27 +48,21 @@ count_sleeps(void)
 }
 
 void
-compression_restore(void)
-{
-	if (server_method >= 0)
-		wal_compression = server_method;
-	server_method = -1;
-}
-
-void
 compression_stop(Compression *compression)
 {
-	if (server_method >= 0)
-		*compression->images += pgWalUsage.wal_fpi - compression->images_at_start;
-	compression_restore();
+	if (!compression->is_on)
+		return;
+	compression->is_on = false;
+	wal_compression = compression->server_method;
+	*compression->images += pgWalUsage.wal_fpi - compression->images_at_start;
 }
 
 static void
 start(Compression *compression)
 {
-	if (server_method >= 0)
+	if (compression->is_on)
 		return;
-	server_method = wal_compression;
+	compression->is_on = true;
 	wal_compression = compression->method;
 	compression->images_at_start = pgWalUsage.wal_fpi;
 }
@@ -87,10 +79,10 @@ improves_on_server(int method)
 void
 compression_begin(Compression *compression, int64 *images)
 {
-	Assert(server_method < 0);
 	*compression = (Compression){
 		.method = improves_on_server(upkeep_wal_compression) ? upkeep_wal_compression :
 															   WAL_COMPRESSION_NONE,
+		.server_method = wal_compression,
 		.images = images,
 	};
 	compression_skip_interval(compression);
@@ -135,7 +127,7 @@ compression_poll(Compression *compression, int64 braked_microseconds, bool may_h
 		if (waited_for_wal(compression, flushed_before) && !may_have_paused)
 			compression->credit += elapsed;
 	}
-	else if (server_method >= 0)
+	else if (compression->is_on)
 		compression->credit -= elapsed;
 
 	compression->credit = Min(compression->credit, MAX_CREDIT_MICROSECONDS);

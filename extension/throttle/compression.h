@@ -10,6 +10,8 @@
 typedef struct Compression
 {
 	int method; /* WAL_COMPRESSION_NONE if there is nothing to do */
+	int server_method;
+	bool is_on;
 	int64 credit;
 	int64 *images; /* counts those that were written with compression on */
 	int64 images_at_start;
@@ -35,8 +37,5 @@ extern void compression_skip_interval(Compression *compression);
 
 /* Puts the server's own setting back, until a poll finds credit. */
 extern void compression_stop(Compression *compression);
-
-/* Only puts the setting back, for after an error. */
-extern void compression_restore(void);
 
 #endif

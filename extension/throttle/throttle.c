@@ -13,7 +13,10 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 
 #include "compat/vacuum.h"
 #include "throttle/throttle.h"
@@ -34,6 +37,21 @@ throttle_attach(Throttle *throttle, ThrottleShared *shared, ThrottleCounts count
 	*throttle = (Throttle){.shared = shared, .counts = counts};
 }
 
+/*
+ * We write the variables of a few settings without telling the server.  If a function
+ * in an index then changes such a setting, the server saves our value as the session's,
+ * and puts it back after we have gone.  So we first set each to the value that it has.
+ * The server undoes that last of all, by the end of the transaction, even after an error.
+ */
+static void
+guard_setting(const char *name)
+{
+	/* A worker may not change settings, and it has no session that could inherit ours. */
+	if (!IsParallelWorker())
+		(void) set_config_option(name, GetConfigOption(name, false, false), PGC_SUSET,
+								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+}
+
 void
 throttle_begin(Throttle *throttle)
 {
@@ -42,13 +60,20 @@ throttle_begin(Throttle *throttle)
 	write_behind_begin();
 	compression_begin(&throttle->compression, throttle->counts.compressed_images);
 	throttle->brake = brake_create(&throttle->shared->brake);
+
+	if (throttle->compression.method != WAL_COMPRESSION_NONE)
+		guard_setting("wal_compression");
+	if (throttle->brake != NULL)
+	{
+		guard_setting("vacuum_cost_page_hit");
+		guard_setting("vacuum_cost_page_miss");
+	}
 }
 
 void
 throttle_end(void)
 {
 	cost_end();
-	compression_restore();
 }
 
 void

@@ -124,6 +124,36 @@ def test_a_cancelled_vacuum_leaves_the_sessions_setting_as_it_was(db):
     assert session.value("SHOW wal_compression") == "off"
 
 
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize(
+    ("setting", "usual"),
+    [("wal_compression", "off"), ("vacuum_cost_page_hit", "5"), ("vacuum_cost_page_miss", "5")],
+)
+def test_a_function_that_changes_a_borrowed_setting_leaves_it_as_it_was(db, setting, usual, fails):
+    """The server saves the value that it finds, which is ours, and puts it back after a vacuum."""
+    db.wide_table(26)
+    db.run(
+        f"""CREATE FUNCTION meddle(id int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+                IF current_setting('{setting}') <> '{usual}' AND current_query() ~ '^VACUUM' THEN
+                    PERFORM set_config('{setting}', '{usual}', false);
+                    RAISE {"EXCEPTION" if fails else "NOTICE"} 'it was borrowed';
+                END IF;
+                RETURN string_agg(md5(id::text || g), '') FROM generate_series(1, 20) g;
+            END $$""",
+        *["CREATE INDEX ON t USING brin (meddle(id)) WITH (pages_per_range = 1)"] * 3,
+        "INSERT INTO t SELECT t.* FROM t, generate_series(1, 40)",
+        "VACUUM (FREEZE, INDEX_CLEANUP off) t",
+    )
+    session = db.engine(0, wal_compression="pglz", max_wal_rate="100kB")
+    session.run(f"SET {setting} = {usual}")
+    if fails:
+        with pytest.raises(psycopg.errors.RaiseException, match="it was borrowed"):
+            session.run("VACUUM t")
+    else:
+        assert "it was borrowed" in [notice.text for notice in session.run("VACUUM t")]
+    assert session.value(f"SHOW {setting}") == usual
+
+
 def test_only_a_superuser_may_choose_a_method_and_must_name_it(db):
     session = db.engine()
     assert session.value("SHOW pg_upkeep.wal_compression") == "off"
