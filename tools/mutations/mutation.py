@@ -10,3 +10,4 @@ class Mutation:
     right: str
     wrong: str
     test: str  # for pytest's -k: parts of names, joined by "and" and "or", without brackets
+    since: int = 0  # the first major version that has the fault, if an earlier one does not

@@ -111,6 +111,9 @@ def main() -> int:
             parser.error(f"no fault has the words {word!r}")
     words = arguments.only or [""]
     chosen = [each for each in MUTATIONS if any(word in each.fault for word in words)]
+    chosen = [each for each in chosen if each.since <= arguments.pg]
+    if not chosen:
+        parser.error(f"PostgreSQL {arguments.pg} cannot have those faults")
     for mutation in chosen:
         mutated(CHECKOUT, mutation)
 

@@ -19,7 +19,7 @@ MUTATIONS = [
              "test_a_table_that_the_server_hands_over_ends_as_with_stock"),
     Mutation("stock loses the setting for eager freezing", "command/maintain.c",
              "compat_complete_stock_params(&params);", "",
-             "test_stock_freezes_eagerly_as_the_setting_says"),
+             "test_stock_freezes_eagerly_as_the_setting_says", since=18),
     Mutation("an unknown hook is bypassed", "command/statement.c",
              " || chain_below() == BELOW_UNKNOWN", "",
              "test_hooks_get_what_they_would_without_us"),
