@@ -17,6 +17,7 @@
 bool upkeep_enabled = true;
 int upkeep_min_parallel_size = DEFAULT_MIN_PARALLEL_SIZE;
 bool upkeep_write_once = true;
+bool upkeep_share_indexes = true;
 int upkeep_max_wal_rate = 0;
 int upkeep_max_replica_lag = 0;
 int upkeep_wal_compression = WAL_COMPRESSION_NONE;
@@ -52,6 +53,11 @@ settings_define(void)
 		UPKEEP_WRITE_ONCE_SETTING,
 		"Prunes a page only after its index entries are gone, so that it is written once.", NULL,
 		&upkeep_write_once, true, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomBoolVariable("pg_upkeep.share_indexes",
+							 "Lets all the processes of a vacuum work on one B-tree.",
+							 "Off leaves each B-tree to one process and the server's routine.",
+							 &upkeep_share_indexes, true, PGC_USERSET, 0, NULL, NULL, NULL);
 
 	DefineCustomIntVariable("pg_upkeep.max_wal_rate",
 							"Sets the most WAL that a vacuum and its workers write in a second.",

@@ -8,6 +8,7 @@
 extern bool upkeep_enabled;
 extern int upkeep_min_parallel_size; /* blocks */
 extern bool upkeep_write_once;
+extern bool upkeep_share_indexes;
 extern int upkeep_max_wal_rate;	   /* kB a second; 0 is no limit */
 extern int upkeep_max_replica_lag; /* kB; 0 is no limit */
 extern int upkeep_wal_compression; /* a WalCompression */

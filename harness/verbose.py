@@ -20,7 +20,7 @@ PATTERNS = (
     r" and finished (?P<workers_finished>\d+) pages",
     r"pg_upkeep: pages: (?P<skipped>\d+) skipped, (?P<sampled>\d+) sampled,"
     r" (?P<bridged>\d+) bridged, (?P<deferred>\d+) deferred",
-    r"read ahead by idle processes: (?P<assisted>\d+)",
+    r"B-tree pages: (?P<swept>\d+) swept, (?P<helped>\d+) by helpers, (?P<followed>\d+) after",
     r"WAL compression: (?P<compressed>\d+) page images",
     r"pg_upkeep: ring: (?P<ring_kb>\d+) kB",
 )

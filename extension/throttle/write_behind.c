@@ -118,11 +118,3 @@ write_behind_poll(void)
 	bytes_at_last_step = pgWalUsage.wal_bytes;
 	step();
 }
-
-/* For a process that has time to spare, and inserts no WAL itself. */
-void
-write_behind_for_others(void)
-{
-	if (GetInsertRecPtr() >= GetXLogWriteRecPtr() + STEP_BYTES / 2)
-		step();
-}

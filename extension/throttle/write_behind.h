@@ -7,6 +7,5 @@
 
 extern void write_behind_begin(void);
 extern void write_behind_poll(void);
-extern void write_behind_for_others(void);
 
 #endif

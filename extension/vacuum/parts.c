@@ -23,6 +23,7 @@ typedef enum Part
 	PART_TALLIES,
 	PART_HEAP,
 	PART_INDEXES,
+	PART_BOARD,
 	PART_DEAD_ITEMS,
 	PART_COUNT
 } Part;
@@ -39,6 +40,7 @@ size_of(const Terms *terms, Part part)
 		[PART_TALLIES] = tallies_size(terms->seat_count),
 		[PART_HEAP] = heap_work_shared_size(terms->seat_count),
 		[PART_INDEXES] = index_work_shared_size(terms->index_count),
+		[PART_BOARD] = board_size(terms),
 		[PART_DEAD_ITEMS] = terms->dead_items_size,
 	};
 
@@ -89,6 +91,7 @@ init_shared(void *memory, const Terms *terms, Relation *indexes)
 	tallies_init(find(memory, PART_TALLIES), terms->seat_count);
 	heap_work_init_shared(find(memory, PART_HEAP), terms);
 	index_work_init_shared(find(memory, PART_INDEXES), terms, indexes);
+	board_init(find(memory, PART_BOARD), terms);
 	dead_items_init(find(memory, PART_DEAD_ITEMS), terms->dead_items_size);
 }
 
@@ -117,7 +120,8 @@ attach(void *memory, int seat, Relation table, Relation *indexes, PhaseWork work
 	tick_init(&process->tick, &process->failsafe, &process->throttle);
 
 	heap_work_attach(&parts->heap, find(memory, PART_HEAP), process, indexes);
-	index_work_attach(&parts->indexes, find(memory, PART_INDEXES), process, indexes);
+	index_work_attach(&parts->indexes, find(memory, PART_INDEXES), find(memory, PART_BOARD),
+					  process, indexes);
 	parts->launch_shared = find(memory, PART_LAUNCH);
 	return parts;
 }

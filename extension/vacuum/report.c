@@ -243,9 +243,10 @@ append_own_lines(StringInfo text, const Figures *figures)
 	line(text, "\npg_upkeep: pages: %lld skipped, %lld sampled, %lld bridged, %lld deferred",
 		 BIG(total->of[SKIPPED_PAGES]), BIG(outcome->sampled_pages), BIG(total->of[BRIDGED_PAGES]),
 		 BIG(total->of[DEFERRED_PAGES]));
-	if (total->of[ASSISTED_PAGES] > 0)
-		line(text, "\npg_upkeep: index pages read ahead by idle processes: %lld",
-			 BIG(total->of[ASSISTED_PAGES]));
+	if (total->of[SWEPT_PAGES] > 0)
+		line(text, "\npg_upkeep: B-tree pages: %lld swept, %lld by helpers, %lld after splits",
+			 BIG(total->of[SWEPT_PAGES]), BIG(total->of[HELPED_PAGES]),
+			 BIG(total->of[FOLLOWED_PAGES]));
 
 	if (failsafe_has_fired(&figures->process->failsafe))
 		line(text, "\npg_upkeep: ring: dropped by failsafe");

@@ -9,6 +9,7 @@
 #include "access/multixact.h"
 #include "access/visibilitymap.h"
 #include "miscadmin.h"
+#include "optimizer/paths.h"
 #include "postmaster/autovacuum.h"
 #include "storage/bufmgr.h"
 
@@ -84,11 +85,21 @@ count_processors(void)
 	return count;
 }
 
-static void
-plan_workers(Terms *terms, int requested, Relation *indexes)
+/* Will the dead items be too few for an index round, unless other sessions add to them? */
+static bool
+expects_bypass(const Terms *terms, const EngineOptions *options)
 {
+	return options->params.index_cleanup == VACOPTVALUE_AUTO &&
+		   plan_bypass_indexes(terms->scan.expected_pages, terms->table_pages);
+}
+
+static void
+plan_workers(Terms *terms, const EngineOptions *options, IndexSizes indexes)
+{
+	int requested = options->params.nworkers;
 	int for_heap;
-	int for_indexes = 0;
+	int for_btree = 0;
+	int for_indexes = Max(indexes.large_count - 1, 0);
 	int wanted;
 
 	if (requested < 0 || !IsUnderPostmaster || terms->table_pages == 0)
@@ -96,26 +107,37 @@ plan_workers(Terms *terms, int requested, Relation *indexes)
 
 	for_heap =
 		plan_heap_workers(terms->scan.expected_pages, upkeep_min_parallel_size, count_processors());
-	if (terms->collects_dead_items && terms->index_count > 1)
-		for_indexes = indexes_count_worth_sharing(indexes, terms->index_count) - 1;
+	if (indexes.largest_btree > 0 && !expects_bypass(terms, options))
+		for_btree = plan_heap_workers(indexes.largest_btree,
+									  Max(upkeep_min_parallel_size, min_parallel_index_scan_size),
+									  count_processors());
 
 	if (requested == 0)
-		wanted = Max(for_heap, for_indexes);
+		wanted = Max(Max(for_heap, for_btree), for_indexes);
 	else
-		wanted = for_heap > 0 ? requested : Min(requested, Max(for_indexes, 0));
+		wanted = for_heap > 0 || for_btree > 0 ? requested : Min(requested, for_indexes);
 
 	terms->workers_for_heap = for_heap > 0;
+	terms->workers_for_btree = for_btree > 0;
 	terms->workers_planned =
 		Min(Min(wanted, max_parallel_maintenance_workers), plan_most_workers(NBuffers));
 }
 
 static Size
+allowed_memory(void)
+{
+	return (Size) maintenance_work_mem * 1024;
+}
+
+/* The sets of blocks come out of the same allowance. */
+static Size
 full_dead_items_size(const Terms *terms)
 {
 	uint64 pages = Min(PAGE_ALLOWANCE(terms->scan.expected_pages), terms->table_pages);
+	Size for_marks = terms->mark_words > 0 ? board_size(terms) : 0;
 
 	return dead_items_size(terms->collects_dead_items ? pages : 0,
-						   (Size) maintenance_work_mem * 1024);
+						   allowed_memory() - Min(for_marks, allowed_memory() / 2));
 }
 
 /* If shared memory is short this takes less, or returns NULL: then there are no workers. */
@@ -180,9 +202,24 @@ plan_dead_items(Terms *terms, const EngineOptions *options)
 								 !failsafe_is_due(&terms->cutoffs);
 
 	/* Where the indexes are sure to be bypassed, deferring would only read pages twice. */
-	terms->write_once = options->write_once && terms->collects_dead_items &&
-						!(index_cleanup == VACOPTVALUE_AUTO &&
-						  plan_bypass_indexes(terms->scan.expected_pages, terms->table_pages));
+	terms->write_once =
+		options->write_once && terms->collects_dead_items && !expects_bypass(terms, options);
+}
+
+static void
+plan_indexes_and_workers(Terms *terms, const EngineOptions *options, Relation *indexes)
+{
+	IndexSizes sizes = {0};
+
+	if (terms->collects_dead_items && terms->table_pages > 0)
+		sizes = indexes_measure(indexes, terms->index_count);
+	if (!upkeep_share_indexes)
+		sizes.largest_btree = 0;
+
+	plan_workers(terms, options, sizes);
+	if (sizes.largest_btree > 0)
+		terms->mark_words =
+			plan_mark_words(sizes.largest_btree, 1 + terms->workers_planned, allowed_memory());
 }
 
 /* Gives the process what only a leader has. */
@@ -221,7 +258,7 @@ setup_vacuum(Relation table, const EngineOptions *options)
 	vac_open_indexes(table, RowExclusiveLock, &terms.index_count, &indexes);
 	plan_table(table, &options->params, &terms);
 	plan_dead_items(&terms, options);
-	plan_workers(&terms, options->params.nworkers, indexes);
+	plan_indexes_and_workers(&terms, options, indexes);
 
 	if (terms.workers_planned > 0)
 		setup.segment = allocate_shared(&terms);

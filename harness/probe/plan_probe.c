@@ -83,7 +83,8 @@ probe_plan(PG_FUNCTION_ARGS)
 	CASE("heap_workers", 3, NUMBERS(plan_heap_workers((uint32) n[0], (uint32) n[1], (int) n[2])));
 	CASE("most_workers", 1, NUMBERS(plan_most_workers((int) n[0])));
 	CASE("ring_kilobytes", 3, NUMBERS(plan_ring_kilobytes((int) n[0], (int) n[1], (int) n[2])));
-	CASE("index_lead", 1, NUMBERS(plan_index_lead((int) n[0])));
+	CASE("sweep_chunk", 2, NUMBERS(plan_sweep_chunk((uint32) n[0], (int) n[1])));
+	CASE("mark_words", 3, NUMBERS(plan_mark_words((uint32) n[0], (int) n[1], (Size) n[2])));
 	CASE("bridged_gap", 2, NUMBERS(plan_bridged_gap(n[0], n[1])));
 	CASE("bypass_indexes", 2, NUMBERS(plan_bypass_indexes((uint32) n[0], (uint32) n[1])));
 	CASE("shortest_truncation", 1, NUMBERS(plan_shortest_truncation((uint32) n[0])));

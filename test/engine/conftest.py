@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("engine.kit", "engine.mishaps", "engine.twins")
+pytest.register_assert_rewrite("engine.kit", "engine.mishaps", "engine.trees", "engine.twins")
 
 from engine.kit import ENGINE_SETTINGS, Database  # noqa: E402
 

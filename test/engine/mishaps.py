@@ -35,8 +35,8 @@ def assert_recovers(db, rows, with_engine):
     assert_sound(db)
 
 
-def damage(db, position, content):
-    file = db.cluster.data / db.value("SELECT pg_relation_filepath('t')")
+def damage(db, position, content, relation="t"):
+    file = db.cluster.data / db.value("SELECT pg_relation_filepath(%s)", relation)
     db.cluster.stop()
     with file.open("r+b") as opened:
         opened.seek(position)

@@ -249,11 +249,26 @@ def test_failsafe_between_indexes_frees_nothing(ageing_db):
     assert_sound(db)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_failsafe_within_an_index_frees_nothing(ageing_db, workers):
+@pytest.mark.parametrize("workers", [0, 2])
+def test_failsafe_stops_the_sweep_of_a_btree_and_frees_nothing(ageing_db, workers):
+    """Under a cost delay every page is followed by a look at the failsafe."""
+    db = ageing_db
+    db.run("DROP INDEX t_v_idx")
+    session = db.engine(workers, vacuum_cost_delay=0.01, vacuum_cost_limit=10000)
+    with Paused(db, session, "sweep", "FREEZE", key=20) as paused:
+        db.burn_xids(7000)
+
+    assert len(failsafe_warnings(paused.notices)) == 1
+    assert 15000 < len(btree_entries(db, "t_id_idx")) < 40000
+    assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
+    assert_sound(db)
+
+
+@pytest.mark.parametrize(("workers", "shared"), [(0, "on"), (1, "on"), (0, "off"), (1, "off")])
+def test_failsafe_within_an_index_frees_nothing(ageing_db, workers, shared):
     db = ageing_db
     entries = btree_entries(db, btrees(db, "t")[0])
-    with Paused(db, db.engine(workers), "index", "FREEZE", key=0):
+    with Paused(db, db.engine(workers, share_indexes=shared), "index", "FREEZE", key=0):
         db.burn_xids(7000)
 
     assert btree_entries(db, btrees(db, "t")[0]) == entries

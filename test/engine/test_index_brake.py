@@ -13,7 +13,9 @@ def test_timer_does_not_make_a_slow_spinlock_look_stuck(own_db):
         f"""CREATE FUNCTION hold_buffer_header(regclass, int, int) RETURNS void
             LANGUAGE c AS '{probe_library(db.cluster.installation)}'"""
     )
-    with Paused(db, db.engine(0, max_wal_rate="1GB"), "index", key=0) as paused:
+    with Paused(
+        db, db.engine(0, max_wal_rate="1GB", share_indexes="off"), "index", key=0
+    ) as paused:
         holding = paused.gate.holder.start("SELECT hold_buffer_header('i', 1, 3000)")
         db.wait_for_event("SpinDelay", paused.pid)
         holding.result()

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from engine.kit import ANY_WORKER, Gate, proof, statement, stock_vacuum, vacuum
 from engine.twins import Twins
 
@@ -72,13 +73,16 @@ def test_progress_view(db):
     proof(session, running.result())
 
 
-def test_progress_moves_while_the_leader_only_waits(db):
+@pytest.mark.parametrize(
+    ("shared", "wait"), [("on", "UpkeepIndexAssist"), ("off", "UpkeepWorkers")]
+)
+def test_progress_moves_while_the_leader_only_waits(db, shared, wait):
     bloat(db)
-    session = db.engine(1)
+    session = db.engine(1, share_indexes=shared)
     gate = Gate(db, "index", ANY_WORKER)
     running = session.start(statement(session))
     worker = gate.wait()
-    db.wait_for_event("UpkeepWorkers", session.pid)
+    db.wait_for_event(wait, session.pid)
     db.session.wait_for(
         "SELECT indexes_processed = 1 FROM pg_stat_progress_vacuum WHERE pid = %s", session.pid
     )

@@ -4,7 +4,7 @@ import time
 
 import psycopg
 import pytest
-from engine.kit import ENGINE_SETTINGS, Database, Paused, ends, proof, statement, vacuum
+from engine.kit import ENGINE_SETTINGS, Database, Gate, Paused, ends, proof, statement, vacuum
 
 from harness.session import wait_for
 
@@ -27,6 +27,20 @@ def test_all_processes_share_one_cost_budget(db):
     report, seconds = timed(session)
     assert report["workers_scanned"] > 100
     assert seconds > 0.8 * report["dirtied"] * 20 / 50 * 0.010
+
+
+def test_the_sweepers_of_a_btree_share_one_cost_budget(db):
+    db.run(*indexed("btree (id)", 150000), "CHECKPOINT")
+    session = db.engine(3, vacuum_cost_delay=10, vacuum_cost_limit=100)
+    finishing = Gate(db, "finish")
+    with Paused(db, session, "index", key=0) as paused:
+        started = time.monotonic()
+        paused.gate.open()
+        finishing.wait()
+        seconds = time.monotonic() - started
+        finishing.open()
+    assert paused.report["helped"] > 100
+    assert seconds > 0.7 * paused.report["swept"] * 20 / 100 * 0.010
 
 
 def test_cost_delay_ends_with_the_statement(db):
@@ -52,12 +66,13 @@ def test_wal_rate_holds_for_all_processes_together(db, workers):
     assert seconds > 0.85 * report["wal"] / 2**21 > 0.9
 
 
-def test_wal_rate_holds_within_an_index(db):
+@pytest.mark.parametrize(("shared", "wait"), [("on", "UpkeepWalRate"), ("off", "VacuumDelay")])
+def test_wal_rate_holds_within_an_index(db, shared, wait):
     db.run("CREATE TABLE t AS SELECT generate_series(1, 100000) id", "CREATE INDEX ON t (id)")
     db.run("DELETE FROM t WHERE id % 100 = 0", "CHECKPOINT")
-    session = db.engine(0, max_wal_rate="20kB")
+    session = db.engine(0, max_wal_rate="20kB", share_indexes=shared)
     running = session.start("VACUUM t")
-    db.wait_for_event("VacuumDelay", session.pid)
+    db.wait_for_event(wait, session.pid)
     assert (
         db.value("SELECT phase FROM pg_stat_progress_vacuum WHERE pid = %s", session.pid)
         == "vacuuming indexes"
@@ -101,6 +116,7 @@ INDEX_WORK = {
     ("kind", "workers", "settings"),
     [(kind, 0, {}) for kind in INDEX_WORK]
     + [("gin", 1, {"vacuum_cost_page_hit": 0, "vacuum_cost_page_miss": 0})]
+    + [("btree", 2, {}), ("btree", 0, {"share_indexes": "off"})]
     + [("gin cleanup", 0, {"maintenance_work_mem": "64kB"})],
 )
 def test_wal_rate_holds_in_every_kind_of_index(db, kind, workers, settings):

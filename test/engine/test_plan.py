@@ -135,8 +135,18 @@ def test_the_rings_together_keep_the_limit_and_each_has_two_buffers(
     assert plan("ring_kilobytes", 0, processes, buffers) == 0
 
 
-def test_an_assistant_stays_within_its_ring(plan):
-    assert [plan("index_lead", ring) for ring in (2, 100, 1280, 2**21, 0)] == [0, 40, 512, 512, 512]
+def test_a_small_index_is_swept_in_short_chunks(plan):
+    sizes = (1, 256, 1024, 4096, 2**32 - 2)
+    assert [plan("sweep_chunk", pages, 2) for pages in sizes] == [16, 16, 64, 256, 256]
+
+
+@seeded
+@given(st.integers(1, 2**32 - 2), st.integers(1, 256), st.integers(64 * 1024, 2**41))
+def test_marks_are_exact_or_take_their_whole_share_of_memory(plan, pages, processes, memory):
+    words = plan("mark_words", pages, processes, memory)
+    sets = 2 * processes
+    assert 0 < words * 4 * sets <= memory / 32
+    assert words * 32 > pages or (words + 1) * 4 * sets > memory / 32
 
 
 @pytest.mark.parametrize(

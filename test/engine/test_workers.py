@@ -176,7 +176,8 @@ def test_operator_class_that_is_unsafe_in_parallel_mode(db):
         "DELETE FROM t WHERE id < 2000",
     )
     before = db.value("SELECT last_value FROM calls")
-    assert vacuum(db.engine(2))["workers_finished"] > 0
+    report = vacuum(db.engine(2))
+    assert report["workers_finished"] > 0 and "swept" not in report
     assert db.value("SELECT last_value FROM calls") > before
 
 

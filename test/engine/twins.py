@@ -1,8 +1,24 @@
 """Vacuums one copy of a database with stock and another with the engine, and compares them."""
 
-from engine.kit import Database, assert_sound, btree_entries, btrees, stock_vacuum, vacuum
+import re
+
+from engine.kit import Database, assert_sound, btree_entries, btrees, proof, statement
+
+from harness.verbose import figures
 
 SAME_FIGURES = ("truncated", "pages", "removed", "remain", "not_removable", "frozen", "dead_items")
+
+
+INDEX_LINE = re.compile(
+    r'index "(.*)": pages: (\d+) in total, (\d+) newly deleted, (\d+) currently deleted, (\d+) reus'
+)
+
+
+def btree_pages(database, notices):
+    """What VERBOSE says of each B-tree of the table."""
+    lines = INDEX_LINE.findall("\n".join(notice.text for notice in notices))
+    names = btrees(database, "t")
+    return {name: tuple(map(int, numbers)) for name, *numbers in lines if name in names}
 
 
 def tables(database):
@@ -65,8 +81,15 @@ class Twins:
             self.stock.run(f"SET maintenance_work_mem = '{settings['maintenance_work_mem']}'")
         # Until a session has written WAL, stock misses its chance to freeze a page that it images.
         self.stock.run("SELECT pg_logical_emit_message(false, 'warm', '')")
-        self.stock_report = stock_vacuum(self.stock, options)
-        self.report = vacuum(self.ours.engine(workers, **settings), options)
+        notices = self.stock.run(statement(self.stock.session, options))
+        self.stock_report = figures(notices)
+        assert "planned" not in self.stock_report
+        self.stock_index_pages = btree_pages(self.stock, notices)
+
+        session = self.ours.engine(workers, **settings)
+        notices = session.run(statement(session, options))
+        self.report = proof(session, notices)
+        self.index_pages = btree_pages(self.ours, notices)
         return self
 
     def assert_alike(self):
@@ -81,6 +104,7 @@ class Twins:
             assert_sound(self.ours, table)
         for figure in SAME_FIGURES:
             assert self.report[figure] == self.stock_report[figure], figure
+        assert self.index_pages == self.stock_index_pages
         assert self.report["rounds"] <= self.stock_report["rounds"]
 
     def __enter__(self):

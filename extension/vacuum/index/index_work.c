@@ -24,11 +24,11 @@ index_work_init_shared(IndexesShared *shared, const Terms *terms, Relation *inde
 {
 	memset(shared, 0, index_work_shared_size(terms->index_count));
 	SpinLockInit(&shared->mutex);
-	ConditionVariableInit(&shared->index_advanced);
 	for (int i = 0; i < terms->index_count; i++)
 	{
 		shared->jobs[i].index = RelationGetRelid(indexes[i]);
 		shared->jobs[i].is_private = !method_deletes_in_parallel(indexes[i]);
+		shared->jobs[i].is_shared = terms->mark_words > 0 && method_can_be_shared(indexes[i]);
 		if (terms->seat_count > 1)
 			shared->jobs[i].pages = RelationGetNumberOfBlocks(indexes[i]);
 	}
@@ -57,13 +57,15 @@ index_work_open_in_worker(const IndexesShared *shared, const Terms *terms)
 }
 
 void
-index_work_attach(IndexWork *work, IndexesShared *shared, Process *process, Relation *indexes)
+index_work_attach(IndexWork *work, IndexesShared *shared, Board *board, Process *process,
+				  Relation *indexes)
 {
 	int count = process->terms->index_count;
 
 	*work = (IndexWork){
 		.process = process,
 		.shared = shared,
+		.board = board,
 		.count = count,
 		.indexes = indexes,
 		.private_results = palloc0(count * sizeof(IndexBulkDeleteResult *)),

@@ -6,31 +6,21 @@
 #define UPKEEP_INDEX_WORK_H
 
 #include "access/genam.h"
-#include "storage/condition_variable.h"
 #include "storage/spin.h"
 
+#include "vacuum/btree/board.h"
 #include "vacuum/run/process.h"
-
-typedef enum Assistance
-{
-	ASSISTANCE_NONE,
-	ASSISTANCE_WANTED,
-	ASSISTANCE_GIVEN
-} Assistance;
 
 typedef struct IndexJob
 {
 	Oid index;
 	BlockNumber pages;
 	bool is_private; /* only the leader may work on it, outside parallel mode */
+	bool is_shared;	 /* its entries are removed by vacuum/btree/, not by the access method */
 	bool on_offer;	 /* any process may take it; protected by the mutex */
 	bool done;		 /* in the current phase */
 	bool has_result;
 	IndexBulkDeleteResult result;
-
-	/* See assist.c.  Both are read without a lock, where a stale value only costs time. */
-	volatile Assistance assistance; /* changed under the mutex */
-	volatile BlockNumber position;	/* changed by the owner */
 } IndexJob;
 
 /* What the indexes are told of the table. */
@@ -48,7 +38,6 @@ typedef struct IndexesShared
 	HeapCount heap;
 
 	slock_t mutex;
-	ConditionVariable index_advanced;
 	IndexJob jobs[FLEXIBLE_ARRAY_MEMBER];
 } IndexesShared;
 
@@ -57,6 +46,7 @@ typedef struct IndexWork
 {
 	Process *process;
 	IndexesShared *shared;
+	Board *board;
 	int count;
 	Relation *indexes;
 
@@ -68,7 +58,7 @@ typedef struct IndexWork
 extern Size index_work_shared_size(int indexes);
 extern void index_work_init_shared(IndexesShared *shared, const Terms *terms, Relation *indexes);
 extern Relation *index_work_open_in_worker(const IndexesShared *shared, const Terms *terms);
-extern void index_work_attach(IndexWork *work, IndexesShared *shared, Process *process,
-							  Relation *indexes);
+extern void index_work_attach(IndexWork *work, IndexesShared *shared, Board *board,
+							  Process *process, Relation *indexes);
 
 #endif

@@ -2,9 +2,10 @@
  * indexes.c
  *	  The index phases: bulk deletion in each round, and the final cleanup.
  *
- * Each index goes to one process, the largest first.  One that is unsafe in parallel
- * mode is done by the leader once the workers have gone, where its code may do all
- * that it could do in a serial stock vacuum.
+ * Each index goes to one process, the largest first, and a process that finds none
+ * helps with the B-trees of the others.  An index that is unsafe in parallel mode is
+ * done by the leader once the workers have gone, where its code may do all that it
+ * could do in a serial stock vacuum.
  */
 #include "postgres.h"
 
@@ -14,20 +15,26 @@
 #include "storage/bufmgr.h"
 
 #include "compat/vacuum.h"
-#include "vacuum/index/assist.h"
+#include "vacuum/btree/btree.h"
 #include "vacuum/index/indexes.h"
 #include "vacuum/index/methods.h"
 #include "vacuum/index/one_index.h"
 
-int
-indexes_count_worth_sharing(Relation *indexes, int count)
+IndexSizes
+indexes_measure(Relation *indexes, int count)
 {
-	int large = 0;
+	IndexSizes sizes = {0};
 
 	for (int i = 0; i < count; i++)
-		large += method_deletes_in_parallel(indexes[i]) &&
-				 RelationGetNumberOfBlocks(indexes[i]) >= min_parallel_index_scan_size;
-	return large;
+	{
+		BlockNumber pages = RelationGetNumberOfBlocks(indexes[i]);
+
+		sizes.large_count +=
+			method_deletes_in_parallel(indexes[i]) && pages >= min_parallel_index_scan_size;
+		if (method_can_be_shared(indexes[i]))
+			sizes.largest_btree = Max(sizes.largest_btree, Max(pages, 1));
+	}
+	return sizes;
 }
 
 /* Returns the number of the largest index that is on offer, or -1. */
@@ -42,10 +49,7 @@ claim_index(IndexWork *work)
 		if (jobs[i].on_offer && (largest < 0 || jobs[i].pages > jobs[largest].pages))
 			largest = i;
 	if (largest >= 0)
-	{
 		jobs[largest].on_offer = false;
-		assist_offer(work, largest);
-	}
 	SpinLockRelease(&work->shared->mutex);
 
 	crew_note_claim(work->process->crew);
@@ -59,7 +63,7 @@ indexes_work(IndexWork *work)
 
 	while (!failsafe_is_active(&work->process->failsafe) && (number = claim_index(work)) >= 0)
 		one_index_process(work, number);
-	assist_others(work);
+	btree_help(work->process, work->board, work->indexes);
 }
 
 /* Marks the indexes that any process may take in this phase, and returns their number. */
@@ -92,6 +96,16 @@ count_scanning_cleanups(const IndexWork *work)
 	return count;
 }
 
+static int
+count_shared(const IndexWork *work)
+{
+	int count = 0;
+
+	for (int i = 0; i < work->count; i++)
+		count += work->shared->jobs[i].is_shared;
+	return count;
+}
+
 static void
 report_workers(const Terms *terms, int workers, Phase phase)
 {
@@ -106,15 +120,18 @@ run_phase(IndexWork *work, Phase phase, HeapCount heap)
 {
 	Process *process = work->process;
 	int offered = offer_indexes(work, phase);
+	bool has_use_for_workers =
+		offered > 1 || (phase == PHASE_INDEXES && process->terms->workers_for_btree);
 
 	Assert(process_is_leader(process) && work->count > 0);
 	work->shared->is_cleanup = phase == PHASE_CLEANUP;
 	work->shared->heap = heap;
+	board_expect(work->board, phase == PHASE_INDEXES ? count_shared(work) : 0);
 	progress_enter(process->progress, phase);
 
-	if (offered > 1 && (phase == PHASE_INDEXES || count_scanning_cleanups(work) > 1))
+	if (has_use_for_workers && (phase == PHASE_INDEXES || count_scanning_cleanups(work) > 1))
 		crew_launch(process->crew);
-	if (offered > 1 && crew_workers(process->crew) >= 0)
+	if (has_use_for_workers && crew_workers(process->crew) >= 0)
 		report_workers(process->terms, crew_workers(process->crew), phase);
 	if (offered > 0)
 		crew_run(process->crew, phase);

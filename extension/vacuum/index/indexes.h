@@ -7,8 +7,13 @@
 
 #include "vacuum/index/index_work.h"
 
-/* How many could keep a process of their own busy, by stock's measure? */
-extern int indexes_count_worth_sharing(Relation *indexes, int count);
+typedef struct IndexSizes
+{
+	int large_count;		   /* so many could keep a process busy, by stock's measure */
+	BlockNumber largest_btree; /* of those that can be shared; 0 if there is none */
+} IndexSizes;
+
+extern IndexSizes indexes_measure(Relation *indexes, int count);
 
 /* For the leader.  Returns whether every index has dropped them, so that they may be freed. */
 extern bool indexes_drop_noted_items(IndexWork *work);

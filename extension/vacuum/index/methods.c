@@ -14,11 +14,12 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat/btree.h"
 #include "vacuum/index/methods.h"
 
 /* clang-format off */
 static const IndexMethod methods[] = {
-	{BTREE_AM_OID,  .caps_count_at_heap = true, .reports_position = true},
+	{BTREE_AM_OID,  .caps_count_at_heap = true},
 	{HASH_AM_OID,   .caps_count_at_heap = false},
 	{GIST_AM_OID,   .caps_count_at_heap = true},
 	{SPGIST_AM_OID, .caps_count_at_heap = true},
@@ -77,6 +78,13 @@ method_deletes_in_parallel(Relation index)
 		if (may_fail_in_parallel_mode(index->rd_support[i]))
 			return false;
 	return allows(index, VACUUM_OPTION_PARALLEL_BULKDEL);
+}
+
+bool
+method_can_be_shared(Relation index)
+{
+	return COMPAT_BTREE_LOOP_IS_COMPARED && index->rd_rel->relam == BTREE_AM_OID &&
+		   method_deletes_in_parallel(index);
 }
 
 /* Cleanup may evaluate users' expressions, which need not be safe in parallel mode. */

@@ -24,8 +24,7 @@ typedef struct IndexMethod
 	 */
 	bool has_pending_list;
 
-	bool deletes_nothing;  /* its bulk deletion returns at once */
-	bool reports_position; /* in a progress field that the vacuum's view does not show */
+	bool deletes_nothing; /* its bulk deletion returns at once */
 } IndexMethod;
 
 extern const IndexMethod *method_of(Relation index);
@@ -33,6 +32,9 @@ extern const IndexMethod *method_of(Relation index);
 /* May this run in parallel mode, and so in any process? */
 extern bool method_deletes_in_parallel(Relation index);
 extern bool method_cleans_in_parallel(Relation index, bool after_deletion);
+
+/* Can vacuum/btree/ take the place of its bulk deletion? */
+extern bool method_can_be_shared(Relation index);
 
 extern bool method_cleanup_always_scans(Relation index);
 

@@ -1,6 +1,6 @@
 /*
  * one_index.c
- *	  Has the access method vacuum or clean up one index, in this process.
+ *	  Vacuums or cleans up one index, as its owner.
  */
 #include "postgres.h"
 
@@ -9,8 +9,7 @@
 
 #include "observer.h"
 #include "throttle/index_brake.h"
-#include "throttle/write_behind.h"
-#include "vacuum/index/assist.h"
+#include "vacuum/btree/btree.h"
 #include "vacuum/index/methods.h"
 #include "vacuum/index/one_index.h"
 
@@ -21,7 +20,6 @@
 typedef struct IndexCall
 {
 	IndexWork *work;
-	IndexJob *job;
 	IndexVacuumInfo info;
 	IndexBulkDeleteResult *result; /* the earlier one, and then the new one */
 	DeadItemsLookup lookup;
@@ -34,14 +32,9 @@ is_dead(ItemPointer tid, void *state)
 	IndexCall *call = state;
 	Process *process = call->work->process;
 
+	/* While the brake is on, every page pays a pause, however few keys it has. */
 	if (--call->until_check <= 0)
-	{
-		if (!assist_report_position(call->work, call->job))
-			write_behind_poll();
-
-		/* While the brake is on, every page pays a pause, however few keys it has. */
 		call->until_check = tick_within_index(&process->tick) ? 1 : LOOKUPS_BETWEEN_CHECKS;
-	}
 
 	/* The failsafe cannot stop the scan, but it can spare it its writes: nothing will be freed. */
 	return !failsafe_is_active(&process->failsafe) && dead_items_contain(tid, &call->lookup);
@@ -60,9 +53,7 @@ delete_entries(void *argument)
 	bool starts_afresh = method_of(call->info.index)->has_pending_list && earlier != NULL;
 
 	dead_items_begin_lookup(call->work->process->dead_items, &call->lookup);
-	assist_prepare(&call->info);
 	call->result = index_bulk_delete(&call->info, starts_afresh ? NULL : earlier, is_dead, call);
-	assist_withdraw(call->work, call->job);
 
 	if (starts_afresh)
 	{
@@ -96,31 +87,44 @@ describe(const IndexWork *work, Relation index)
 	};
 }
 
-void
-one_index_process(IndexWork *work, int number)
+static void
+call_access_method(IndexWork *work, int number)
 {
-	Process *process = work->process;
 	IndexJob *job = &work->shared->jobs[number];
 	Relation index = work->indexes[number];
-	IndexCall call = {work, job, describe(work, index),
-					  .result = job->has_result ? &job->result : NULL};
+	IndexCall call = {work, describe(work, index), .result = job->has_result ? &job->result : NULL};
 
-	Assert(!job->done && !job->on_offer);
-	Assert(!job->is_private || process_is_leader(process));
 	if (job->is_private)
 		call.result = work->private_results[number];
 
-	process->position.index_name = pstrdup(RelationGetRelationName(index));
-	observe("index", number);
-	index_brake_run(&process->throttle, method_of(index)->has_pending_list,
+	index_brake_run(&work->process->throttle, method_of(index)->has_pending_list,
 					work->shared->is_cleanup ? clean_up : delete_entries, &call);
-	process->position.index_name = NULL;
 
 	if (job->is_private)
 		work->private_results[number] = call.result;
 	job->has_result = call.result != NULL;
 	if (call.result != NULL && call.result != &job->result)
 		job->result = *call.result;
+}
+
+void
+one_index_process(IndexWork *work, int number)
+{
+	Process *process = work->process;
+	IndexJob *job = &work->shared->jobs[number];
+
+	Assert(!job->done && !job->on_offer);
+	Assert(!job->is_private || process_is_leader(process));
+	process->position.index_name = pstrdup(RelationGetRelationName(work->indexes[number]));
+	observe("index", number);
+	if (job->is_shared && !work->shared->is_cleanup)
+	{
+		btree_vacuum(process, work->board, work->indexes, number, &job->result);
+		job->has_result = true;
+	}
+	else
+		call_access_method(work, number);
+	process->position.index_name = NULL;
 	job->done = true;
 
 	process->tally->of[PROCESSED_INDEXES]++;

@@ -1,6 +1,6 @@
 /*
  * one_index.h
- *	  Has the access method vacuum or clean up one index, in this process.
+ *	  Vacuums or cleans up one index, as its owner.
  */
 #ifndef UPKEEP_ONE_INDEX_H
 #define UPKEEP_ONE_INDEX_H

@@ -45,7 +45,12 @@
  */
 #define MIN_RING_BUFFERS 2
 
-#define MAX_INDEX_LEAD 512
+#define MIN_SWEEP_CHUNK 16
+#define MAX_SWEEP_CHUNK 256
+#define CHUNKS_PER_PROCESS 8
+
+/* The sets of blocks may take one part in so many of the memory. */
+#define MARKS_MEMORY_DIVISOR 32
 
 /*
  * Skipping even one unfrozen page forfeits the advance of relfrozenxid, so they
@@ -122,11 +127,22 @@ plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers)
 	return (int) (Max(total / processes / block_kilobytes, MIN_RING_BUFFERS) * block_kilobytes);
 }
 
-/* How far an assistant reads ahead in an index: its ring must keep a block until it is done. */
+/* Long chunks are read in sequence, and short ones let the processes end together. */
 BlockNumber
-plan_index_lead(int ring_buffers)
+plan_sweep_chunk(BlockNumber index_pages, int processes)
 {
-	return ring_buffers > 0 ? Min(ring_buffers * 2 / 5, MAX_INDEX_LEAD) : MAX_INDEX_LEAD;
+	return Max(Min(index_pages / processes / CHUNKS_PER_PROCESS, MAX_SWEEP_CHUNK), MIN_SWEEP_CHUNK);
+}
+
+/* One bit for each block, with room for the index to grow by a quarter, if the memory allows. */
+uint32
+plan_mark_words(BlockNumber index_pages, int processes, Size memory)
+{
+	uint64 wanted = ((uint64) index_pages + index_pages / 4) / 32 + 1;
+	uint64 allowed =
+		memory / MARKS_MEMORY_DIVISOR / MARK_SETS_PER_SEAT / processes / sizeof(uint32);
+
+	return (uint32) Max(Min(wanted, allowed), 1);
 }
 
 /*

@@ -16,6 +16,9 @@
 /* Eager freezing tolerates a number of failures in each region of this many blocks. */
 #define EAGER_REGION_BLOCKS 4096
 
+/* A process that owns a B-tree keeps this many sets of its blocks, in words of 32 bits. */
+#define MARK_SETS_PER_SEAT 2
+
 typedef struct TableFacts
 {
 	BlockNumber pages;
@@ -57,7 +60,8 @@ extern ScanPlan plan_scan(const TableFacts *table);
 extern int plan_heap_workers(BlockNumber pages, BlockNumber threshold, int processors);
 extern int plan_most_workers(int shared_buffers);
 extern int plan_ring_kilobytes(int limit_kilobytes, int processes, int shared_buffers);
-extern BlockNumber plan_index_lead(int ring_buffers);
+extern BlockNumber plan_sweep_chunk(BlockNumber index_pages, int processes);
+extern uint32 plan_mark_words(BlockNumber index_pages, int processes, Size memory);
 extern BlockNumber plan_bridged_gap(double random_page_cost, double sequential_page_cost);
 extern bool plan_bypass_indexes(BlockNumber pages_with_dead_items, BlockNumber table_pages);
 extern BlockNumber plan_shortest_truncation(BlockNumber table_pages);

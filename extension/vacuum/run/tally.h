@@ -11,7 +11,6 @@ typedef enum TallyKind
 	SCANNED_PAGES,
 	SCANNED_CLEAN_PAGES, /* those of them that stock may skip */
 	BRIDGED_PAGES,
-	ASSISTED_PAGES, /* of indexes, read for another process */
 	DEFERRED_PAGES,
 	REVISITED_PAGES,
 	EAGER_PAGES,
@@ -31,6 +30,10 @@ typedef enum TallyKind
 	DEAD_ITEMS,
 
 	PROCESSED_INDEXES,
+	SWEPT_PAGES,	/* of B-trees */
+	HELPED_PAGES,	/* those of them that another process owned */
+	FOLLOWED_PAGES, /* cleaned outside the sweep, because they had split */
+
 	BRAKED_MICROSECONDS,
 	COMPRESSED_IMAGES,
 	TALLY_KINDS

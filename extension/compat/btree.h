@@ -1,0 +1,22 @@
+/*
+ * btree.h
+ *	  What differs between the majors in vacuuming a B-tree.
+ */
+#ifndef UPKEEP_COMPAT_BTREE_H
+#define UPKEEP_COMPAT_BTREE_H
+
+/* Has vacuum/btree/ been compared with this major's btvacuumpage()?  If not, it is not used. */
+#define COMPAT_BTREE_LOOP_IS_COMPARED (PG_VERSION_NUM < 190000)
+
+/*
+ * When 18's _bt_pagedel() has finished a half-dead page and goes on to an empty sibling,
+ * it fails an assertion, although it then does the right thing.  A server with assertions
+ * therefore keeps such a page, which is harmless.
+ */
+#if defined(USE_ASSERT_CHECKING) && PG_VERSION_NUM >= 180000
+#define COMPAT_DELETES_ONWARDS_FROM_HALF_DEAD false
+#else
+#define COMPAT_DELETES_ONWARDS_FROM_HALF_DEAD true
+#endif
+
+#endif

@@ -1,0 +1,137 @@
+"""A shared sweep of a B-tree deletes the same pages as stock, and counts them alike."""
+
+import psycopg
+import pytest
+from engine.kit import Database, Gate, Paused, statement, vacuum
+from engine.trees import PAD, Tree
+from engine.twins import Twins
+
+ORDERS = {"ascending": "g", "descending": "-g", "scattered": "hashint4(g)"}
+
+
+def grow(db, order, rows=30000):
+    """Splits give the blocks their order, and put pages above the leaves among them."""
+    db.run(
+        "CREATE TABLE t (id int, pad text)",
+        "CREATE INDEX i ON t (id) INCLUDE (pad)",
+        f"INSERT INTO t SELECT g, {PAD} FROM generate_series(1, {rows}) g ORDER BY {ORDERS[order]}",
+    )
+
+
+@pytest.mark.parametrize(
+    ("order", "workers"), [("ascending", 2), ("descending", 1), ("scattered", 0), ("scattered", 3)]
+)
+def test_many_batches_of_empty_leaves_end_as_with_stock(db, order, workers):
+    grow(db, order)
+    db.run("DELETE FROM t WHERE id < 1500", "VACUUM t")
+    db.burn_xids(2)
+    db.run("DELETE FROM t WHERE id % 10000 > 700 OR id % 3 = 0")
+    logged = len(db.cluster.log())
+    with Twins(db) as twins:
+        twins.vacuum("DISABLE_PAGE_SKIPPING", workers).assert_alike()
+        ((_, newly_deleted, deleted, reusable),) = twins.index_pages.values()
+        assert newly_deleted > 1000 and deleted > newly_deleted and reusable > 0
+        twins.ours.run("SELECT bt_index_parent_check('i', true, true)")
+    assert 'index "i"' not in db.cluster.log()[logged:]
+
+
+def test_nothing_is_deleted_while_another_process_sweeps(db):
+    tree = Tree(db)
+    tree.empty(20, 180)
+    at_help = Gate(db, "help")
+    with Paused(db, db.engine(1), "sweep", key=1) as paused:
+        at_help.wait()
+        paused.gate.open()
+        db.wait_for_event("UpkeepIndexAssist", paused.pid)
+        assert not tree.pages("d", "D", "e")
+        at_help.open()
+    assert len(tree.pages("d")) > 150
+    tree.assert_clean()
+
+
+def test_empty_leaves_are_deleted_before_the_sweep_is_over(db):
+    tree = Tree(db, leaves=700)
+    tree.empty(20, 600)
+    with Paused(db, db.engine(0), "sweep", key=550):
+        assert len(tree.pages("d")) >= 256
+    tree.assert_clean()
+
+
+def test_leaf_that_is_filled_again_is_kept(db):
+    tree = Tree(db)
+    leaf = tree.leaf_from(50)
+    key = tree.keys(leaf)[3]
+    tree.empty(leaf, leaf)
+    with Paused(db, db.engine(0), "delete", "INDEX_CLEANUP ON", key=leaf):
+        db.run(f"INSERT INTO t VALUES ({key}, '')")
+    assert tree.keys(leaf) == [key]
+    tree.assert_clean()
+
+
+@pytest.mark.parametrize("order", ["ascending", "descending"])
+def test_deleted_pages_stay_in_the_ring(own_db, order):
+    db = own_db()
+    grow(db, order, rows=15000)
+    db.run("DELETE FROM t WHERE id > 100")
+    db.cluster.restart()
+    db = Database(db.cluster)
+    vacuum(db.engine(0), "BUFFER_USAGE_LIMIT '512kB'")
+    cached = db.value(
+        "SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('i')"
+    )
+    deleted = db.value("SELECT count(*) FROM bt_multi_page_stats('i', 1, -1) WHERE type = 'd'")
+    assert cached < deleted / 4
+
+
+def interrupt_a_deletion(db, dead, **settings):
+    """The cancel is noticed after the first of the deletion's two steps."""
+    db.run(
+        """CREATE FUNCTION compare(a int, b int) RETURNS int IMMUTABLE PARALLEL SAFE
+           LANGUAGE plpgsql AS $$ BEGIN
+               PERFORM pg_cancel_backend(pg_backend_pid())
+               WHERE current_setting('application_name') = 'doomed';
+               RETURN btint4cmp(a, b);
+           END $$""",
+        """CREATE OPERATOR CLASS cancelling FOR TYPE int USING btree
+           AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 compare(int, int)""",
+        f"CREATE TABLE t AS SELECT generate_series(1, 4000) id, {PAD} pad",
+        "CREATE INDEX i ON t (pad, id cancelling)",
+    )
+    db.run(f"DELETE FROM t WHERE {dead()}")
+    session = db.engine(0, application_name="doomed", **settings)
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        session.run(statement(session, "INDEX_CLEANUP ON"))
+    assert (count_pages(db, "e"), count_pages(db, "d")) == (1, 0)
+
+
+def count_pages(db, letter):
+    return db.value("SELECT count(*) FROM bt_multi_page_stats('i', 1, -1) WHERE type = %s", letter)
+
+
+def test_half_dead_leaf_is_finished(db):
+    interrupt_a_deletion(db, lambda: "id BETWEEN 100 AND 190")
+    assert vacuum(db.engine(1), "INDEX_CLEANUP ON")["swept"] > 0
+    assert count_pages(db, "e") == 0
+    assert count_pages(db, "d") >= 2
+    db.run("SELECT bt_index_parent_check('i', true)")
+
+
+def test_half_dead_leaf_beside_an_empty_one_that_cannot_be_deleted(db):
+    """In 18 the server fails an assertion there, so with assertions the leaf stays as it is."""
+
+    def last_two_children_of_a_parent():
+        (*_, before_last, last) = db.rows(
+            """SELECT (ctid::text::point)[0]::int FROM bt_page_items('i', (
+                   SELECT blkno FROM bt_multi_page_stats('i', 1, -1)
+                   WHERE btpo_level = 1 AND btpo_prev = 0)) ORDER BY itemoffset"""
+        )
+        return f"""ctid IN (SELECT htid FROM unnest(ARRAY[{before_last[0]}, {last[0]}]) block,
+                            bt_page_items('i', block) WHERE itemoffset > 1)"""
+
+    interrupt_a_deletion(db, last_two_children_of_a_parent, share_indexes="off")
+    assert vacuum(db.engine(1), "INDEX_CLEANUP ON")["swept"] > 0
+    stays = db.value(
+        """SELECT current_setting('debug_assertions')::bool
+                  AND current_setting('server_version_num')::int >= 180000"""
+    )
+    assert (count_pages(db, "e"), count_pages(db, "d")) == ((1, 0) if stays else (0, 1))
