@@ -10,6 +10,7 @@ from tools.torture.faults import Faults
 from tools.torture.model import Model
 from tools.torture.readers import StandbyReader
 from tools.torture.replicas import Standby
+from tools.torture.splits import aim_splits
 from tools.torture.vacuums import Vacuums
 from tools.torture.writer import Writer
 
@@ -82,7 +83,7 @@ class Storm:
         """Complete this many vacuums, with the events at random places among them."""
         faults, vacuums = self.faults, self.vacuums
         events: list[Event] = [faults.cancel, faults.terminate_worker, faults.fill_data_disk]
-        events += [self.pause, self.pause, *more_events]
+        events += [self.pause, self.pause, lambda: aim_splits(vacuums), *more_events]
         self.chance.shuffle(events)
         while events or vacuums.completed < count:
             if self.chance.randrange(max(count - vacuums.completed, 1)) < len(events):

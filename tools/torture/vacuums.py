@@ -21,13 +21,16 @@ POINTS = (
     "scanned",
     "indexes",
     "index",
+    "sweep",
+    "barrier",
+    "delete",
     "finish",
     "finished",
     "cleanup",
     "truncate",
     "statistics",
 )
-WORKER_POINTS = ("scanned", "index", "finished")
+WORKER_POINTS = ("scanned", "index", "sweep", "finished")
 
 OPTIONS = {
     "FREEZE": 0.2,
@@ -39,6 +42,8 @@ OPTIONS = {
 }
 SETTINGS: dict[str, list[object]] = {
     "pg_upkeep.write_once": ["on", "on", "on", "off"],
+    "pg_upkeep.share_indexes": ["on", "on", "on", "off"],
+    "pg_upkeep.wal_compression": ["off", "off", "pglz"],
     "pg_upkeep.max_wal_rate": [0, 0, 0, "200MB"],
     "maintenance_work_mem": ["64kB", "1MB", "64MB"],
     "min_parallel_index_scan_size": [0, "512kB"],
@@ -57,6 +62,8 @@ FEATURES = {
     "skipped": "that skipped pages",
     "truncated": "that truncated",
     "missed": "that met a pin",
+    "helped": "that shared a B-tree",
+    "followed": "that followed a split",
 }
 
 WAITER = """SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted
