@@ -1,4 +1,4 @@
-"""A database that release 0.1.0 made works with today's library, before and after its update."""
+"""A database that an earlier release made works with today's library, before and after its update."""
 
 import shutil
 import subprocess
@@ -10,7 +10,8 @@ from test_packages import PRELOADED, QUICK_BUILD, assert_works, git, spare_serve
 
 from harness.installation import CHECKOUT
 
-RELEASE = "09a1b3a"
+# The commit of each release, and the script that it added.
+RELEASES = {"0.1.0": ("09a1b3a", "0.1.0"), "0.2.0": ("17ac6d7", "0.1.0--0.2.0")}
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'pg_upkeep'"
 OBJECTS = """
     SELECT pg_describe_object(classid, objid, 0),
@@ -28,15 +29,21 @@ OBJECTS = """
 VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'upkeep'::regnamespace"
 
 
+@pytest.fixture(params=RELEASES)
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def release(tmp_path):
+def release(tmp_path, version):
     """The sources of the release."""
+    commit, _ = RELEASES[version]
     if not git(
-        "rev-parse", "-q", "--verify", f"{RELEASE}^{{commit}}", directory=CHECKOUT, check=False
+        "rev-parse", "-q", "--verify", f"{commit}^{{commit}}", directory=CHECKOUT, check=False
     ):
-        pytest.skip(f"the history of this checkout lacks commit {RELEASE}")
+        pytest.skip(f"the history of this checkout lacks commit {commit}")
     archive = tmp_path / "release.tar"
-    git("archive", "--output", archive, RELEASE, directory=CHECKOUT)
+    git("archive", "--output", archive, commit, directory=CHECKOUT)
     source = tmp_path / "release"
     source.mkdir()
     subprocess.run(["tar", "-xf", archive], cwd=source, check=True)
@@ -63,14 +70,18 @@ def assert_watchable(db):
     db.connect("SET ROLE watcher", "TABLE upkeep.horizon", "TABLE failures").close()
 
 
-def test_the_released_script_is_unchanged(release):
+def test_the_released_script_is_unchanged(release, version):
+    _, script = RELEASES[version]
+
     def parts(source):
-        return {file.name: file.read_text() for file in (source / "extension/sql/0.1.0").iterdir()}
+        return {
+            file.name: file.read_text() for file in (source / "extension/sql" / script).iterdir()
+        }
 
     assert parts(CHECKOUT) == parts(release)
 
 
-def test_update_from_the_first_release(release, spare_server, new_cluster, installation):  # noqa: F811
+def test_update(release, version, spare_server, new_cluster, installation):  # noqa: F811
     server = spare_server("upgraded")
     server.make("install", "PARTS=extension", QUICK_BUILD, directory=release)
     cluster = new_cluster(PRELOADED, installation=server)
@@ -87,7 +98,7 @@ def test_update_from_the_first_release(release, spare_server, new_cluster, insta
 
     replace_files(server, installation)
     db = assert_works(cluster.start())
-    assert db.value(VERSION) == "0.1.0"
+    assert db.value(VERSION) == version
     assert_watchable(db)
     cluster.run("pg_dump", "--format=custom", "--no-sync", "--file=before")
 
@@ -108,6 +119,6 @@ def test_update_from_the_first_release(release, spare_server, new_cluster, insta
     db.run("CREATE DATABASE fresh", "DROP OWNED BY watcher")
     fresh = Scheduled(cluster, "fresh")
     fresh.run("CREATE EXTENSION pg_upkeep")
-    assert db.value(VERSION) == fresh.value(VERSION) != "0.1.0"
+    assert db.value(VERSION) == fresh.value(VERSION) != version
     assert db.rows(OBJECTS) == fresh.rows(OBJECTS)
     assert "view upkeep.scheduler_status" in [row[0] for row in db.rows(OBJECTS)]
