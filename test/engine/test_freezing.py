@@ -31,12 +31,16 @@ def xid(session):
 
 @pytest.mark.parametrize("block", [0, 40, 76])
 def test_oldest_xid_is_found_by_whichever_process(db, block):
-    db.wide_table(2000, "VACUUM FREEZE t", "BEGIN")
-    db.run(f"SELECT FROM t WHERE ctid = '({block},1)' FOR UPDATE")
+    db.wide_table(2000, "VACUUM FREEZE t")
+    db.burn_xids(10)
+    db.run("BEGIN", f"SELECT FROM t WHERE ctid = '({block},1)' FOR UPDATE")
     oldest = xid(db.session)
     db.run("COMMIT", "SELECT FROM t WHERE ctid::text LIKE '%,2)' FOR UPDATE")
-    vacuum(db.engine(3, vacuum_freeze_min_age=1000000))
-    assert db.frozen_xid() == oldest
+    assert db.frozen_xid() < oldest
+
+    # A row lock leaves a page all-visible, so a plain vacuum would skip them all.
+    report = vacuum(db.engine(3, vacuum_freeze_min_age=1000000), "DISABLE_PAGE_SKIPPING")
+    assert (report["skipped"], db.frozen_xid()) == (0, oldest)
 
 
 def test_oldest_xid_is_a_circular_minimum(own_db):
@@ -142,6 +146,24 @@ def test_pinned_page_holds_the_horizon_back(db, workers):
     report = vacuum(db.engine(workers, vacuum_freeze_min_age=0))
     assert (report["missed"], report["remain"], db.frozen_xid()) == (13, 1013, inserter)
     assert_sound(db)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_multixact_on_a_pinned_page_holds_relminmxid_back(db, workers):
+    """Pruning removes every multixact that has ended, so only a page passed over can keep one."""
+    db.wide_table(2000, "VACUUM FREEZE t")
+    for block in (10, 40, 60):
+        lock = f"SELECT FROM t WHERE ctid = '({block},1)' FOR SHARE"
+        first = db.connect("BEGIN", lock)
+        db.run(lock)
+        first.run("COMMIT")
+    kept = db.value("SELECT xmax::text::bigint FROM t WHERE ctid = '(40,1)'")
+    min_multixact = "SELECT relminmxid::text::bigint FROM pg_class WHERE oid = 't'::regclass"
+    assert db.value(min_multixact) < kept
+
+    db.pin(40)
+    vacuum(db.engine(workers))
+    assert db.value(min_multixact) == kept
 
 
 def test_aggressive_vacuum_waits_for_a_pinned_page(db):
