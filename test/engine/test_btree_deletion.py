@@ -117,7 +117,7 @@ def test_half_dead_leaf_is_finished(db):
 
 
 def test_half_dead_leaf_beside_an_empty_one_that_cannot_be_deleted(db):
-    """In 18 the server fails an assertion there, so with assertions the leaf stays as it is."""
+    """Some versions fail an assertion there, so with assertions the leaf stays as it is."""
 
     def last_two_children_of_a_parent():
         (*_, before_last, last) = db.rows(
@@ -132,6 +132,6 @@ def test_half_dead_leaf_beside_an_empty_one_that_cannot_be_deleted(db):
     assert vacuum(db.engine(1), "INDEX_CLEANUP ON")["swept"] > 0
     stays = db.value(
         """SELECT current_setting('debug_assertions')::bool
-                  AND current_setting('server_version_num')::int >= 180000"""
+                  AND current_setting('server_version_num')::int NOT BETWEEN 170012 AND 179999"""
     )
     assert (count_pages(db, "e"), count_pages(db, "d")) == ((1, 0) if stays else (0, 1))
