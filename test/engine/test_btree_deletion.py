@@ -2,7 +2,8 @@
 
 import psycopg
 import pytest
-from engine.kit import Database, Gate, Paused, statement, vacuum
+from engine.kit import Database, Gate, Paused, btree_entries, statement, vacuum
+from engine.mishaps import damage
 from engine.trees import PAD, Tree
 from engine.twins import Twins
 
@@ -33,6 +34,43 @@ def test_many_batches_of_empty_leaves_end_as_with_stock(db, order, workers):
         assert newly_deleted > 1000 and deleted > newly_deleted and reusable > 0
         twins.ours.run("SELECT bt_index_parent_check('i', true, true)")
     assert 'index "i"' not in db.cluster.log()[logged:]
+
+
+METAPAGE_VERSION = 28
+
+
+def test_index_from_before_version_12_ends_as_with_stock(own_db):
+    """pg_upgrade leaves such an index, whose equal keys are in no order and span many leaves."""
+    db = own_db(checksums=False)
+    db.run("CREATE TABLE t (id int, key numeric, pad text)", "CREATE INDEX i ON t (key, pad)")
+    db = damage(db, METAPAGE_VERSION, (3).to_bytes(4, "little"), "i")
+    db.run(
+        f"INSERT INTO t SELECT g, g / 1000, {PAD} FROM generate_series(1, 9000) g",
+        "DELETE FROM t WHERE id % 3000 > 200 OR id % 3 = 0",
+    )
+    assert db.value("SELECT version FROM bt_metap('i')") == 3
+    with Twins(db) as twins:
+        twins.vacuum(workers=2).assert_alike()
+        ((total, newly_deleted, _, _),) = twins.index_pages.values()
+        assert twins.report["swept"] == total - 1 and newly_deleted > 256
+        twins.ours.run("SELECT bt_index_parent_check('i', true)")
+
+
+@pytest.mark.parametrize("ring", ["0", "'128kB'"])
+def test_deletion_in_the_smallest_buffer_pool(own_db, ring):
+    """The server's pins on a tall subtree come on top of ours on the leaf's neighbours."""
+    db = own_db()
+    db.run(
+        f"CREATE UNLOGGED TABLE t AS SELECT generate_series(1, 12000) id, {PAD} pad",
+        "CREATE INDEX i ON t (pad, id)",
+        "DELETE FROM t WHERE id > 100",
+    )
+    db.cluster.configure({"shared_buffers": "128kB"}).restart()
+    db = Database(db.cluster)
+    assert vacuum(db.engine(0), f"BUFFER_USAGE_LIMIT {ring}")["swept"] > 500
+    assert count_pages(db, "d") > 450 and count_pages(db, "D") > 10
+    assert len(btree_entries(db, "i")) == 100
+    db.run("SELECT bt_index_parent_check('i', true)")
 
 
 def test_nothing_is_deleted_while_another_process_sweeps(db):

@@ -23,9 +23,9 @@ def test_split_into_a_chain_of_blocks_that_the_sweep_has_passed(db):
     with Paused(db, db.engine(0), "sweep", key=150) as paused:
         chain = tree.split(leaf)
         assert len(chain) > 3 and max(chain) < 150
+    tree.assert_clean()
     assert paused.report["followed"] == len(chain)
     assert not any(map(tree.is_stamped, [leaf, *chain]))
-    tree.assert_clean()
 
 
 def test_split_into_higher_blocks_that_another_process_has_swept(db):
@@ -37,9 +37,9 @@ def test_split_into_higher_blocks_that_another_process_has_swept(db):
         await_idle(db, 1)
         chain = tree.split(5)
         assert 150 <= min(chain) <= max(chain) < 200
+    tree.assert_clean()
     assert paused.report["followed"] == len(chain)
     assert paused.report["helped"] > 0
-    tree.assert_clean()
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -49,8 +49,8 @@ def test_split_into_blocks_that_are_added_during_the_sweep(db, workers):
     length = tree.length()
     with Paused(db, db.engine(workers), "sweep", key=5) as paused:
         assert min(tree.split(5)) >= length
-    assert paused.report["swept"] == length - 1
     tree.assert_clean()
+    assert paused.report["swept"] == length - 1
 
 
 def test_split_just_before_the_cycle_begins_is_below_the_length(db):
@@ -59,8 +59,8 @@ def test_split_just_before_the_cycle_begins_is_below_the_length(db):
     tree.kill_every_other_row()
     with Paused(db, db.engine(0), "cycle") as paused:
         assert not any(map(tree.is_stamped, tree.split(5)))
-    assert paused.report["swept"] == tree.length() - 1
     tree.assert_clean()
+    assert paused.report["swept"] == tree.length() - 1
 
 
 def test_split_of_a_leaf_that_is_marked_and_not_yet_followed(db):
@@ -93,8 +93,8 @@ def test_chain_through_a_block_that_is_still_to_be_swept(db):
         assert min(chain) >= 650 and all(map(tree.is_stamped, chain))
         assert not tree.is_stamped(5)
         deleting.open()
-    assert paused.report["followed"] == 0
     tree.assert_clean()
+    assert paused.report["followed"] == 0
 
 
 def test_marks_that_each_stand_for_several_blocks(db):
@@ -111,9 +111,9 @@ def test_marks_that_each_stand_for_several_blocks(db):
         await_idle(db, 3)
         chain = tree.split(leaf)
         assert max(chain) < 1050
+    tree.assert_clean()
     assert paused.report["followed"] == len(chain)
     assert len(tree.pages("d", "D")) >= deleted_before - len(chain) - 1 + 9
-    tree.assert_clean()
 
 
 def test_scan_that_pins_a_leaf_with_nothing_left_to_remove_is_waited_for(db):
