@@ -55,17 +55,17 @@ def test_gin_does_not_pause_on_page_after_page_of_its_pending_list(db):
     # With so little memory the list is moved in several batches, and each leaves a pause due.
     session = db.engine(0, max_wal_rate="40kB", maintenance_work_mem="64kB")
     running = session.start(statement(session))
-    paused_on = set()
+    pinned = """SELECT relblocknumber FROM pg_buffercache
+                WHERE relfilenode = pg_relation_filenode('i') AND pinning_backends > 0"""
+    asleep = "SELECT wait_event = 'VacuumDelay' FROM pg_stat_activity WHERE pid = %s"
+
+    # The two views are read at different moments, and between pauses GIN pins 16 pages at once.
+    # So a page counts only if it is pinned both before and after a pause is seen.
+    blocks = set()
     while not running.done():
-        paused_on.update(
-            db.rows(
-                """SELECT relblocknumber FROM pg_buffercache, pg_stat_activity
-                   WHERE relfilenode = pg_relation_filenode('i') AND pinning_backends > 0
-                     AND pid = %s AND wait_event = 'VacuumDelay'""",
-                session.pid,
-            )
-        )
+        before = set(db.rows(pinned))
+        if db.value(asleep, session.pid):
+            blocks.update(block for (block,) in before & set(db.rows(pinned)))
     proof(session, running.result())
-    blocks = {block for (block,) in paused_on}
     assert blocks, "it never paused"
     assert not [block for block in blocks if set(range(block, block + 5)) <= blocks]
