@@ -1,4 +1,4 @@
-"""A database that an earlier release made works with today's library, before and after its update."""
+"""A database from an earlier release works with this library, before and after its update."""
 
 import shutil
 import subprocess
