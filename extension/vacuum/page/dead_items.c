@@ -6,13 +6,16 @@
  * is filled by any number of processes, sealed by one, and then read by any
  * number; the caller separates the three.  None of them takes a lock.
  *
- *	| entries -> | directory |  free  | <- bitmaps |
+ *	| entries -> | directory | filter |  free  | <- bitmaps |
  *
  * Each page has an entry of eight bytes: the block number, then a payload that
  * holds either a few offsets or the position of a bitmap.  Sealing sorts the
  * entries and builds the directory, which gives the first entry of each bucket
  * of 2^shift blocks.  Buckets grow with the distance between noted pages, so
  * the size depends on their number and not on the table's.
+ *
+ * Most index entries are alive.  If there is room, sealing also builds a filter with
+ * a bit set for each dead item, which answers for most of those at a glance.
  *
  * A process is promised room for a page before it reads it, since pruning
  * cannot be taken back when the room turns out to be missing.
@@ -49,6 +52,11 @@
 #define DIRECTORY_WORDS(words) ((words) / 128 + 2)
 #define MAX_BUCKETS_PER_ENTRY 4
 
+/* A filter that is fuller, or too large for the processor's cache, costs more than it saves. */
+#define MIN_FILTER_BITS_PER_ITEM 8
+#define MAX_FILTER_BITS_PER_ITEM 128
+#define MAX_FILTER_WORDS (1024 * 1024 / WORD)
+
 struct DeadItems
 {
 	uint32 capacity;
@@ -58,6 +66,8 @@ struct DeadItems
 	/* Valid once sealed. */
 	uint32 count;
 	int shift;
+	uint32 filter_start;
+	uint32 filter_words; /* a power of two, or 0 for no filter */
 
 	uint64 words[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -199,6 +209,51 @@ dead_items_bytes(DeadItems *store)
 	return (Size) ((uint32) used + (used >> 32)) * WORD;
 }
 
+/* Stops early at a number that is too high for a filter. */
+static uint64
+count_items(const DeadItems *store)
+{
+	uint64 items = 0;
+	NotedPage page;
+
+	for (uint32 position = 0; position < store->count && items <= MAX_FILTER_WORDS * 64; position++)
+	{
+		dead_items_get(store, position, &page);
+		items += page.offsets.count;
+	}
+	return items;
+}
+
+/* The filter may take the words from start to end. */
+static void
+build_filter(DeadItems *store, uint32 start, uint32 end)
+{
+	uint64 items = count_items(store);
+	uint64 room = Min(Min(end - start, MAX_FILTER_WORDS), items * MAX_FILTER_BITS_PER_ITEM / 64);
+	uint32 words = room > 0 ? pg_prevpower2_32((uint32) room) : 0;
+	uint64 *filter = &store->words[start];
+	NotedPage page;
+
+	Assert(start <= end);
+	store->filter_start = start;
+	store->filter_words = (uint64) words * 64 >= items * MIN_FILTER_BITS_PER_ITEM ? words : 0;
+	if (store->filter_words == 0)
+		return;
+
+	memset(filter, 0, words * WORD);
+	for (uint32 position = 0; position < store->count; position++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		dead_items_get(store, position, &page);
+		for (int i = 0; i < page.offsets.count; i++)
+		{
+			uint32 bit = dead_items_filter_bit(page.block, page.offsets.items[i], words * 64 - 1);
+
+			filter[bit / 64] |= UINT64CONST(1) << (bit % 64);
+		}
+	}
+}
+
 /* The store must not be empty. */
 void
 dead_items_seal(DeadItems *store)
@@ -230,6 +285,7 @@ dead_items_seal(DeadItems *store)
 			directory[bucket++] = position;
 	}
 	directory[bucket] = count;
+	build_filter(store, count + (uint32) (bucket / 2 + 1), count + (uint32) free_words);
 }
 
 BlockNumber
@@ -276,7 +332,11 @@ dead_items_mark_pruned(DeadItems *store, uint32 position)
 void
 dead_items_begin_lookup(const DeadItems *store, DeadItemsLookup *lookup)
 {
+	static const uint64 passes_all = PG_UINT64_MAX;
+
 	Assert(store->count > 0);
+	lookup->filter = store->filter_words > 0 ? &store->words[store->filter_start] : &passes_all;
+	lookup->filter_mask = Max(store->filter_words, 1) * 64 - 1;
 	lookup->entries = store->words;
 	lookup->directory = (const uint32 *) &store->words[store->count];
 	lookup->first_block = dead_items_block(store, 0);
@@ -313,11 +373,9 @@ find_payload(const DeadItemsLookup *lookup, BlockNumber block)
 	return entry_block(lookup->entries[low]) == block ? (uint32) lookup->entries[low] : 0;
 }
 
-/* An IndexBulkDeleteCallback.  A damaged index may pass any TID at all. */
 bool
-dead_items_contain(ItemPointer tid, void *state)
+dead_items_search(ItemPointer tid, DeadItemsLookup *lookup)
 {
-	DeadItemsLookup *lookup = state;
 	BlockNumber block = ItemPointerGetBlockNumberNoCheck(tid);
 	uint32 offset = ItemPointerGetOffsetNumberNoCheck(tid);
 	bool found = false;

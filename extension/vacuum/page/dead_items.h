@@ -40,6 +40,9 @@ typedef struct DeadItemsLookup
 	BlockNumber last_block;
 	int shift;
 
+	const uint64 *filter;
+	uint32 filter_mask; /* one less than its bits */
+
 	/* Neighbours in an index often point to the same page. */
 	BlockNumber block;
 	uint32 payload;
@@ -63,6 +66,23 @@ extern void dead_items_get(const DeadItems *store, uint32 position, NotedPage *p
 extern void dead_items_mark_pruned(DeadItems *store, uint32 position);
 
 extern void dead_items_begin_lookup(const DeadItems *store, DeadItemsLookup *lookup);
-extern bool dead_items_contain(ItemPointer tid, void *lookup);
+extern bool dead_items_search(ItemPointer tid, DeadItemsLookup *lookup);
+
+/* The items of one page get neighbouring bits, since they are often neighbours in an index too. */
+static inline uint32
+dead_items_filter_bit(BlockNumber block, uint32 offset, uint32 mask)
+{
+	return ((uint32) (block * UINT64CONST(0x9E3779B97F4A7C15) >> 32) + offset) & mask;
+}
+
+/* A damaged index may pass any TID at all. */
+static inline bool
+dead_items_contain(ItemPointer tid, DeadItemsLookup *lookup)
+{
+	uint32 bit = dead_items_filter_bit(ItemPointerGetBlockNumberNoCheck(tid),
+									   ItemPointerGetOffsetNumberNoCheck(tid), lookup->filter_mask);
+
+	return (lookup->filter[bit / 64] >> (bit % 64) & 1) && dead_items_search(tid, lookup);
+}
 
 #endif
