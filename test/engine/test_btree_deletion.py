@@ -7,6 +7,8 @@ from engine.mishaps import damage
 from engine.trees import PAD, Tree
 from engine.twins import Twins
 
+from harness.session import wait_for
+
 ORDERS = {"ascending": "g", "descending": "-g", "scattered": "hashint4(g)"}
 
 
@@ -34,6 +36,27 @@ def test_many_batches_of_empty_leaves_end_as_with_stock(db, order, workers):
         assert newly_deleted > 1000 and deleted > newly_deleted and reusable > 0
         twins.ours.run("SELECT bt_index_parent_check('i', true, true)")
     assert 'index "i"' not in db.cluster.log()[logged:]
+
+
+def test_page_that_is_deleted_before_it_is_swept_counts_once(db):
+    """A parent's last child stays, though empty, until the first batch deletes the others."""
+    db.run(
+        f"CREATE TABLE t AS SELECT g * 1000 id, {PAD} pad FROM generate_series(1, 16000) g",
+        "CREATE INDEX i ON t (pad, id)",
+        f"""INSERT INTO t SELECT gap * 700000 + g, {PAD}
+            FROM generate_series(1, 4) gap, generate_series(1, 999) g""",
+        "DELETE FROM t WHERE id % 1000 > 0",
+        "VACUUM t",
+        "DELETE FROM t WHERE id < 9000000",
+    )
+    db.burn_xids(2)
+    late_and_empty = """SELECT count(*) FROM bt_multi_page_stats('i', 700, -1)
+                        WHERE type = 'l' AND live_items = 1"""
+    assert db.value(late_and_empty) > 0
+    with Twins(db) as twins:
+        twins.vacuum("DISABLE_PAGE_SKIPPING").assert_alike()
+        assert twins.report["swept"] > 700
+        assert twins.ours.value(late_and_empty) == 0
 
 
 METAPAGE_VERSION = 28
@@ -80,7 +103,8 @@ def test_nothing_is_deleted_while_another_process_sweeps(db):
     with Paused(db, db.engine(1), "sweep", key=1) as paused:
         at_help.wait()
         paused.gate.open()
-        db.wait_for_event("UpkeepIndexAssist", paused.pid)
+        waits = "SELECT wait_event = 'UpkeepIndexAssist' FROM pg_stat_activity WHERE pid = %s"
+        wait_for(lambda: db.value(waits, paused.pid) or tree.pages("d"), "the owner's wait")
         assert not tree.pages("d", "D", "e")
         at_help.open()
     assert len(tree.pages("d")) > 150

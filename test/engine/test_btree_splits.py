@@ -111,6 +111,7 @@ def test_marks_that_each_stand_for_several_blocks(db):
         await_idle(db, 3)
         chain = tree.split(leaf)
         assert max(chain) < 1050
+        assert chain[0] % 2 == 1, "the marked block must not be the first of its mark"
     tree.assert_clean()
     assert paused.report["followed"] == len(chain)
     assert len(tree.pages("d", "D")) >= deleted_before - len(chain) - 1 + 9
