@@ -281,6 +281,7 @@ def test_failsafe_stops_the_sweep_of_a_btree_and_frees_nothing(ageing_db, worker
         db.burn_xids(7000)
 
     assert len(failsafe_warnings(paused.notices)) == 1
+    assert 'index "t_id_idx": pages' not in "".join(notice.text for notice in paused.notices)
     assert 15000 < len(btree_entries(db, "t_id_idx")) < 40000
     assert line_pointers(db) == {0: 0, 1: 15000, 2: 0, 3: 25000}
     assert_sound(db)

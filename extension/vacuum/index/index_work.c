@@ -28,7 +28,8 @@ index_work_init_shared(IndexesShared *shared, const Terms *terms, Relation *inde
 	{
 		shared->jobs[i].index = RelationGetRelid(indexes[i]);
 		shared->jobs[i].is_private = !method_deletes_in_parallel(indexes[i]);
-		shared->jobs[i].is_shared = terms->mark_words > 0 && method_can_be_shared(indexes[i]);
+		shared->jobs[i].is_shared = !shared->jobs[i].is_private && terms->mark_words > 0 &&
+									method_can_be_shared(indexes[i]);
 		if (terms->seat_count > 1)
 			shared->jobs[i].pages = RelationGetNumberOfBlocks(indexes[i]);
 	}

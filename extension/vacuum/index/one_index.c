@@ -120,7 +120,9 @@ one_index_process(IndexWork *work, int number)
 	if (job->is_shared && !work->shared->is_cleanup)
 	{
 		btree_vacuum(process, work->board, work->indexes, number, &job->result);
-		job->has_result = true;
+
+		/* A sweep that the failsafe has stopped has counted only a part of the pages. */
+		job->has_result = !failsafe_is_active(&process->failsafe);
 	}
 	else
 		call_access_method(work, number);
