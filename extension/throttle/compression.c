@@ -3,9 +3,11 @@
  *	  Compresses a process's page images for as long as it has had to wait for WAL.
  *
  * Compression trades processor time for bytes, which pays only where bytes are the
- * limit.  So a process earns credit by waiting for WAL or for the brake, and spends
- * it on the time that it works with compression on.  On a slow volume the credit
- * never runs out.  On a fast disk compression takes no more time than was idle.
+ * limit.  So a process earns credit by waiting for WAL, and spends it by working.  It
+ * starts to compress once it has waited clearly longer than it has worked, and goes
+ * on while it still waits half as long as it works.  On a fast disk a process waits
+ * too, but less than that, and another can use its core meanwhile.  When the brake
+ * pauses any process, bytes are the limit for all, and all start at once.
  *
  * The server does not say how long a process has waited for WAL.  So a wait is taken
  * to be a stall between two pages, in which the process slept and WAL was flushed.
@@ -28,6 +30,7 @@
 #define STALL_MICROSECONDS 500
 
 /* Waits come in bursts, as when a whole segment is flushed, and credit must bridge those. */
+#define START_CREDIT_MICROSECONDS 50000
 #define MAX_CREDIT_MICROSECONDS 250000
 
 static int64
@@ -108,7 +111,7 @@ waited_for_wal(Compression *compression, XLogRecPtr flushed_before)
 }
 
 void
-compression_poll(Compression *compression, int64 braked_microseconds, bool may_have_paused)
+compression_poll(Compression *compression, uint32 brake_pauses, bool may_have_paused)
 {
 	int64 polled_before = compression->polled_at;
 	XLogRecPtr flushed_before = compression->flushed;
@@ -119,20 +122,18 @@ compression_poll(Compression *compression, int64 braked_microseconds, bool may_h
 
 	compression_skip_interval(compression);
 	elapsed = compression->polled_at - polled_before;
-	compression->credit += braked_microseconds - compression->braked_microseconds;
-	compression->braked_microseconds = braked_microseconds;
+	if (!waited_for_wal(compression, flushed_before) || elapsed < STALL_MICROSECONDS)
+		compression->credit -= compression->is_on ? elapsed / 2 : elapsed;
+	else if (!may_have_paused)
+		compression->credit += elapsed;
 
-	if (elapsed >= STALL_MICROSECONDS)
-	{
-		if (waited_for_wal(compression, flushed_before) && !may_have_paused)
-			compression->credit += elapsed;
-	}
-	else if (compression->is_on)
-		compression->credit -= elapsed;
+	if (brake_pauses != compression->brake_pauses)
+		compression->credit = Max(compression->credit, START_CREDIT_MICROSECONDS);
+	compression->brake_pauses = brake_pauses;
 
-	compression->credit = Min(compression->credit, MAX_CREDIT_MICROSECONDS);
-	if (compression->credit > 0)
+	compression->credit = Max(Min(compression->credit, MAX_CREDIT_MICROSECONDS), 0);
+	if (compression->credit >= START_CREDIT_MICROSECONDS)
 		start(compression);
-	else
+	else if (compression->credit == 0)
 		compression_stop(compression);
 }

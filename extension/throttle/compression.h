@@ -20,22 +20,22 @@ typedef struct Compression
 	int64 polled_at;
 	XLogRecPtr flushed;
 	long sleeps;
-	int64 braked_microseconds;
+	uint32 brake_pauses;
 } Compression;
 
 extern void compression_begin(Compression *compression, int64 *images);
 
 /*
- * Turns compression on or off, after each page.  It takes no lock.  The caller gives the sum of
- * the brake's pauses so far, and says whether the server may have paused since the last poll.
+ * Turns compression on or off, after each page.  It takes no lock.  The caller gives the number of
+ * the brake's pauses in all processes, and says whether the server may have paused since the last
+ * poll.
  */
-extern void compression_poll(Compression *compression, int64 braked_microseconds,
-							 bool may_have_paused);
+extern void compression_poll(Compression *compression, uint32 brake_pauses, bool may_have_paused);
 
 /* For after a sleep that had nothing to do with WAL. */
 extern void compression_skip_interval(Compression *compression);
 
-/* Puts the server's own setting back, until a poll finds credit. */
+/* Puts the server's own setting back, until a poll finds enough credit. */
 extern void compression_stop(Compression *compression);
 
 #endif

@@ -28,6 +28,7 @@ throttle_init_shared(ThrottleShared *shared)
 	cost_init_shared(&shared->budget);
 	pg_atomic_init_u32(&shared->sharers, 0);
 	pg_atomic_init_u32(&shared->is_lifted, false);
+	pg_atomic_init_u32(&shared->brake_pauses, 0);
 	brake_recall(&shared->brake);
 }
 
@@ -117,7 +118,7 @@ void
 throttle_tend_wal(Throttle *throttle, bool may_have_paused)
 {
 	write_behind_poll();
-	compression_poll(&throttle->compression, *throttle->counts.paused_microseconds,
+	compression_poll(&throttle->compression, pg_atomic_read_u32(&throttle->shared->brake_pauses),
 					 may_have_paused);
 }
 

@@ -14,6 +14,7 @@ typedef struct ThrottleShared
 	CostShared budget;
 	pg_atomic_uint32 sharers; /* the processes that are spending the budget */
 	pg_atomic_uint32 is_lifted;
+	pg_atomic_uint32 brake_pauses;
 	BrakeShared brake;
 } ThrottleShared;
 
@@ -82,6 +83,7 @@ static inline void
 throttle_count_pause(Throttle *throttle, int64 microseconds)
 {
 	*throttle->counts.paused_microseconds += microseconds;
+	pg_atomic_fetch_add_u32(&throttle->shared->brake_pauses, 1);
 }
 
 #endif

@@ -16,9 +16,11 @@ BRAKE = {"max_wal_rate": "2MB"}
 QUIET = {"wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "wal_buffers": "16MB"}
 
 
-def fill(db):
+def fill(db, index="(id)"):
     db.run("CREATE EXTENSION pg_walinspect")
-    db.wide_table(26 * PAGES, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 10 = 0")
+    db.wide_table(
+        26 * PAGES, f"CREATE INDEX t_id_idx ON t {index}", "DELETE FROM t WHERE id % 10 = 0"
+    )
     db.run("SELECT pg_switch_wal()", "CHECKPOINT")
     return db
 
@@ -50,12 +52,13 @@ def require(db, *methods):
 
 @pytest.mark.parametrize(("method", "workers"), [("pglz", 0), ("lz4", 2), ("zstd", 0)])
 def test_images_are_compressed_under_the_brake_and_replayed(own_db, method, workers):
-    db = fill(own_db())
+    """The index is large beside the few pages that each process writes before its first pause."""
+    db = fill(own_db(), "(id) INCLUDE (pad)")
     require(db, method)
     session = db.engine(workers, wal_compression=method.upper(), max_wal_rate="500kB")
     heap, index, report = images_by_method(db, session)
 
-    assert heap[method] > PAGES * 0.8 and index[method] > index.total() / 2
+    assert heap[method] > PAGES * 0.8 and index[method] > index.total() * 0.8
     assert heap[method] + index[method] <= report["compressed"] <= report["images"]
     assert session.value("SHOW wal_compression") == "off"
 

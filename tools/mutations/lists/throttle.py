@@ -40,7 +40,7 @@ MUTATIONS = [
              "method == WAL_COMPRESSION_ZSTD && ", "method != WAL_COMPRESSION_NONE && ",
              "test_the_servers_own_compression_is_never_weakened"),
     Mutation("images are compressed without a wait", "throttle/compression.c",
-             "if (compression->credit > 0)", "if (true)",
+             "if (compression->credit >= START_CREDIT_MICROSECONDS)", "if (true)",
              "test_nothing_is_compressed_without_need"),
     Mutation("WAL is not written behind", "throttle/throttle.c",
              "write_behind_poll();", "",
