@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include <time.h>
-
-#include "pgtime.h"
 #include "postmaster/autovacuum.h"
 
 #include "scheduler/budget.h"
@@ -45,16 +42,6 @@ whole_budget(void)
 }
 
 static bool
-in_quiet_hours(void)
-{
-	pg_time_t now = (pg_time_t) time(NULL);
-	const struct pg_tm *local = pg_localtime(&now, session_timezone);
-
-	return local != NULL &&
-		   hours_contain(scheduler_quiet_hours, local->tm_hour * MINS_PER_HOUR + local->tm_min);
-}
-
-static bool
 shares_budget(const Slot *slot)
 {
 	return slot->ticket != 0 && policy_shares_budget(&slot->job.need);
@@ -64,7 +51,7 @@ void
 budget_divide(void)
 {
 	CostBudget whole = whole_budget();
-	bool quiet = in_quiet_hours();
+	bool quiet = hours_contain_now(scheduler_quiet_hours);
 	int sharers = 0;
 
 	Assert(state_runs_in(PROCESS_LAUNCHER));

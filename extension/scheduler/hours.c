@@ -1,19 +1,41 @@
 /*
  * hours.c
- *	  Lists of times of day, such as "22:00-06:00, 12:00-12:30".
+ *	  Lists of times of the week, such as "22:00-06:00, Sat-Sun 00:00-24:00".
  *
- * A range includes its start but not its end, and may span midnight.  Spare
- * commas mean nothing, but as with patterns, a list of nothing else is invalid.
+ * A range includes its start but not its end.  It may span midnight, and then belongs
+ * to the day on which it starts.  Without days it holds on every day.  Spare commas
+ * mean nothing, but as with patterns, a list of nothing else is invalid.
+ *
+ * People read "Sat, Sun 1:00-5:00" and "Mon 9:00-12:00, 13:00-17:00" in two ways each,
+ * so both are refused.
  */
 #include "postgres.h"
 
 #include <ctype.h>
+#include <time.h>
 
-#include "datatype/timestamp.h"
+#include "pgtime.h"
+#include "utils/datetime.h"
 
 #include "scheduler/hours.h"
 
 #define MINUTES_PER_DAY (HOURS_PER_DAY * MINS_PER_HOUR)
+#define MINUTES_PER_WEEK (DAYS_PER_WEEK * MINUTES_PER_DAY)
+#define SHORTEST_DAY_NAME 3
+
+#define ANY_LIST                                                                                   \
+	"a comma-separated list of ranges such as \"22:00-06:00\" or \"Mon-Fri 09:00-17:00\""
+#define TIMES_WITH_DAYS "times after each day or span of days, as in \"Sat-Sun 00:00-24:00\""
+#define DAYS_AFTER_DAYS "days before each range that follows one with days"
+
+/* Day 0 is Sunday.  Either span may wrap around. */
+typedef struct WeeklyRange
+{
+	int first_day;
+	int last_day;
+	int start;
+	int end;
+} WeeklyRange;
 
 static const char *
 skip_spaces(const char *text)
@@ -60,30 +82,96 @@ read_time(const char **text, int *minute_of_day)
 	return minute < MINS_PER_HOUR && *minute_of_day <= MINUTES_PER_DAY;
 }
 
-/* Returns whether the list is valid. */
+/* Takes an English name, or its first three or more letters, in any case. */
 static bool
-search(const char *text, int minute, bool *found)
+read_day(const char **text, int *day)
 {
+	const char *name = skip_spaces(*text);
+	size_t length = 0;
+
+	while (pg_ascii_tolower(name[length]) >= 'a' && pg_ascii_tolower(name[length]) <= 'z')
+		length++;
+	for (int i = 0; i < DAYS_PER_WEEK && length >= SHORTEST_DAY_NAME; i++)
+	{
+		if (pg_strncasecmp(name, days[i], length) == 0)
+		{
+			*day = i;
+			*text = skip_spaces(name + length);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Returns what was expected, or NULL.  The flag says whether any range so far has had days. */
+static const char *
+read_range(const char **text, WeeklyRange *range, bool *days_were_named)
+{
+	bool has_days;
+
+	*range = (WeeklyRange){.last_day = DAYS_PER_WEEK - 1};
+	has_days = read_day(text, &range->first_day);
+	if (has_days)
+	{
+		range->last_day = range->first_day;
+		if (read_sign(text, '-') && !read_day(text, &range->last_day))
+			return ANY_LIST;
+		if (**text == ',' || **text == '\0')
+			return TIMES_WITH_DAYS;
+	}
+	if (!read_time(text, &range->start) || !read_sign(text, '-') || !read_time(text, &range->end) ||
+		range->start == range->end || range->start == MINUTES_PER_DAY)
+		return ANY_LIST;
+	if (*days_were_named && !has_days)
+		return DAYS_AFTER_DAYS;
+	*days_were_named = has_days;
+	return NULL;
+}
+
+/* How far it is from one value forwards to another, on a circle of this size. */
+static int
+distance(int from, int to, int circle)
+{
+	return (to - from + circle) % circle;
+}
+
+static bool
+is_within(const WeeklyRange *range, int minute_of_week)
+{
+	int length = range->end - range->start + (range->end < range->start ? MINUTES_PER_DAY : 0);
+	int since_first_start = distance(range->first_day * MINUTES_PER_DAY + range->start,
+									 minute_of_week, MINUTES_PER_WEEK);
+
+	return since_first_start % MINUTES_PER_DAY < length &&
+		   since_first_start / MINUTES_PER_DAY <=
+			   distance(range->first_day, range->last_day, DAYS_PER_WEEK);
+}
+
+/* Returns what was expected, or NULL if the list is valid. */
+static const char *
+search(const char *text, int minute_of_week, bool *found)
+{
+	bool days_were_named = false;
+
 	*found = false;
 	if (*skip_spaces(text) == '\0')
-		return true;
+		return NULL;
 
 	text = skip_separators(text);
 	do
 	{
-		int start;
-		int end;
+		WeeklyRange range;
+		const char *expected = read_range(&text, &range, &days_were_named);
 
-		if (!read_time(&text, &start) || !read_sign(&text, '-') || !read_time(&text, &end) ||
-			start == end || start == MINUTES_PER_DAY)
-			return false;
-		*found |= start < end ? minute >= start && minute < end : minute >= start || minute < end;
+		if (expected != NULL)
+			return expected;
+		*found |= is_within(&range, minute_of_week);
 	} while (*text == ',' && *(text = skip_separators(text)) != '\0');
-	return *text == '\0';
+	return *text == '\0' ? NULL : ANY_LIST;
 }
 
-bool
-hours_are_valid(const char *list)
+const char *
+hours_expected(const char *list)
 {
 	bool found;
 
@@ -91,9 +179,19 @@ hours_are_valid(const char *list)
 }
 
 bool
-hours_contain(const char *list, int minute_of_day)
+hours_contain(const char *list, int minute_of_week)
 {
 	bool found;
 
-	return search(list, minute_of_day, &found) && found;
+	return search(list, minute_of_week, &found) == NULL && found;
+}
+
+bool
+hours_contain_now(const char *list)
+{
+	pg_time_t now = (pg_time_t) time(NULL);
+	const struct pg_tm *local = pg_localtime(&now, session_timezone);
+
+	return local != NULL && hours_contain(list, local->tm_wday * MINUTES_PER_DAY +
+													local->tm_hour * MINS_PER_HOUR + local->tm_min);
 }

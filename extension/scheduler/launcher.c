@@ -24,6 +24,7 @@
 #include "scheduler/config_check.h"
 #include "scheduler/databases.h"
 #include "scheduler/forced.h"
+#include "scheduler/hours.h"
 #include "scheduler/launcher.h"
 #include "scheduler/queue.h"
 #include "scheduler/roles.h"
@@ -38,6 +39,9 @@
 
 /* The launcher wakes this often while it has workers to watch, or is waiting for a process. */
 #define WATCH_MILLISECONDS 100
+
+/* And at least this often if there are pause hours, to see them end. */
+#define CLOCK_MILLISECONDS 15000
 
 static char *bad_settings; /* what is wrong with them, or NULL */
 
@@ -76,6 +80,16 @@ follow_settings(void)
 		rounds_abandon();
 		queue_clear();
 	}
+}
+
+static void
+follow_pause_hours(void)
+{
+	bool paused = hours_contain_now(scheduler_pause_hours);
+
+	queue_set_paused(paused);
+	if (paused)
+		supervisor_stop_unless_freezing("it ran within the pause hours");
 }
 
 static void
@@ -218,6 +232,8 @@ nap(void)
 	if ((has_workers() || rounds_under_way() || lacks_process()) &&
 		(milliseconds < 0 || milliseconds > WATCH_MILLISECONDS))
 		milliseconds = WATCH_MILLISECONDS;
+	if (scheduler_pause_hours[0] != '\0')
+		milliseconds = Min(milliseconds, CLOCK_MILLISECONDS);
 
 	(void) WaitLatch(MyLatch,
 					 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (milliseconds >= 0 ? WL_TIMEOUT : 0),
@@ -248,6 +264,7 @@ take_turn(void)
 	collect_jobs();
 	if (is_active())
 	{
+		follow_pause_hours();
 		queue_publish(false);
 		start_workers();
 		budget_divide();

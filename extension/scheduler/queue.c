@@ -54,6 +54,7 @@ typedef enum Order
 static struct
 {
 	int64 tables_due;
+	bool is_paused;
 	int length;
 	QueueEntry entries[SHOWN_QUEUE_SIZE];
 } *shown;
@@ -219,13 +220,31 @@ comes_before(const QueueEntry *first, const QueueEntry *second, Order order)
 	return policy_compare_urgency(&first->need, &second->need) > 0;
 }
 
+/* Only the launcher writes the flag, so it may read it without the lock. */
+static bool
+is_held_back(const Need *need)
+{
+	return shown->is_paused && !policy_is_wraparound(need->reason);
+}
+
+void
+queue_set_paused(bool paused)
+{
+	Assert(state_runs_in(PROCESS_LAUNCHER));
+	if (shown->is_paused == paused)
+		return;
+	state_lock(LW_EXCLUSIVE);
+	shown->is_paused = paused;
+	state_unlock();
+}
+
 static bool
 is_ready(const QueueEntry *entry, const Room *room, TimestampTz now)
 {
 	const Need *need = &entry->need;
 
 	return (need->vacuum || need->analyze) && !entry->running && entry->retry_at <= now &&
-		   entry->due_since <= room->due_by &&
+		   entry->due_since <= room->due_by && !is_held_back(need) &&
 		   (need->pages <= room->max_pages ||
 			(room->for_wraparound && policy_is_wraparound(need->reason)));
 }
@@ -452,6 +471,8 @@ queue_copy_shown(int *count)
 	state_lock(LW_SHARED);
 	*count = shown->length;
 	memcpy(entries, shown->entries, *count * sizeof(QueueEntry));
+	for (int i = 0; i < *count; i++)
+		entries[i].is_paused = is_held_back(&entries[i].need);
 	state_unlock();
 	return entries;
 }

@@ -16,6 +16,7 @@ typedef struct QueueEntry
 	TimestampTz due_since;
 	bool seen; /* by the current inspection of its database */
 	bool running;
+	bool is_paused; /* only in the views' copies */
 
 	/* The table's setbacks since its last complete job. */
 	bool was_locked;
@@ -47,6 +48,9 @@ extern void queue_begin_inspection(Oid database);
 extern bool queue_take_finding(const Target *target, Finding finding, const SchedulingFacts *facts,
 							   TimestampTz round_start);
 extern void queue_end_inspection(Oid database);
+
+/* While the queue is paused, only tables that need freezing are chosen. */
+extern void queue_set_paused(bool paused);
 
 extern bool queue_choose(const Room *room, Job *job);
 extern void queue_begin(const Room *room, const Job *job);

@@ -19,7 +19,6 @@
 #define DEFAULT_MAX_WORKERS 2
 
 #define PATTERNS_FORMAT "a comma-separated list of [[database.]schema.]table"
-#define HOURS_FORMAT "a comma-separated list of ranges such as \"22:00-06:00\""
 
 bool scheduler_enabled = false;
 int scheduler_naptime = DEFAULT_NAPTIME;
@@ -29,6 +28,7 @@ bool scheduler_truncate = false;
 char *scheduler_include;
 char *scheduler_exclude;
 char *scheduler_quiet_hours;
+char *scheduler_pause_hours;
 
 /*
  * A statement such as ALTER SYSTEM is refused a bad list.  But we accept one from the
@@ -53,7 +53,9 @@ check_patterns(char **value, void **extra, GucSource source)
 static bool
 check_hours(char **value, void **extra, GucSource source)
 {
-	return hours_are_valid(*value) || admit_bad_list(HOURS_FORMAT);
+	const char *expected = hours_expected(*value);
+
+	return expected == NULL || admit_bad_list(expected);
 }
 
 static char *
@@ -66,12 +68,16 @@ describe_bad_list(const char *name, const char *value, const char *format)
 char *
 settings_check_lists(void)
 {
+	const char *expected;
+
 	if (!patterns_are_valid(scheduler_include))
 		return describe_bad_list(SCHEDULER_INCLUDE, scheduler_include, PATTERNS_FORMAT);
 	if (!patterns_are_valid(scheduler_exclude))
 		return describe_bad_list(SCHEDULER_EXCLUDE, scheduler_exclude, PATTERNS_FORMAT);
-	if (!hours_are_valid(scheduler_quiet_hours))
-		return describe_bad_list(SCHEDULER_QUIET_HOURS, scheduler_quiet_hours, HOURS_FORMAT);
+	if ((expected = hours_expected(scheduler_quiet_hours)) != NULL)
+		return describe_bad_list(SCHEDULER_QUIET_HOURS, scheduler_quiet_hours, expected);
+	if ((expected = hours_expected(scheduler_pause_hours)) != NULL)
+		return describe_bad_list(SCHEDULER_PAUSE_HOURS, scheduler_pause_hours, expected);
 	return NULL;
 }
 
@@ -110,6 +116,11 @@ scheduler_define_settings(void)
 							   check_patterns, NULL, NULL);
 
 	DefineCustomStringVariable(
-		SCHEDULER_QUIET_HOURS, "Sets the times of day at which the scheduler has no cost delay.",
-		NULL, &scheduler_quiet_hours, "", PGC_SIGHUP, GUC_LIST_INPUT, check_hours, NULL, NULL);
+		SCHEDULER_QUIET_HOURS, "Sets the times at which the scheduler has no cost delay.", NULL,
+		&scheduler_quiet_hours, "", PGC_SIGHUP, GUC_LIST_INPUT, check_hours, NULL, NULL);
+
+	DefineCustomStringVariable(
+		SCHEDULER_PAUSE_HOURS,
+		"Sets the times at which the scheduler works only against wraparound.", NULL,
+		&scheduler_pause_hours, "", PGC_SIGHUP, GUC_LIST_INPUT, check_hours, NULL, NULL);
 }

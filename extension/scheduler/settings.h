@@ -12,6 +12,7 @@
 #define SCHEDULER_INCLUDE "pg_upkeep.scheduler_include"
 #define SCHEDULER_EXCLUDE "pg_upkeep.scheduler_exclude"
 #define SCHEDULER_QUIET_HOURS "pg_upkeep.scheduler_quiet_hours"
+#define SCHEDULER_PAUSE_HOURS "pg_upkeep.scheduler_pause_hours"
 
 extern bool scheduler_enabled;
 extern int scheduler_naptime;		 /* milliseconds */
@@ -23,6 +24,7 @@ extern bool scheduler_truncate;
 extern char *scheduler_include;
 extern char *scheduler_exclude;
 extern char *scheduler_quiet_hours;
+extern char *scheduler_pause_hours;
 
 extern void scheduler_define_settings(void);
 

@@ -231,6 +231,16 @@ supervisor_stop_all(const char *reason)
 	state_unlock();
 }
 
+void
+supervisor_stop_unless_freezing(const char *reason)
+{
+	state_lock(LW_EXCLUSIVE);
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+		if (!slots_get(i)->job.freezing)
+			slots_cancel(i, OUTCOME_STOPPED, reason);
+	state_unlock();
+}
+
 /*
  * Stops the job of a table that an inspector has found excluded.  With NULL, stops the jobs
  * whose own names are excluded, because no process may be free for an inspector while they run.

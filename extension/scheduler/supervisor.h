@@ -15,6 +15,7 @@ extern void supervisor_watch(void);
 extern bool supervisor_has_stalled_job(void);
 extern void supervisor_cancel_stalled_job(void);
 extern void supervisor_stop_all(const char *reason);
+extern void supervisor_stop_unless_freezing(const char *reason);
 extern void supervisor_stop_excluded(const Target *excluded);
 
 #endif

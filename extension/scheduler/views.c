@@ -164,13 +164,15 @@ upkeep_scheduler_status(PG_FUNCTION_ARGS)
 }
 
 static const char *
-entry_state(const QueueEntry *entry, bool pausing)
+entry_state(const QueueEntry *entry, bool backs_off)
 {
+	if (entry->is_paused)
+		return "paused";
 	if (entry->need.pinned)
 		return "horizon pinned";
 	if (entry->was_locked)
 		return "locked";
-	return pausing ? "backing off" : "ready";
+	return backs_off ? "backing off" : "ready";
 }
 
 PG_FUNCTION_INFO_V1(upkeep_scheduler_queue);

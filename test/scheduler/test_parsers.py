@@ -1,4 +1,4 @@
-"""The parsers of quiet hours and of name patterns agree with models made of regular expressions."""
+"""The parsers of hours and of name patterns agree with models made of regular expressions."""
 
 import re
 
@@ -30,20 +30,40 @@ def perhaps_mistyped(draw, texts, signs):
     return text[:place] + draw(st.text(signs, max_size=2)) + text[place + draw(st.integers(0, 1)) :]
 
 
-def quiet_minutes(text):
+DAYS = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+
+
+def days_from(first, last):
+    """None if a name is unknown."""
+    ends = [
+        [n for n, day in enumerate(DAYS) if day.startswith(name.lower())] for name in (first, last)
+    ]
+    if not all(ends):
+        return None
+    (start,), (end,) = ends
+    return [n % 7 for n in range(start, (end if start <= end else end + 7) + 1)]
+
+
+def minutes_of_week(text):
     """None if the list is invalid."""
+    day = r"[ \t]*([a-zA-Z]{3,})[ \t]*"
     time = r"[ \t]*([0-9]{1,2}):([0-5][0-9])[ \t]*"
-    minutes = set()
+    minutes, days_were_named = set(), False
     items = [item for item in text.split(",") if item.strip(" \t")]
     if "," in text and not items:
         return None
     for item in items:
-        if not (found := re.fullmatch(f"{time}-{time}", item)):
+        if not (found := re.fullmatch(f"(?:{day}(?:-{day})?)?{time}-{time}", item)):
             return None
-        start, end = (int(found[n]) * 60 + int(found[n + 1]) for n in (1, 3))
-        if start == end or start >= 1440 or end > 1440:
+        days = days_from(found[1], found[2] or found[1]) if found[1] else range(7)
+        start, end = (int(found[n]) * 60 + int(found[n + 1]) for n in (3, 5))
+        if not days or start == end or start >= 1440 or end > 1440:
             return None
-        minutes |= {n % 1440 for n in range(start, end if start < end else end + 1440)}
+        if days_were_named and not found[1]:
+            return None
+        days_were_named = bool(found[1])
+        span = range(start, end if start < end else end + 1440)
+        minutes |= {(each * 1440 + n) % (7 * 1440) for each in days for n in span}
     return minutes
 
 
@@ -53,11 +73,22 @@ TIMES = st.builds(
     st.integers(0, 24),
     st.sampled_from([0, 0, 1, 30, 59]),
 )
-HOURS = st.lists(st.tuples(TIMES, TIMES).map("-".join), min_size=1, max_size=3).map(",".join)
+DAY = st.builds(
+    lambda name, letters, case: case(name[:letters]),
+    st.sampled_from(DAYS),
+    st.sampled_from([3, 3, 4, 9]),
+    st.sampled_from([str.lower, str.title, str.upper]),
+)
+SPANS = st.just("") | DAY.map("{} ".format) | st.builds("{} - {}".format, DAY, DAY)
+RANGES = st.builds("{}{}-{}".format, SPANS, TIMES, TIMES)
+HOURS = st.lists(RANGES, min_size=1, max_size=3).map(",".join)
 
 
 @seeded
-@given(perhaps_mistyped(HOURS, "0169:-, x٣"))
+@given(perhaps_mistyped(HOURS, "0169:-, xs٣"))
+@example("Sat 23:00-1:00")
+@example("1:00-2:00, Fri-Mon 22:00-6:00")
+@example("Tue-Mon 0:00-24:00")
 @example(" ")
 @example(" , ")
 @example(",1:00-2:00, ,3:00-4:00,")
@@ -65,13 +96,13 @@ HOURS = st.lists(st.tuples(TIMES, TIMES).map("-".join), min_size=1, max_size=3).
 @example("23:59-0:00")
 @example("24:00-1:00")
 @example("1:00-24:01")
-def test_quiet_hours(parsers, text):
+def test_hours(parsers, text):
     valid, minutes = parsers.rows(
-        """SELECT count(quiet) > 0, array_agg(n) FILTER (WHERE quiet)
-           FROM generate_series(0, 1439) n, probe_hours(%s, n) quiet""",
+        """SELECT count(within) > 0, array_agg(n) FILTER (WHERE within)
+           FROM generate_series(0, 7 * 1440 - 1) n, probe_hours(%s, n) within""",
         text,
     )[0]
-    assert (set(minutes or ()) if valid else None) == quiet_minutes(text)
+    assert (set(minutes or ()) if valid else None) == minutes_of_week(text)
 
 
 PIECE = r'"(?:[^"]|"")*"(?!")|[^".,\s]'

@@ -97,6 +97,7 @@ def test_a_bad_edit_stops_the_jobs(db):
         "pg_upkeep.scheduler_exclude = 'other t'": "invalid value",
         "pg_upkeep.scheduler_include = ','": "invalid value",
         "pg_upkeep.scheduler_quiet_hours = '10pm-6am'": "22:00-06:00",
+        "pg_upkeep.scheduler_pause_hours = 'Sat-Sun'": "times after each day",
         "pg_upkeep.scheduler_max_workers = 0": "invalid value",
         "pg_upkeep.scheduler = 'no way'": "invalid value",
         "pg_upkeep.scheduler_excluded = 't'": "unrecognized configuration parameter",

@@ -20,5 +20,11 @@ MUTATIONS = [
     Mutation("a plan trusts the map's count over the size", "vacuum/run/plan.c",
              "Min(table->visible_pages, table->pages)", "table->visible_pages",
              "test_a_scan_reads_all_that_it_must"),
+    Mutation("pause hours hold back a job against wraparound", "scheduler/queue.c",
+             "shown->is_paused && !policy_is_wraparound(need->reason)", "shown->is_paused",
+             "test_a_job_against_wraparound_starts_and_goes_on"),
+    Mutation("pause hours stop a job against wraparound", "scheduler/supervisor.c",
+             "if (!slots_get(i)->job.freezing)", "if (true)",
+             "test_a_job_against_wraparound_starts_and_goes_on"),
 ]
 # fmt: on
