@@ -149,6 +149,10 @@ class Template:
                 segment.write_bytes(bytes(SEGMENT_BYTES))
                 give_to_server(segment)
 
+        # Each run brings the template's own segments, which would fill a small volume in time.
+        for spare in spares:
+            spare.unlink()
+
     @contextlib.contextmanager
     def running(
         self, settings: Settings, wal_bytes: int, flush_ms: float, cold: bool = False
