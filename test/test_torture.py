@@ -54,6 +54,7 @@ def test_short_run(installation, capsys):
     ):
         assert counts[item] > 0, item
     for fault in (
+        "aimed splits",
         "cancel",
         "terminated worker",
         "kill -9",

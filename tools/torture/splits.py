@@ -66,7 +66,7 @@ def aim_splits(vacuums: Vacuums) -> None:
     for number, stop in enumerate(stops):
         if vacuums.await_arrival():
             split_some_leaves(vacuums, 10 * number)
-            vacuums.tally["fault: splits aimed at a sweep"] += 1
+            vacuums.tally["fault: aimed splits: sweep"] += 1
         control.run(f"SELECT pg_advisory_unlock(hashtext('sweep'), {stop})")
     vacuums.finish()
 
