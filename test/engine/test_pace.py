@@ -151,6 +151,22 @@ def test_pause_within_an_index_can_be_interrupted(db, how, workers):
     assert session.value("SHOW vacuum_cost_page_hit") == "5"
     session.run("SELECT gin_clean_pending_list('i')")
 
+    # A pause that was left open would end in the next vacuum, and put the old costs back there.
+    db.run(
+        """CREATE FUNCTION tell(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+               IF id = 0 THEN
+                   RAISE NOTICE 'cost %', current_setting('vacuum_cost_page_hit');
+               END IF;
+               RETURN id;
+           END $$""",
+        "CREATE INDEX ON t USING brin (tell(id)) WITH (pages_per_range = 1)",
+        "INSERT INTO t SELECT 0 FROM generate_series(1, 2000)",
+    )
+    session.run("SET pg_upkeep.max_wal_rate = 0", "SET vacuum_cost_page_hit = 7")
+    notices = session.run(statement(session, "INDEX_CLEANUP ON"))
+    assert proof(session, notices)["rounds"] == 1
+    assert {notice.text for notice in notices if notice.text.startswith("cost ")} == {"cost 7"}
+
 
 def test_brake_has_a_wait_event_and_holds_no_lock(db):
     db.wide_table(26 * 200, "CHECKPOINT")
