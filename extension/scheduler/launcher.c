@@ -52,7 +52,7 @@ static bool inspector_lacks_process;
 static bool
 is_active(void)
 {
-	return scheduler_is_enabled() && bad_settings == NULL;
+	return scheduler_enabled && bad_settings == NULL;
 }
 
 static void
@@ -75,8 +75,8 @@ follow_settings(void)
 	}
 	else
 	{
-		supervisor_stop_all(scheduler_is_enabled() ? "a setting of the scheduler became invalid" :
-													 "the scheduler was turned off");
+		supervisor_stop_all(scheduler_enabled ? "a setting of the scheduler became invalid" :
+												"the scheduler was turned off");
 		rounds_abandon();
 		queue_clear();
 	}

@@ -70,8 +70,7 @@ typedef struct Need
 	Gauge gauge;
 	BlockNumber pages;
 	CostBudget own_cost;
-	double effort; /* from 0, as a rule, to 1 when wraparound is near */
-	bool pinned;   /* it is due, but a vacuum would gain nothing */
+	bool pinned; /* it is due, but a vacuum would gain nothing */
 	bool vacuum;
 	bool analyze;
 } Need;

@@ -20,7 +20,7 @@
 
 #define PATTERNS_FORMAT "a comma-separated list of [[database.]schema.]table"
 
-int scheduler_mode = SCHEDULER_OFF;
+bool scheduler_enabled = false;
 int scheduler_naptime = DEFAULT_NAPTIME;
 int scheduler_min_table_size = DEFAULT_MIN_TABLE_SIZE;
 int scheduler_max_workers = DEFAULT_MAX_WORKERS;
@@ -29,17 +29,6 @@ char *scheduler_include;
 char *scheduler_exclude;
 char *scheduler_quiet_hours;
 char *scheduler_pause_hours;
-
-/* The hidden entries are the other ways in which the server lets a Boolean be written. */
-static const struct config_enum_entry modes[] = {
-	{"off", SCHEDULER_OFF, false},	{"on", SCHEDULER_ON, false},   {"all", SCHEDULER_ALL, false},
-	{"true", SCHEDULER_ON, true},	{"tru", SCHEDULER_ON, true},   {"tr", SCHEDULER_ON, true},
-	{"t", SCHEDULER_ON, true},		{"yes", SCHEDULER_ON, true},   {"ye", SCHEDULER_ON, true},
-	{"y", SCHEDULER_ON, true},		{"1", SCHEDULER_ON, true},	   {"of", SCHEDULER_OFF, true},
-	{"false", SCHEDULER_OFF, true}, {"fals", SCHEDULER_OFF, true}, {"fal", SCHEDULER_OFF, true},
-	{"fa", SCHEDULER_OFF, true},	{"f", SCHEDULER_OFF, true},	   {"no", SCHEDULER_OFF, true},
-	{"n", SCHEDULER_OFF, true},		{"0", SCHEDULER_OFF, true},	   {NULL, 0, false},
-};
 
 /*
  * A statement such as ALTER SYSTEM is refused a bad list.  But we accept one from the
@@ -95,11 +84,9 @@ settings_check_lists(void)
 void
 scheduler_define_settings(void)
 {
-	DefineCustomEnumVariable(
-		"pg_upkeep.scheduler",
-		"Vacuums large tables in the background, or does all of autovacuum's work.",
-		"This needs pg_upkeep in shared_preload_libraries.", &scheduler_mode, SCHEDULER_OFF, modes,
-		PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_upkeep.scheduler", "Vacuums large tables in the background.",
+							 "This needs pg_upkeep in shared_preload_libraries.",
+							 &scheduler_enabled, false, PGC_SIGHUP, 0, NULL, NULL, NULL);
 
 	DefineCustomIntVariable("pg_upkeep.scheduler_naptime",
 							"Sets the time between the scheduler's looks at each database.", NULL,

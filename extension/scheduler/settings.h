@@ -14,14 +14,7 @@
 #define SCHEDULER_QUIET_HOURS "pg_upkeep.scheduler_quiet_hours"
 #define SCHEDULER_PAUSE_HOURS "pg_upkeep.scheduler_pause_hours"
 
-typedef enum SchedulerMode
-{
-	SCHEDULER_OFF,
-	SCHEDULER_ON, /* the large tables that the engine takes */
-	SCHEDULER_ALL /* all of autovacuum's work */
-} SchedulerMode;
-
-extern int scheduler_mode;			 /* a SchedulerMode */
+extern bool scheduler_enabled;
 extern int scheduler_naptime;		 /* milliseconds */
 extern int scheduler_min_table_size; /* blocks */
 extern int scheduler_max_workers;
@@ -34,18 +27,6 @@ extern char *scheduler_quiet_hours;
 extern char *scheduler_pause_hours;
 
 extern void scheduler_define_settings(void);
-
-static inline bool
-scheduler_is_enabled(void)
-{
-	return scheduler_mode != SCHEDULER_OFF;
-}
-
-static inline bool
-scheduler_does_all(void)
-{
-	return scheduler_mode == SCHEDULER_ALL;
-}
 
 /* The scheduler never takes an empty table, even if the setting is zero. */
 static inline BlockNumber

@@ -133,7 +133,7 @@ read_status(int64 *tables_due)
 					 "its process is not running; \"max_worker_processes\" may be too low";
 	}
 
-	status.enabled = scheduler_is_enabled();
+	status.enabled = scheduler_enabled;
 	strlcpy(status.reason, reason, sizeof(status.reason));
 	return status;
 }
