@@ -11,7 +11,11 @@ from test_packages import PRELOADED, QUICK_BUILD, assert_works, git, spare_serve
 from harness.installation import CHECKOUT
 
 # The commit of each release, and the script that it added.
-RELEASES = {"0.1.0": ("09a1b3a", "0.1.0"), "0.2.0": ("17ac6d7", "0.1.0--0.2.0")}
+RELEASES = {
+    "0.1.0": ("09a1b3a", "0.1.0"),
+    "0.2.0": ("17ac6d7", "0.1.0--0.2.0"),
+    "0.3.0": ("2781fd4", "0.2.0--0.3.0"),
+}
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'pg_upkeep'"
 OBJECTS = """
     SELECT pg_describe_object(classid, objid, 0),
