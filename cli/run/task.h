@@ -38,6 +38,7 @@ typedef struct Task
 	Verb verb;
 	const char *options; /* for the parentheses, separated by commas */
 	const char *target;
+	const char *reason; /* why the table is due, or NULL */
 	int64 pages;		/* that it will have to process */
 	int useful_workers; /* or UNKNOWN if the statement takes no PARALLEL */
 	bool runs_alone;

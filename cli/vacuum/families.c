@@ -163,8 +163,8 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 {
 	const VacuumSettings *settings = lookup->settings;
 	bool has_only = lookup->server->features.only;
-	bool is_filtered =
-		settings->missing_stats_only || settings->min_xid_age > 0 || settings->min_mxid_age > 0;
+	bool is_filtered = settings->due || settings->missing_stats_only || settings->min_xid_age > 0 ||
+					   settings->min_mxid_age > 0;
 	bool has_parents = false;
 	bool has_inheritance = false;
 

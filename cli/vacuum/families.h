@@ -6,7 +6,7 @@
 #define UPKEEP_VACUUM_FAMILIES_H
 
 #include "catalog/tables.h"
-#include "vacuum/lookup.h"
+#include "vacuum/needs.h"
 
 /* A table, and the columns that the user named with it or with its parent. */
 typedef struct Selected
@@ -14,8 +14,9 @@ typedef struct Selected
 	/* selection.c sets these. */
 	const Table *table;
 	const char *columns; /* with the parentheses, or "" */
-	bool is_overdue;	 /* old enough for an anti-wraparound autovacuum */
-	int position;		 /* in the finished selection */
+	Need need;
+	bool is_overdue; /* old enough for an anti-wraparound autovacuum */
+	int position;	 /* in the finished selection */
 
 	/* relate_tables sets the rest. */
 	struct Selected *parent; /* if that is selected too, and its statement could reach this table */

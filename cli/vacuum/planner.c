@@ -29,7 +29,7 @@ typedef struct Planner
 	const VacuumSettings *settings;
 	bool uses_engine;
 	bool is_rough;
-	const char *options[WORK_ANALYZE + 1]; /* for each kind of work */
+	const char *options[WORK_ANALYZE + 1][2]; /* for each kind of work, and with FREEZE added */
 	int *parent_tasks; /* by a table's position in the selection: its task in plan.parents */
 	Plan plan;
 } Planner;
@@ -97,11 +97,13 @@ add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work
 {
 	const Table *table = selected->table;
 	bool is_analysis = work == WORK_ANALYZE;
-	Task *task = add_table_task(tasks, planner->server, table, planner->options[work],
-								table_pages(table), planner->uses_engine);
+	Task *task =
+		add_table_task(tasks, planner->server, table, planner->options[work][selected->need.freeze],
+					   table_pages(table), planner->uses_engine);
 
 	task->target =
 		format("%s%s", task->target, work == WORK_VACUUM_UNANALYZED ? "" : selected->columns);
+	task->reason = selected->need.reason;
 	task->verb = is_analysis ? VERB_ANALYZE : VERB_VACUUM;
 	if (is_analysis || planner->settings->full)
 		task->useful_workers = UNKNOWN;
@@ -143,8 +145,7 @@ plan_table(Planner *planner, const Selected *selected)
 {
 	const Table *table = selected->table;
 	const Selected *cover = find_cover(planner, selected);
-	bool is_vacuumed =
-		!planner->settings->analyze_only && !table->is_partitioned && !table->is_foreign;
+	bool is_vacuumed = selected->need.vacuum && !table->is_partitioned && !table->is_foreign;
 
 	if (planner->is_rough && selected->skips_rough_stages)
 		return;
@@ -163,7 +164,9 @@ plan_table(Planner *planner, const Selected *selected)
 		add_reserve(planner, selected, cover, is_vacuumed);
 	else if (!table->is_partitioned) /* plan_parent has seen to the others */
 		add_task(planner, &planner->plan.tables, selected,
-				 is_vacuumed ? WORK_VACUUM : WORK_ANALYZE);
+				 !is_vacuumed			 ? WORK_ANALYZE :
+				 selected->need.analysis ? WORK_VACUUM :
+										   WORK_VACUUM_UNANALYZED);
 }
 
 static void
@@ -182,6 +185,18 @@ plan_parent(Planner *planner, const Selected *selected)
 	add_task(planner, &planner->plan.parents, selected, WORK_ANALYZE);
 }
 
+static const char *
+options_for_work(const Server *server, VacuumSettings settings, Work work, bool freezes)
+{
+	settings.freeze |= freezes;
+	settings.analyze &= work == WORK_VACUUM;
+
+	/* The server refuses BUFFER_USAGE_LIMIT in a VACUUM FULL that has no ANALYZE. */
+	if (settings.full && work == WORK_VACUUM_UNANALYZED)
+		settings.buffer_usage_limit = NULL;
+	return statement_options(&settings, server, work == WORK_ANALYZE);
+}
+
 Plan
 make_plan(const Server *server, const VacuumSettings *settings, const Selection *selection,
 		  bool uses_engine, bool is_rough, Omissions *omissions)
@@ -194,16 +209,12 @@ make_plan(const Server *server, const VacuumSettings *settings, const Selection 
 		.omissions = omissions,
 		.parent_tasks = scratch_zeroed(selection->count * sizeof(int)),
 	};
-	VacuumSettings unanalyzed = *settings;
 
-	/* The server refuses BUFFER_USAGE_LIMIT in a VACUUM FULL that has no ANALYZE. */
-	unanalyzed.analyze = false;
-	if (settings->full)
-		unanalyzed.buffer_usage_limit = NULL;
-	planner.options[WORK_VACUUM_UNANALYZED] = statement_options(&unanalyzed, server, false);
-	planner.options[WORK_VACUUM] = statement_options(settings, server, false);
-	planner.options[WORK_ANALYZE] = statement_options(settings, server, true);
-
+	for (Work work = 0; work <= WORK_ANALYZE; work++)
+	{
+		planner.options[work][false] = options_for_work(server, *settings, work, false);
+		planner.options[work][true] = options_for_work(server, *settings, work, true);
+	}
 	for (int i = 0; i < selection->count; i++)
 		plan_parent(&planner, selection->items[i]);
 	for (int i = 0; i < selection->count; i++)

@@ -57,7 +57,7 @@ is_old_enough(const VacuumSettings *settings, const Table *table)
 }
 
 static void
-add_tables(const Lookup *lookup, const TableList *tables, Selection *selection)
+add_tables(const Lookup *lookup, const TableList *tables, const Need *needs, Selection *selection)
 {
 	const Server *server = lookup->server;
 	Selected *all = scratch_zeroed(Max(tables->count, 1) * sizeof(Selected));
@@ -68,9 +68,15 @@ add_tables(const Lookup *lookup, const TableList *tables, Selection *selection)
 
 		if (!is_old_enough(lookup->settings, table))
 			continue;
+		if (!needs[i].vacuum && !needs[i].analysis)
+		{
+			selection->not_due++;
+			continue;
+		}
 		all[i] = (Selected){
 			.table = table,
 			.columns = named_columns(lookup, table->heap.oid),
+			.need = needs[i],
 			.is_overdue = is_overdue(server, table_xid_age(table), table_mxid_age(table)),
 		};
 		*append_item(selection->items, selection->count) = &all[i];
@@ -89,8 +95,8 @@ read_worker_limit(const Lookup *lookup)
 }
 
 static bool
-select_in_database(Server *server, const VacuumSettings *settings, const Database *database,
-				   Selection *selection, Omissions *omissions)
+select_in_database(Server *server, const VacuumSettings *settings, const Ages *ages,
+				   const Database *database, Selection *selection, Omissions *omissions)
 {
 	Lookup lookup = {
 		.server = server,
@@ -100,17 +106,20 @@ select_in_database(Server *server, const VacuumSettings *settings, const Databas
 		.connection = visit_database(server, database, omissions).connection,
 	};
 	TableList tables = {0};
+	const Need *needs = NULL;
 	int first = selection->count;
-	bool was_read = lookup.connection != NULL &&
-					read_relations(server, lookup.connection, database,
-								   table_condition(&lookup, &selection->names), &tables, omissions);
+	bool was_read =
+		lookup.connection != NULL &&
+		read_relations(server, lookup.connection, database,
+					   table_condition(&lookup, &selection->names), &tables, omissions) &&
+		(needs = find_needs(&lookup, ages, &tables)) != NULL;
 
 	if (was_read)
 	{
 		int workers = read_worker_limit(&lookup);
 
 		selection->most_workers = Max(selection->most_workers, workers);
-		add_tables(&lookup, &tables, selection);
+		add_tables(&lookup, &tables, needs, selection);
 		was_read = relate_tables(&lookup, selection->items + first, selection->count - first);
 	}
 	if (!was_read)
@@ -187,7 +196,7 @@ select_tables(Server *server, const VacuumSettings *settings, const Ages *ages,
 		if (settings->all_databases ? is_database_closed(database) :
 									  strcmp(database->name, current) != 0)
 			continue;
-		if (select_in_database(server, settings, database, &selection, omissions))
+		if (select_in_database(server, settings, ages, database, &selection, omissions))
 			selection.databases_read++;
 		else
 			selection.databases_missed++;

@@ -12,6 +12,7 @@ typedef struct Selection
 {
 	Selected **items;
 	int count;
+	int not_due; /* tables that --due left out */
 	NameResults names;
 	int databases_read;
 	int databases_missed;

@@ -23,6 +23,7 @@ enum
 	OPTION_CANCEL_AUTOVACUUM,
 	OPTION_DISABLE_PAGE_SKIPPING,
 	OPTION_DRY_RUN,
+	OPTION_DUE,
 	OPTION_FORCE_INDEX_CLEANUP,
 	OPTION_GIVE_WAY,
 	OPTION_MAINTENANCE_DB,
@@ -47,6 +48,7 @@ static const struct option options[] = {
 	{"cancel-autovacuum", no_argument, NULL, OPTION_CANCEL_AUTOVACUUM},
 	{"disable-page-skipping", no_argument, NULL, OPTION_DISABLE_PAGE_SKIPPING},
 	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
+	{"due", no_argument, NULL, OPTION_DUE},
 	{"exclude-schema", required_argument, NULL, 'N'},
 	{"force-index-cleanup", no_argument, NULL, OPTION_FORCE_INDEX_CLEANUP},
 	{"freeze", no_argument, NULL, 'F'},
@@ -81,6 +83,7 @@ static const char help[] =
 	"  -t, --table='TABLE[(COLS)]'  this table and its partitions (repeatable)\n"
 	"  -n, --schema=SCHEMA          those in this schema (repeatable)\n"
 	"  -N, --exclude-schema=SCHEMA  not those in this schema (repeatable)\n"
+	"      --due                    only those past autovacuum's thresholds\n"
 	"      --min-xid-age=AGE        only those at least this old\n"
 	"      --min-mxid-age=AGE       only those with at least this multixact age\n"
 	"      --missing-stats-only     only those that lack statistics (with -Z)\n"
@@ -143,6 +146,7 @@ set_switch(VacuumSettings *settings, int option)
 		{OPTION_CANCEL_AUTOVACUUM, &settings->cancel_autovacuum},
 		{OPTION_DISABLE_PAGE_SKIPPING, &settings->disable_page_skipping},
 		{OPTION_DRY_RUN, &settings->dry_run},
+		{OPTION_DUE, &settings->due},
 		{OPTION_FORCE_INDEX_CLEANUP, &settings->force_index_cleanup},
 		{OPTION_GIVE_WAY, &settings->give_way},
 		{OPTION_MISSING_STATS_ONLY, &settings->missing_stats_only},

@@ -27,6 +27,7 @@ typedef struct VacuumSettings
 	int64 min_xid_age;
 	int64 min_mxid_age;
 	bool missing_stats_only;
+	bool due;
 
 	/* What is done to them. */
 	bool analyze;

@@ -25,6 +25,8 @@ announce_plan(const Server *server, const VacuumSettings *settings, const Sessio
 			   settings->analyze_only ? ", with stock ANALYZE" :
 			   settings->full		  ? ", with stock VACUUM FULL" :
 										sessions->stock_note));
+	if (settings->due)
+		say(format("Not due: %s.", format_counted(selection->not_due, "table")));
 }
 
 void
@@ -34,24 +36,25 @@ print_plan(const Server *server, const VacuumSettings *settings, const Plan *pla
 	TaskList tasks = list_outcomes(plan);
 	Grid grid = {0};
 
-	add_grid_row(&grid, "Table", "size", "dead rows", "XID age");
+	add_grid_row(&grid, "Table", "size", "dead rows", "XID age", settings->due ? "due for" : NULL);
 	for (int i = 0; i < tasks.count; i++)
 	{
 		const Table *table = tasks.items[i].table;
 		int64 dead = table_dead_pages(table);
 
 		if (table->is_partitioned || table->is_foreign)
-			add_grid_row(&grid, shown_table_name(table), "-", "-", "-");
+			add_grid_row(&grid, shown_table_name(table), "-", "-", "-", tasks.items[i].reason);
 		else
 			add_grid_row(&grid, shown_table_name(table), format_pages(server, table_pages(table)),
 						 dead == UNKNOWN ? "unknown" : format_count(table->heap.dead_rows),
-						 format_count(table_xid_age(table)));
+						 format_count(table_xid_age(table)), tasks.items[i].reason);
 	}
 	print_grid(&grid);
-	say(format("Nothing was done. Each table would get %s%s%s.",
+	say(format("Nothing was done. Each table would get %s%s%s%s.",
 			   verb_name(settings->analyze_only ? VERB_ANALYZE : VERB_VACUUM),
 			   options[0] != '\0' ? format(" (%s)", options) : "",
-			   settings->analyze_in_stages ? " three times" : ""));
+			   settings->analyze_in_stages ? " three times" : "",
+			   settings->due && settings->analyze ? ", or the part that is due" : ""));
 }
 
 typedef struct Summary

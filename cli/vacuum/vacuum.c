@@ -8,6 +8,7 @@
  *	planner.c		turns the selected tables into tasks
  *	selection.c		finds the tables, and puts them in order
  *	families.c		how they are related, by partitioning or inheritance
+ *	needs.c			what --due leaves of the work on each
  *	lookup.c		what the user's names mean in one database
  *	statistics.c	which tables were never analyzed
  *	settings.c		the command line
@@ -257,6 +258,8 @@ plan_run(VacuumRun *run)
 	bool found_all;
 
 	run->ages = read_ages(&run->server);
+	if (settings->due)
+		read_members(&run->server, &run->ages, &(Omissions){0});
 	run->selection = select_tables(&run->server, settings, &run->ages, omissions);
 	if (run->selection.databases_read == 0)
 		fail(omissions->count > 0 ? omissions->items[0].what : "no database could be read",
