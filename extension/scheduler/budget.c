@@ -13,6 +13,7 @@
 #include "scheduler/hours.h"
 #include "scheduler/settings.h"
 #include "scheduler/slots.h"
+#include "scheduler/urgency.h"
 
 /* The share of each slot's job. */
 static CostShared *shares;
@@ -41,35 +42,44 @@ whole_budget(void)
 					(CostBudget){autovacuum_vac_cost_delay, autovacuum_vac_cost_limit});
 }
 
-static bool
-shares_budget(const Slot *slot)
-{
-	return slot->ticket != 0 && policy_shares_budget(&slot->job.need);
-}
-
 void
-budget_divide(void)
+budget_divide_for(int slot_number, const Job *job)
 {
 	CostBudget whole = whole_budget();
 	bool quiet = hours_contain_now(scheduler_quiet_hours);
+	const Job *jobs[SLOTS] = {0};
 	int sharers = 0;
 
 	Assert(state_runs_in(PROCESS_LAUNCHER));
 	state_lock(LW_SHARED);
 	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
-		sharers += shares_budget(slots_get(i));
+	{
+		if (job != NULL && i == slot_number)
+			jobs[i] = job;
+		else if (slots_get(i)->ticket != 0)
+			jobs[i] = &slots_get(i)->job;
+		sharers += jobs[i] != NULL && policy_shares_budget(&jobs[i]->need);
+	}
 
 	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
 	{
-		CostBudget share = override(whole, slots_get(i)->job.need.own_cost);
+		CostBudget share;
 
-		if (shares_budget(slots_get(i)))
+		if (jobs[i] == NULL)
+			continue;
+		share = override(whole, jobs[i]->need.own_cost);
+		if (policy_shares_budget(&jobs[i]->need))
 			share.limit = Max(whole.limit / Max(sharers, 1), 1);
-		if (quiet)
-			share.delay = 0;
+		share.delay *= quiet ? 0 : 1 - urgency_effort(jobs[i]);
 		cost_publish(&shares[i], share);
 	}
 	state_unlock();
+}
+
+void
+budget_divide(void)
+{
+	budget_divide_for(INSPECTOR_SLOT, NULL);
 }
 
 CostBudget
@@ -81,7 +91,7 @@ budget_of(int slot_number)
 
 /* More jobs may start meanwhile, so it gets no more than its share when all workers are busy. */
 CostBudget
-budget_for_analyze(int slot_number, const Need *need)
+budget_for_stock(int slot_number, const Need *need)
 {
 	CostBudget cost = budget_of(slot_number);
 

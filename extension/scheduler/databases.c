@@ -4,7 +4,7 @@
  *
  * A database is settled if its last inspection found no table due.  An inspection
  * takes a process, so a round leaves out a settled database in which no row has
- * changed and no large table has aged much.  The launcher sees that in the server's
+ * changed and no table can have grown old.  The launcher sees that in the server's
  * statistics, without connecting.
  */
 #include "postgres.h"
@@ -16,24 +16,30 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "pgstat.h"
+#include "postmaster/autovacuum.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
 
 #include "scheduler/databases.h"
 #include "scheduler/queue.h"
+#include "scheduler/settings.h"
 #include "scheduler/unmatched.h"
 
 /*
- * A database has aged much after this many.  Each is a tenth of the lowest
- * freeze_max_age that can be set, and we start at eight tenths, so we still come
- * before autovacuum.
+ * However small its leeway, a database is not inspected for its age before this many.
+ * Each is a tenth of the lowest freeze_max_age that can be set, and we start at eight
+ * tenths, so we still come before autovacuum.
  */
 #define NOTABLE_XIDS 10000
 #define NOTABLE_MULTIXACTS 1000
 
+/* In a surge, this many rows die, and more than twice as many as between the last two rounds. */
+#define SURGE_ROWS 1000
+
 typedef struct Activity
 {
 	int64 changed_rows;
+	int64 killed_rows;
 	TimestampTz reset_at;
 	uint64 next_xid;
 	MultiXactId next_multixact;
@@ -44,26 +50,51 @@ typedef struct Database
 	Oid oid;
 	bool listed;	   /* the current scan of pg_database has found it */
 	bool pending;	   /* the current round has yet to inspect it */
-	bool ageless;	   /* it had no large table, so its age does not matter */
 	bool settled;	   /* its last inspection found no table due */
 	Activity activity; /* as of the start of that inspection's round */
+	Leeway leeway;	   /* as that inspection found it */
+	int64 usual_killed_rows;
+
+	/* Since the counters were last reset, an inspection has found nothing that they overlook. */
+	bool has_trusty_counters;
+	TransactionId counted_since; /* the next XID when we learnt of that reset */
+	bool is_outdated;			 /* the settings were reloaded after its last inspection began */
 } Database;
 
 static HTAB *databases;
 
+/* The database through which the shared catalogs are cleaned and analyzed. */
+static Oid home;
+
+static void
+add_counters(Activity *activity, const PgStat_StatDBEntry *counters)
+{
+	if (counters == NULL)
+		return;
+	activity->killed_rows += counters->tuples_updated + counters->tuples_deleted;
+	activity->changed_rows +=
+		counters->tuples_inserted + counters->tuples_updated + counters->tuples_deleted;
+	activity->reset_at = Max(activity->reset_at, counters->stat_reset_timestamp);
+}
+
+static Activity
+read_counters(Oid database)
+{
+	Activity activity = {0};
+
+	add_counters(&activity, pgstat_fetch_stat_dbentry(database));
+	if (database == home)
+		add_counters(&activity, pgstat_fetch_stat_dbentry(InvalidOid));
+	return activity;
+}
+
 static Activity
 read_activity(Oid database)
 {
-	const PgStat_StatDBEntry *counters = pgstat_fetch_stat_dbentry(database);
-	Activity activity = {.next_xid = U64FromFullTransactionId(ReadNextFullTransactionId()),
-						 .next_multixact = ReadNextMultiXactId()};
+	Activity activity = read_counters(database);
 
-	if (counters != NULL)
-	{
-		activity.changed_rows =
-			counters->tuples_inserted + counters->tuples_updated + counters->tuples_deleted;
-		activity.reset_at = counters->stat_reset_timestamp;
-	}
+	activity.next_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
+	activity.next_multixact = ReadNextMultiXactId();
 	return activity;
 }
 
@@ -74,11 +105,18 @@ has_changed(const Activity *before, const Activity *now)
 		   now->reset_at != before->reset_at;
 }
 
+/* The greatest age of multixacts shrinks while their members are short of space. */
 static bool
-has_aged(const Activity *before, const Activity *now)
+has_aged(const Database *database, const Activity *now)
 {
-	return now->next_xid - before->next_xid >= NOTABLE_XIDS ||
-		   now->next_multixact - before->next_multixact >= NOTABLE_MULTIXACTS;
+	double xids = (double) (now->next_xid - database->activity.next_xid);
+	double multixacts = now->next_multixact - database->activity.next_multixact;
+
+	if (xids >= Max(database->leeway.xids, NOTABLE_XIDS))
+		return true;
+	return multixacts >= NOTABLE_MULTIXACTS &&
+		   (multixacts >= database->leeway.multixacts ||
+			MultiXactMemberFreezeThreshold() < autovacuum_multixact_freeze_max_age);
 }
 
 static void
@@ -88,12 +126,72 @@ consider(Oid oid)
 	bool known;
 	Database *database = hash_search(databases, &oid, HASH_ENTER, &known);
 
-	if (known && database->settled && !has_changed(&database->activity, &activity) &&
-		(database->ageless || !has_aged(&database->activity, &activity)))
-		database->listed = true;
-	else
-		*database =
-			(Database){oid, .listed = true, .pending = true, .settled = true, .activity = activity};
+	if (!known)
+		*database = (Database){oid, .activity = activity};
+	database->listed = true;
+	database->usual_killed_rows = activity.killed_rows - database->activity.killed_rows;
+	if (database->settled && !has_changed(&database->activity, &activity) &&
+		!has_aged(database, &activity))
+		return;
+
+	if (!known || activity.reset_at != database->activity.reset_at)
+	{
+		database->has_trusty_counters = false;
+		database->counted_since = (TransactionId) activity.next_xid;
+	}
+	database->pending = true;
+	database->settled = true;
+	database->activity = activity;
+}
+
+/* A database that refuses connections, as template0 does, is not entered without a cause. */
+static bool
+is_ours(Form_pg_database fields)
+{
+	if (database_is_invalid_form(fields))
+		return false;
+	if (fields->datallowconn || !scheduler_takes_all())
+		return fields->datallowconn;
+	return read_counters(fields->oid).changed_rows > 0 ||
+		   policy_is_old_age((int32) (ReadNextTransactionId() - fields->datfrozenxid),
+							 autovacuum_freeze_max_age) ||
+		   policy_is_old_age((int32) (ReadNextMultiXactId() - fields->datminmxid),
+							 MultiXactMemberFreezeThreshold());
+}
+
+/* The best home is one whose catalogs the patterns leave to us, and that is no template. */
+static int
+fitness_as_home(Form_pg_database fields)
+{
+	const char *name = NameStr(fields->datname);
+	bool is_taken = !patterns_match(scheduler_exclude, name, "pg_catalog", "pg_database") &&
+					(patterns_parse(scheduler_include) == NIL ||
+					 patterns_match(scheduler_include, name, "pg_catalog", "pg_database"));
+
+	return 2 * is_taken + (fields->datallowconn && !fields->datistemplate);
+}
+
+static void
+choose_home(const List *rows)
+{
+	Oid previous = home;
+	int best = -1;
+
+	home = InvalidOid;
+	if (!scheduler_takes_all())
+		return;
+	foreach_ptr(FormData_pg_database, fields, rows)
+	{
+		int fitness = fitness_as_home(fields);
+
+		if (fitness > best || (fitness == best && fields->oid < home))
+		{
+			best = fitness;
+			home = fields->oid;
+		}
+	}
+	if (home != previous)
+		databases_recheck(home);
 }
 
 static void
@@ -123,6 +221,7 @@ list_databases(void)
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple row;
+	List *rows = NIL;
 
 	if (!ConditionalLockRelationOid(DatabaseRelationId, AccessShareLock))
 		return false;
@@ -131,13 +230,17 @@ list_databases(void)
 	scan = table_beginscan_catalog(catalog, 0, NULL);
 	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
-		Form_pg_database fields = (Form_pg_database) GETSTRUCT(row);
-
-		if (fields->datallowconn && !database_is_invalid_form(fields))
-			consider(fields->oid);
+		if (is_ours((Form_pg_database) GETSTRUCT(row)))
+			rows = lappend(rows, GETSTRUCT(heap_copytuple(row)));
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
+
+	choose_home(rows);
+	foreach_ptr(FormData_pg_database, fields, rows)
+	{
+		consider(fields->oid);
+	}
 	return true;
 }
 
@@ -192,19 +295,53 @@ databases_take(Oid oid)
 
 	Assert(database != NULL && database->pending);
 	database->pending = false;
+	database->is_outdated = false;
 }
 
-/*
- * The database has no large table.  It cannot get one without a change to some row, so
- * until then its age is no reason to inspect it.
- */
-void
-databases_disregard_age(Oid oid)
+Scope
+databases_scope(Oid oid)
 {
-	Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
+	const Database *database = hash_search(databases, &oid, HASH_FIND, NULL);
 
-	if (database != NULL)
-		database->ageless = true;
+	if (!scheduler_takes_all() || !pgstat_track_counts)
+		return (Scope){.consults_maps = true, .counts_shared = oid == home};
+	return (Scope){!database->has_trusty_counters, database->counted_since, oid == home};
+}
+
+/* Takes in the result of an inspection that left no table out. */
+void
+databases_note_inspection(const Job *job)
+{
+	Database *database = hash_search(databases, &job->target.database, HASH_FIND, NULL);
+
+	if (database == NULL)
+		return;
+	database->leeway = job->leeway;
+	if (job->scope.consults_maps && !database->is_outdated)
+		database->has_trusty_counters = !job->doubts_counters;
+}
+
+bool
+databases_have_surge(void)
+{
+	HASH_SEQ_STATUS position;
+	const Database *database;
+
+	if (databases == NULL)
+		return false;
+
+	hash_seq_init(&position, databases);
+	while ((database = hash_seq_search(&position)) != NULL)
+	{
+		int64 killed = read_counters(database->oid).killed_rows - database->activity.killed_rows;
+
+		if (killed >= SURGE_ROWS && killed > 2 * database->usual_killed_rows)
+		{
+			hash_seq_term(&position);
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Has the database inspected in the next round, whether or not it changes. */
@@ -230,5 +367,10 @@ databases_recheck_all(void)
 
 	hash_seq_init(&position, databases);
 	while ((database = hash_seq_search(&position)) != NULL)
+	{
+		/* Other settings may take in tables whose maps have never been consulted. */
 		database->settled = false;
+		database->has_trusty_counters = false;
+		database->is_outdated = true;
+	}
 }

@@ -5,6 +5,7 @@
 #ifndef UPKEEP_SCHEDULER_FACTS_H
 #define UPKEEP_SCHEDULER_FACTS_H
 
+#include "scheduler/gauges.h"
 #include "scheduler/records.h"
 
 typedef enum Finding
@@ -13,21 +14,16 @@ typedef enum Finding
 	FINDING_LOCKED,
 	FINDING_LOCKED_AND_OLD, /* the facts have only its ages, which call for a vacuum */
 	FINDING_EXCLUDED,
-	FINDING_NOT_OURS /* gone, too small, or not for the engine */
+	FINDING_NOT_OURS /* gone, too small, or of a kind that we do not take */
 } Finding;
 
-/* The table's storage parameters, or the server's settings where it has none. */
-typedef struct TableSettings
-{
-	int freeze_min_age;
-	int freeze_table_age;
-	int freeze_max_age;
-	int multixact_freeze_min_age;
-	int multixact_freeze_table_age;
-	int multixact_freeze_max_age;
-	int log_min_duration;
-} TableSettings;
+/* Whether the scheduler takes this kind of table, given a row of pg_class. */
+extern bool facts_concern(Form_pg_class class);
 
-extern Finding facts_gather(Target *target, SchedulingFacts *facts, TableSettings *settings);
+/* Whether the visibility map must stand in, if the counters know of no vacuum or analysis. */
+extern bool facts_need_map(Form_pg_class class, Scope scope);
+
+extern Finding facts_gather(Target *target, Scope scope, SchedulingFacts *facts,
+							TableSettings *settings);
 
 #endif

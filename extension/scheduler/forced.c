@@ -67,6 +67,10 @@ forced_at_start(void)
 		force(common_settings[i].name, common_settings[i].value);
 	if (!state_runs_in(PROCESS_LAUNCHER))
 		forced_deadlock_checks(false);
+
+	/* A flush would take longer than a small table's analysis, which a crash may as well undo. */
+	if (state_runs_in(PROCESS_JOB) && scheduler_takes_all())
+		force("synchronous_commit", "off");
 	force("lock_timeout",
 		  state_runs_in(PROCESS_INSPECTOR) ? INSPECTOR_LOCK_TIMEOUT : NO_LOCK_TIMEOUT);
 }
@@ -84,9 +88,9 @@ forced_for_vacuum(void)
 		force_number("maintenance_work_mem", autovacuum_work_mem);
 }
 
-/* The server's ANALYZE takes its budget from the settings alone. */
+/* The server's VACUUM and ANALYZE take their budget from the settings alone. */
 void
-forced_for_analyze(CostBudget cost)
+forced_for_stock(CostBudget cost)
 {
 	Assert(state_runs_in(PROCESS_JOB));
 	force_number("vacuum_cost_delay", cost.delay);

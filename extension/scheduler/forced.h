@@ -12,7 +12,7 @@ extern void forced_at_start(void);
 
 /* The rest is for a job. */
 extern void forced_for_vacuum(void);
-extern void forced_for_analyze(CostBudget cost);
+extern void forced_for_stock(CostBudget cost);
 extern void forced_brief_lock_waits(bool brief);
 extern void forced_deadlock_checks(bool check);
 

@@ -1,78 +1,21 @@
 /*
  * inspect.c
- *	  Finds the large tables of one database, and tells the launcher about them.
+ *	  Judges the tables of one database, and tells the launcher about them.
  */
 #include "postgres.h"
 
-#include <sys/stat.h>
-
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/backend_status.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "command/eligibility.h"
-#include "compat/files.h"
+#include "horizon/horizon.h"
 #include "scheduler/inspect.h"
+#include "scheduler/listing.h"
 #include "scheduler/reports.h"
-#include "scheduler/selection.h"
 #include "scheduler/settings.h"
 #include "scheduler/unmatched.h"
-
-typedef struct Ownership
-{
-	Oid toast;
-	Oid owner;
-} Ownership;
-
-typedef struct Tables
-{
-	List *large; /* without TOAST tables */
-	List *large_toasts;
-	HTAB *owners;	 /* of Ownership */
-	List *unmatched; /* the patterns of both lists that no table has matched yet */
-	List *matched;
-} Tables;
-
-/*
- * relpages may be far out of date, and opening every table would be slow.  So
- * this looks for the last page that a table of the least size must have.
- */
-static bool
-looks_large(Form_pg_class class)
-{
-	BlockNumber last = scheduler_min_table_pages() - 1;
-	RelFileLocator locator = {
-		.spcOid = OidIsValid(class->reltablespace) ? class->reltablespace : MyDatabaseTableSpace,
-		.dbOid = MyDatabaseId,
-		.relNumber = class->relfilenode,
-	};
-	char path[MAXPGPATH];
-	struct stat status;
-
-	compat_segment_path(path, locator, MAIN_FORKNUM, last);
-	return stat(path, &status) == 0 && status.st_size / BLCKSZ > last % RELSEG_SIZE;
-}
-
-static void
-try_patterns(Tables *tables, Form_pg_class class)
-{
-	if (!RELKIND_HAS_TABLE_AM(class->relkind) && class->relkind != RELKIND_PARTITIONED_TABLE)
-		return;
-
-	foreach_ptr(Pattern, pattern, tables->unmatched)
-	{
-		if (selection_names(pattern, class))
-		{
-			tables->matched = lappend(tables->matched, pattern);
-			tables->unmatched = foreach_delete_current(tables->unmatched, pattern);
-		}
-	}
-}
 
 static void
 report_matches(const List *patterns)
@@ -85,50 +28,9 @@ report_matches(const List *patterns)
 	}
 }
 
-static Tables
-list_tables(void)
-{
-	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0, NULL);
-	HASHCTL sizes = {.keysize = sizeof(Oid), .entrysize = sizeof(Ownership)};
-	Tables tables = {
-		.owners = hash_create("pg_upkeep owners", 256, &sizes, HASH_ELEM | HASH_BLOBS),
-		.unmatched =
-			list_concat(patterns_parse(scheduler_include), patterns_parse(scheduler_exclude)),
-	};
-	HeapTuple row;
-
-	while ((row = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_class class = (Form_pg_class) GETSTRUCT(row);
-
-		CHECK_FOR_INTERRUPTS();
-		try_patterns(&tables, class);
-		if (!eligibility_admits(class))
-			continue;
-		if (looks_large(class))
-		{
-			List **list =
-				class->relkind == RELKIND_TOASTVALUE ? &tables.large_toasts : &tables.large;
-
-			*list = lappend_oid(*list, class->oid);
-		}
-		if (OidIsValid(class->reltoastrelid))
-		{
-			Ownership *entry = hash_search(tables.owners, &class->reltoastrelid, HASH_ENTER, NULL);
-
-			entry->owner = class->oid;
-		}
-	}
-
-	systable_endscan(scan);
-	table_close(classes, AccessShareLock);
-	return tables;
-}
-
 /* A table that cannot be read counts as locked, so that the others still get their turn. */
 static Finding
-try_to_gather(Target *target, SchedulingFacts *facts)
+try_to_gather(Target *target, Scope scope, SchedulingFacts *facts)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner resources = CurrentResourceOwner;
@@ -139,7 +41,7 @@ try_to_gather(Target *target, SchedulingFacts *facts)
 	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		finding = facts_gather(target, facts, &settings);
+		finding = facts_gather(target, scope, facts, &settings);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
@@ -164,13 +66,17 @@ try_to_gather(Target *target, SchedulingFacts *facts)
 
 /* Returns false if the table needs another look.  Empties the current memory context. */
 static bool
-inspect_table(Oid table, Oid owner)
+inspect_table(Job *job, const Candidate *candidate)
 {
-	Report report = {REPORT_TABLE, .target = {MyDatabaseId, .table = table, .owner = owner}};
+	Report report = {REPORT_TABLE, .target = {MyDatabaseId, .table = candidate->table,
+											  .owner = candidate->owner}};
 
 	CHECK_FOR_INTERRUPTS();
-	report.finding = try_to_gather(&report.target, &report.facts);
+	report.finding = try_to_gather(&report.target, job->scope, &report.facts);
 	MemoryContextReset(CurrentMemoryContext);
+	if (report.finding == FINDING_FACTS)
+		job->doubts_counters |=
+			policy_rests_on_map(policy_assess(&report.facts, &(LastVacuum){0}).reason);
 	if (report.finding != FINDING_NOT_OURS)
 		reports_send(&report);
 	return report.finding != FINDING_LOCKED && report.finding != FINDING_LOCKED_AND_OLD;
@@ -179,31 +85,30 @@ inspect_table(Oid table, Oid owner)
 void
 inspect_database(Job *job)
 {
-	Tables tables;
+	Listing listing;
 	bool complete = true;
 
 	Assert(state_runs_in(PROCESS_INSPECTOR) && job->target.database == MyDatabaseId);
 	pgstat_report_activity(STATE_RUNNING, "pg_upkeep: looking for tables to vacuum");
 	StartTransactionCommand();
-	tables = list_tables();
-	report_matches(tables.matched);
+	listing = listing_take(job->scope);
+	report_matches(listing.matched);
 
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(CurrentMemoryContext, "pg_upkeep table", ALLOCSET_DEFAULT_SIZES));
-	foreach_oid(table, tables.large)
+	foreach_ptr(Candidate, candidate, listing.candidates)
 	{
-		complete &= inspect_table(table, table);
+		complete &= inspect_table(job, candidate);
 	}
-	foreach_oid(toast, tables.large_toasts)
-	{
-		const Ownership *entry = hash_search(tables.owners, &toast, HASH_FIND, NULL);
-
-		/* There is no entry if the engine does not take the table that owns it. */
-		if (entry != NULL)
-			complete &= inspect_table(toast, entry->owner);
-	}
-
 	CommitTransactionCommand();
-	job->found_large_tables = tables.large != NIL || tables.large_toasts != NIL;
+
+	/* The oldest table may have been dropped, or vacuumed with SKIP_DATABASE_STATS. */
+	if (scheduler_takes_all())
+	{
+		StartTransactionCommand();
+		horizon_update();
+		CommitTransactionCommand();
+	}
+	job->leeway = listing.leeway;
 	job->outcome = complete ? OUTCOME_DONE : OUTCOME_LOCKED;
 }

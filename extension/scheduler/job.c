@@ -1,6 +1,6 @@
 /*
  * job.c
- *	  Vacuums and analyzes one table for the scheduler.
+ *	  Maintains one table for the scheduler.
  *
  * An ordinary job never waits for the table's lock.  A job against wraparound
  * does wait, like autovacuum, because any role can keep that lock busy with commands
@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
@@ -22,9 +23,11 @@
 #include "compat/vacuum.h"
 #include "horizon/horizon.h"
 #include "scheduler/budget.h"
+#include "scheduler/chores.h"
 #include "scheduler/facts.h"
 #include "scheduler/forced.h"
 #include "scheduler/job.h"
+#include "scheduler/orphans.h"
 #include "scheduler/settings.h"
 #include "scheduler/slots.h"
 
@@ -73,33 +76,62 @@ gather(Job *job, SchedulingFacts *facts, TableSettings *settings)
 	Finding finding;
 
 	StartTransactionCommand();
-	finding = facts_gather(&job->target, facts, settings);
+	finding = facts_gather(&job->target, job->scope, facts, settings);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(job_memory);
 	return finding;
 }
 
-/* Judges what the vacuum has gained, so that one in vain is not repeated at once. */
+/* Judges what the job has gained, so that one in vain is not repeated at once. */
 static void
 review(Job *job, const SchedulingFacts *before)
 {
 	SchedulingFacts after;
 	TableSettings settings;
 	bool known = gather(job, &after, &settings) == FINDING_FACTS;
+	int64 removed = job->totals.tuples_removed;
 
-	job->last = policy_review(&job->last, job->need.reason, before, known ? &after : NULL,
-							  job->totals.tuples_removed, scheduler_naptime);
+	job->tolerated_dead_rows = -1;
+	if (known && after.enabled && after.gauges[REASON_DEAD_ROWS].threshold >= 0)
+		job->tolerated_dead_rows =
+			policy_leeway(&after, REASON_DEAD_ROWS) + after.gauges[REASON_DEAD_ROWS].amount;
+	if (known && job->totals.tables == 0)
+		removed = (int64) (before->gauges[REASON_DEAD_ROWS].amount -
+						   after.gauges[REASON_DEAD_ROWS].amount);
+	job->last = policy_review(&job->last, job->need.reason, before, known ? &after : NULL, removed,
+							  scheduler_naptime);
 }
 
-/* The table is not named, so no warning is logged if it is locked or gone. */
+/*
+ * The table is not named, so no warning is logged if it is locked or gone.  The engine
+ * logs its own work, but the server does so only for autovacuum.
+ */
 static bool
-maintain_target(Job *job, const Maintenance *maintenance)
+maintain_target(Job *job, const Maintenance *maintenance, const TableSettings *settings)
 {
-	return maintain_table(makeVacuumRelation(NULL, job->target.table, NIL), maintenance,
-						  &job->totals);
+	const Target *target = &job->target;
+	bool vacuums = maintenance->engine.params.options & VACOPT_VACUUM;
+	TimestampTz started = GetCurrentTimestamp();
+	PGRUsage usage;
+
+	pg_rusage_init(&usage);
+	forced_for_stock(budget_for_stock(slots_own_number(), &job->need));
+	announce(job, vacuums ? "VACUUM" : "ANALYZE");
+	if (!maintain_table(makeVacuumRelation(NULL, target->table, NIL), maintenance, &job->totals))
+		return false;
+	if (vacuums && job->totals.tables > 0)
+		return true;
+
+	if (settings->log_min_duration >= 0 &&
+		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))
+		ereport(LOG, errmsg("automatic %s of table \"%s.%s.%s\"\nsystem usage: %s",
+							vacuums ? "vacuum" : "analyze", NameStr(target->database_name),
+							NameStr(target->schema_name), NameStr(target->table_name),
+							pg_rusage_show(&usage)));
+	return true;
 }
 
-/* Returns false if the table was locked or gone. */
+/* Returns false if the table was gone. */
 static bool
 vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *settings)
 {
@@ -108,10 +140,10 @@ vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *setti
 	EngineOptions *options = &maintenance.engine;
 
 	forced_for_vacuum();
-	maintenance.engine_only = true;
+	maintenance.engine_only = !scheduler_takes_all();
 	options->params.options = VACOPT_VACUUM | VACOPT_PROCESS_MAIN | VACOPT_SKIP_LOCKED;
 	options->params.COMPAT_LOG_MIN_DURATION = settings->log_min_duration;
-	if (!scheduler_truncate)
+	if (!scheduler_may_truncate() || job->need.brief)
 		options->params.truncate = VACOPTVALUE_DISABLED;
 	set_freeze_ages(&options->params, settings, against_wraparound);
 	poll_budget(&options->cost);
@@ -121,8 +153,7 @@ vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *setti
 	if (job->times_given_way > 0)
 		options->write_once = false;
 
-	announce(job, "VACUUM");
-	if (!maintain_target(job, &maintenance))
+	if (!maintain_target(job, &maintenance, settings))
 		return false;
 	job->vacuumed = true;
 	review(job, facts);
@@ -131,26 +162,32 @@ vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *setti
 
 /* Returns false if the table was locked. */
 static bool
-analyze_target(Job *job, const TableSettings *settings)
+analyze_target(Job *job, const SchedulingFacts *facts, const TableSettings *settings)
 {
-	const Target *target = &job->target;
 	Maintenance maintenance = maintain_defaults();
-	TimestampTz started = GetCurrentTimestamp();
-	PGRUsage usage;
-
-	pg_rusage_init(&usage);
-	forced_for_analyze(budget_for_analyze(slots_own_number(), &job->need));
-	announce(job, "ANALYZE");
 
 	maintenance.engine.params.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
-	job->analyzed = maintain_target(job, &maintenance);
-
-	if (job->analyzed && settings->log_min_duration >= 0 &&
-		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))
-		ereport(LOG, errmsg("automatic analyze of table \"%s.%s.%s\"\nsystem usage: %s",
-							NameStr(target->database_name), NameStr(target->schema_name),
-							NameStr(target->table_name), pg_rusage_show(&usage)));
+	job->analyzed = maintain_target(job, &maintenance, settings);
+	if (job->analyzed && job->need.reason == REASON_PARTITIONS)
+		review(job, facts);
+	else if (job->analyzed && !job->vacuumed && scheduler_takes_all())
+		(void) chores_empty_pending_lists(job->target.table);
+	MemoryContextSwitchTo(job_memory);
 	return job->analyzed;
+}
+
+/* Takes the lock for the session, if it is free. */
+static bool
+try_for_lock(LockRelId *table)
+{
+	bool obtained;
+
+	StartTransactionCommand();
+	obtained = ConditionalLockRelationOid(table->relId, ShareUpdateExclusiveLock);
+	if (obtained)
+		LockRelationIdForSession(table, ShareUpdateExclusiveLock);
+	CommitTransactionCommand();
+	return obtained;
 }
 
 /* Takes the lock for the session.  Returns false if it could not be had in time. */
@@ -197,10 +234,9 @@ set_freezing(Job *job, bool freezing)
  * OUTCOME_DONE if the job is to go on, whether or not a vacuum was needed.
  */
 static Outcome
-vacuum_if_due(Job *job, TableSettings *settings)
+vacuum_if_due(Job *job, SchedulingFacts *facts, TableSettings *settings)
 {
-	SchedulingFacts facts;
-	Finding finding = gather(job, &facts, settings);
+	Finding finding = gather(job, facts, settings);
 	Need need;
 
 	if (finding == FINDING_LOCKED || finding == FINDING_LOCKED_AND_OLD)
@@ -208,42 +244,65 @@ vacuum_if_due(Job *job, TableSettings *settings)
 	if (finding != FINDING_FACTS)
 		return OUTCOME_NOT_DUE;
 
-	need = policy_assess(&facts, &job->last);
-	if (!need.vacuum && !need.analyze)
+	/* Only the launcher knows of this reason. */
+	if (job->need.reason == REASON_COOLED_DOWN)
+		facts->gauges[REASON_COOLED_DOWN] = job->need.gauge;
+	need = policy_assess(facts, &job->last);
+	need.hot = job->need.hot;
+	need.brief = job->need.brief && !policy_is_wraparound(need.reason);
+	if (need.drop || !(need.brief ? need.vacuum : policy_has_remedy(&need)))
 		return OUTCOME_NOT_DUE;
 	job->need = need;
 	set_freezing(job, policy_is_wraparound(need.reason));
 
-	return !need.vacuum || vacuum_target(job, &facts, settings) ? OUTCOME_DONE : OUTCOME_LOCKED;
+	return !need.vacuum || vacuum_target(job, facts, settings) ? OUTCOME_DONE : OUTCOME_LOCKED;
+}
+
+/* The lock is ours beforehand, because the server's vacuum would not say that it had skipped. */
+static Outcome
+vacuum_under_lock(Job *job, SchedulingFacts *facts, TableSettings *settings)
+{
+	Oid oid = job->target.table;
+	LockRelId table = {.relId = oid, .dbId = IsSharedRelation(oid) ? InvalidOid : MyDatabaseId};
+	Outcome outcome;
+
+	if (!(job->freezing ? queue_for_lock(&table) : try_for_lock(&table)))
+		return OUTCOME_LOCKED;
+	outcome = vacuum_if_due(job, facts, settings);
+	UnlockRelationIdForSession(&table, ShareUpdateExclusiveLock);
+	return outcome;
 }
 
 static Outcome
 work(Job *job)
 {
-	LockRelId table = {.relId = job->target.table, .dbId = MyDatabaseId};
-	bool queues = job->freezing;
+	SchedulingFacts facts;
 	TableSettings settings;
 	Outcome outcome;
 
-	if (queues && !queue_for_lock(&table))
-		return OUTCOME_LOCKED;
-	outcome = vacuum_if_due(job, &settings);
-	if (queues)
-		UnlockRelationIdForSession(&table, ShareUpdateExclusiveLock);
-	if (outcome != OUTCOME_DONE)
-		return outcome;
-
-	if (job->vacuumed)
+	if (job->need.drop)
+		announce(job, "DROP TABLE");
+	outcome =
+		job->need.drop ? orphans_drop(&job->target) : vacuum_under_lock(job, &facts, &settings);
+	if (outcome == OUTCOME_DONE && (job->vacuumed || job->need.drop))
 	{
 		StartTransactionCommand();
 		horizon_update();
 		CommitTransactionCommand();
-		MemoryContextSwitchTo(job_memory);
 	}
-
+	MemoryContextSwitchTo(job_memory);
 	set_freezing(job, false);
-	if (job->need.analyze && !analyze_target(job, &settings) && !job->vacuumed)
+	if (outcome != OUTCOME_DONE || job->need.drop || job->need.brief)
+		return outcome;
+
+	if (job->need.analyze && !analyze_target(job, &facts, &settings) && !job->vacuumed)
 		return OUTCOME_LOCKED;
+	if (job->need.summarize && !job->vacuumed)
+	{
+		announce(job, "SUMMARIZE");
+		if (!chores_summarize(job->target.table) && !job->analyzed)
+			return OUTCOME_LOCKED;
+	}
 	return OUTCOME_DONE;
 }
 

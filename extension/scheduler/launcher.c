@@ -20,10 +20,10 @@
 
 #include "library.h"
 #include "scheduler/budget.h"
-#include "scheduler/claim.h"
 #include "scheduler/config_check.h"
-#include "scheduler/databases.h"
+#include "scheduler/dispatch.h"
 #include "scheduler/forced.h"
+#include "scheduler/hot.h"
 #include "scheduler/hours.h"
 #include "scheduler/launcher.h"
 #include "scheduler/queue.h"
@@ -44,6 +44,7 @@
 #define CLOCK_MILLISECONDS 15000
 
 static char *bad_settings; /* what is wrong with them, or NULL */
+static TimestampTz next_glance;
 
 /* Whether max_worker_processes kept a job or an inspector from starting in the latest turn. */
 static bool job_lacks_process;
@@ -52,7 +53,7 @@ static bool inspector_lacks_process;
 static bool
 is_active(void)
 {
-	return scheduler_enabled && bad_settings == NULL;
+	return scheduler_is_enabled() && bad_settings == NULL;
 }
 
 static void
@@ -67,6 +68,9 @@ follow_settings(void)
 		pfree(bad_settings);
 	bad_settings = problem != NULL ? MemoryContextStrdup(TopMemoryContext, problem) : NULL;
 
+	supervisor_note_reload();
+	if (!is_active() || !scheduler_takes_all())
+		hot_clear();
 	if (is_active())
 	{
 		unmatched_follow_settings();
@@ -75,8 +79,8 @@ follow_settings(void)
 	}
 	else
 	{
-		supervisor_stop_all(scheduler_enabled ? "a setting of the scheduler became invalid" :
-												"the scheduler was turned off");
+		supervisor_stop_all(scheduler_is_enabled() ? "a setting of the scheduler became invalid" :
+													 "the scheduler was turned off");
 		rounds_abandon();
 		queue_clear();
 	}
@@ -92,108 +96,23 @@ follow_pause_hours(void)
 		supervisor_stop_unless_freezing("it ran within the pause hours");
 }
 
+/* With "all", the launcher looks at some counters between the rounds. */
 static void
-collect_jobs(void)
-{
-	Job job;
-
-	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
-	{
-		if (!supervisor_collect(i, &job))
-			continue;
-		queue_finish(&job);
-		databases_recheck(job.target.database);
-	}
-}
-
-/*
- * Works out which tables may be started now, and finds a free slot.
- *
- * Normally at most scheduler_max_workers jobs run.  But when all of them have run for
- * longer than a naptime, one more may start, for a table of at most half the size of
- * their smallest.  So a small, busy table never waits for hours, and the halving keeps
- * such jobs few.  A table that needs freezing may start then too, unless another is
- * being frozen.
- */
-static Room
-room_for_job(int *free_slot)
+glance(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	Room room = {.due_by = rounds_ranked_until()};
-	BlockNumber smallest = MaxBlockNumber;
-	bool all_take_long = true;
-	bool any_freezes = false;
-	int running = 0;
 
-	state_lock(LW_SHARED);
-	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
-	{
-		const Job *job = &slots_get(i)->job;
-
-		if (!supervisor_has_worker(i))
-		{
-			*free_slot = i;
-			continue;
-		}
-		running++;
-		smallest = Min(smallest, job->need.pages);
-		all_take_long &= TimestampDifferenceExceeds(job->started_at, now, scheduler_naptime);
-		any_freezes |= policy_is_wraparound(job->need.reason);
-	}
-	state_unlock();
-
-	if (running < scheduler_max_workers)
-		room.max_pages = MaxBlockNumber;
-	else if (all_take_long && running < SLOTS - 1)
-	{
-		room.max_pages = smallest / 2;
-		room.for_wraparound = !any_freezes;
-	}
-	return room;
-}
-
-/* Returns false if a job has to wait for a process. */
-static bool
-start_jobs(void)
-{
-	for (;;)
-	{
-		int slot_number = 0;
-		Room room = room_for_job(&slot_number);
-		Job job;
-
-		CHECK_FOR_INTERRUPTS();
-		if (!queue_choose(&room, &job))
-			return true;
-
-		if (claim_exists(job.target.database))
-		{
-			/* Go on in the next turn, so that the running jobs are watched in between. */
-			queue_postpone(job.target.database);
-			SetLatch(MyLatch);
-			return true;
-		}
-		if (!supervisor_start(slot_number, &job))
-			return false;
-		queue_begin(&room, &job);
-	}
+	if (!scheduler_takes_all() || now < next_glance)
+		return;
+	next_glance = TimestampTzPlusMilliseconds(now, scheduler_glance_milliseconds());
+	hot_glance();
+	rounds_watch_for_surge();
 }
 
 static bool
 lacks_process(void)
 {
 	return is_active() && (job_lacks_process || inspector_lacks_process);
-}
-
-/* Whether a table is ready while all of scheduler_max_workers are taken. */
-static bool
-lacks_worker(void)
-{
-	Room any_table = {.max_pages = MaxBlockNumber, .due_by = DT_NOEND};
-	int slot_number;
-	Job job;
-
-	return room_for_job(&slot_number).max_pages != MaxBlockNumber && queue_choose(&any_table, &job);
 }
 
 /* When processes are short, jobs and inspections take turns, so that neither starves the other. */
@@ -204,11 +123,11 @@ start_workers(void)
 
 	if (inspector_first)
 		inspector_lacks_process = !rounds_advance();
-	job_lacks_process = !start_jobs();
+	job_lacks_process = !dispatch_start();
 	if (!inspector_first)
 		inspector_lacks_process = !rounds_advance();
 
-	if (supervisor_has_stalled_job() && (lacks_process() || lacks_worker()))
+	if (supervisor_has_stalled_job() && (lacks_process() || dispatch_lacks_worker()))
 		supervisor_cancel_stalled_job();
 }
 
@@ -232,6 +151,9 @@ nap(void)
 	if ((has_workers() || rounds_under_way() || lacks_process()) &&
 		(milliseconds < 0 || milliseconds > WATCH_MILLISECONDS))
 		milliseconds = WATCH_MILLISECONDS;
+	if (is_active() && scheduler_takes_all())
+		milliseconds =
+			Min(milliseconds, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), next_glance));
 	if (scheduler_pause_hours[0] != '\0')
 		milliseconds = Min(milliseconds, CLOCK_MILLISECONDS);
 
@@ -261,10 +183,12 @@ take_turn(void)
 	}
 
 	rounds_collect();
-	collect_jobs();
+	if (is_active())
+		follow_pause_hours();
+	dispatch_collect(is_active());
 	if (is_active())
 	{
-		follow_pause_hours();
+		glance();
 		queue_publish(false);
 		start_workers();
 		budget_divide();
@@ -302,6 +226,7 @@ upkeep_scheduler_main(Datum unused)
 	supervisor_take_over();
 	before_shmem_exit(withdraw_from_views, 0);
 	queue_clear();
+	hot_clear();
 	turn_memory = AllocSetContextCreate(TopMemoryContext, LAUNCHER_NAME, ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(turn_memory);
 	follow_settings();

@@ -16,6 +16,11 @@
 /* A vacuum is in vain if the table stays due, and no more than this share of the threshold went. */
 #define MEAGRE_GAIN 0.25
 
+/* Effort is full at this multiple of the greatest age, and rises between these ages in any case. */
+#define FULL_EFFORT_MULTIPLE 2.0
+#define WORRYING_AGE 1e9
+#define ALARMING_AGE 1.5e9
+
 /* A pause grows to at most 2 to this power, in naptimes. */
 #define MAX_DOUBLINGS_AFTER_FAILURE 8
 #define MAX_DOUBLINGS_AFTER_GIVING_WAY 4
@@ -34,19 +39,33 @@ typedef enum Rank
 	RANK_WRAPAROUND
 } Rank;
 
+typedef enum Remedy
+{
+	REMEDY_NONE,
+	REMEDY_VACUUM,
+	REMEDY_ANALYZE,
+	REMEDY_SUMMARIZE,
+	REMEDY_DROP
+} Remedy;
+
 static const struct
 {
 	const char *name;
 	Rank rank;
+	Remedy remedy;
 } reasons[REASONS] = {
-	[REASON_NONE] = {"none", RANK_NOTHING},
-	[REASON_XID_AGE] = {"xid age", RANK_WRAPAROUND},
-	[REASON_MULTIXACT_AGE] = {"multixact age", RANK_WRAPAROUND},
-	[REASON_DEAD_ROWS] = {"dead rows", RANK_BLOAT},
-	[REASON_INSERTS] = {"inserts", RANK_BLOAT},
-	[REASON_VISIBILITY_MAP] = {"visibility map", RANK_BLOAT},
-	[REASON_NO_STATISTICS] = {"no statistics", RANK_STATISTICS},
-	[REASON_CHANGES] = {"changed rows", RANK_STATISTICS},
+	[REASON_NONE] = {"none", RANK_NOTHING, REMEDY_NONE},
+	[REASON_XID_AGE] = {"xid age", RANK_WRAPAROUND, REMEDY_VACUUM},
+	[REASON_MULTIXACT_AGE] = {"multixact age", RANK_WRAPAROUND, REMEDY_VACUUM},
+	[REASON_DEAD_ROWS] = {"dead rows", RANK_BLOAT, REMEDY_VACUUM},
+	[REASON_INSERTS] = {"inserts", RANK_BLOAT, REMEDY_VACUUM},
+	[REASON_VISIBILITY_MAP] = {"visibility map", RANK_BLOAT, REMEDY_VACUUM},
+	[REASON_NO_STATISTICS] = {"no statistics", RANK_STATISTICS, REMEDY_ANALYZE},
+	[REASON_CHANGES] = {"changed rows", RANK_STATISTICS, REMEDY_ANALYZE},
+	[REASON_PARTITIONS] = {"changed partitions", RANK_STATISTICS, REMEDY_ANALYZE},
+	[REASON_BRIN_RANGES] = {"BRIN ranges", RANK_STATISTICS, REMEDY_SUMMARIZE},
+	[REASON_ORPHANED] = {"orphaned", RANK_BLOAT, REMEDY_DROP},
+	[REASON_COOLED_DOWN] = {"cooled down", RANK_STATISTICS, REMEDY_VACUUM},
 };
 
 const char *
@@ -59,6 +78,25 @@ bool
 policy_is_wraparound(Reason reason)
 {
 	return reasons[reason].rank == RANK_WRAPAROUND;
+}
+
+/* No vacuum can freeze an orphaned table, so dropping it is work against wraparound too. */
+bool
+policy_ignores_pause(Reason reason)
+{
+	return policy_is_wraparound(reason) || reason == REASON_ORPHANED;
+}
+
+bool
+policy_rests_on_map(Reason reason)
+{
+	return reason == REASON_VISIBILITY_MAP || reason == REASON_NO_STATISTICS;
+}
+
+bool
+policy_has_remedy(const Need *need)
+{
+	return need->vacuum || need->analyze || need->summarize || need->drop;
 }
 
 /* As in autovacuum, a table that has cost parameters of its own has a budget of its own. */
@@ -80,16 +118,63 @@ policy_compare_urgency(const Need *first, const Need *second)
 	return (first_share > second_share) - (first_share < second_share);
 }
 
+/* How much the amount may still grow before the table is due.  It is negative after that. */
+double
+policy_leeway(const SchedulingFacts *facts, Reason reason)
+{
+	/* The server forces an autovacuum against wraparound even if autovacuum is off. */
+	double share = facts->has_no_rival && !policy_is_wraparound(reason) ? 1 : HEAD_START;
+
+	Assert(facts->gauges[reason].threshold >= 0);
+	return share * facts->gauges[reason].threshold - facts->gauges[reason].amount;
+}
+
 static bool
 is_due(const SchedulingFacts *facts, Reason reason)
 {
-	const Gauge *gauge = &facts->gauges[reason];
+	if (!facts->enabled && !policy_ignores_pause(reason) && reason != REASON_BRIN_RANGES)
+		return false;
+	if (!facts->may_analyze && reasons[reason].remedy == REMEDY_ANALYZE)
+		return false;
+	return facts->gauges[reason].threshold >= 0 && policy_leeway(facts, reason) < 0;
+}
 
-	if (!facts->enabled && reasons[reason].rank != RANK_WRAPAROUND)
-		return false;
-	if (!facts->may_analyze && reasons[reason].rank == RANK_STATISTICS)
-		return false;
-	return gauge->threshold >= 0 && gauge->amount > HEAD_START * gauge->threshold;
+static double
+ramp(double value, double from, double to)
+{
+	return value >= to ? 1 : Max((value - from) / (to - from), 0);
+}
+
+/* How much of its restraint a job gives up, from 0 as it falls due by age to 1. */
+double
+policy_effort(double age, double max_age)
+{
+	if (age <= 0)
+		return 0;
+	return Max(ramp(age, HEAD_START * max_age, FULL_EFFORT_MULTIPLE * max_age),
+			   ramp(age, WORRYING_AGE, ALARMING_AGE));
+}
+
+/* Whether the table has reached the age at which autovacuum would give way to nobody. */
+bool
+policy_insists(double age, double max_age)
+{
+	return age >= Min(max_age, ALARMING_AGE);
+}
+
+bool
+policy_is_old_age(double age, double max_age)
+{
+	return age > HEAD_START * max_age;
+}
+
+bool
+policy_is_due(const SchedulingFacts *facts)
+{
+	for (Reason reason = REASON_NONE + 1; reason < REASONS; reason++)
+		if (is_due(facts, reason))
+			return true;
+	return false;
 }
 
 bool
@@ -113,7 +198,8 @@ can_freeze_much(const SchedulingFacts *facts, const LastVacuum *last, Reason rea
 static bool
 is_resting(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 {
-	if (facts->gathered_at >= last->rest_until || reasons[reason].rank < RANK_BLOAT)
+	if (facts->gathered_at >= last->rest_until ||
+		(reasons[reason].rank < RANK_BLOAT && reason != REASON_PARTITIONS))
 		return false;
 
 	/* Freezing is put off only after an attempt to freeze, and only while it would gain little. */
@@ -146,6 +232,17 @@ is_pinned(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 	return reasons[reason].rank == RANK_BLOAT && same_xid;
 }
 
+/* Whether the remedy would help against something, which need not be the most urgent reason. */
+static bool
+calls_for(const SchedulingFacts *facts, const LastVacuum *last, Remedy remedy)
+{
+	for (Reason reason = REASON_NONE + 1; reason < REASONS; reason++)
+		if (reasons[reason].remedy == remedy && is_due(facts, reason) &&
+			!is_pinned(facts, last, reason))
+			return true;
+	return false;
+}
+
 /*
  * Returns the most urgent need that a job could meet, or else the most urgent one that
  * is pinned.
@@ -171,9 +268,13 @@ policy_assess(const SchedulingFacts *facts, const LastVacuum *last)
 
 	best.pages = facts->pages;
 	best.own_cost = facts->own_cost;
-	best.vacuum = !best.pinned && reasons[best.reason].rank >= RANK_BLOAT;
-	best.analyze =
-		!best.pinned && (is_due(facts, REASON_CHANGES) || is_due(facts, REASON_NO_STATISTICS));
+	best.frozen = facts->frozen;
+	if (best.pinned)
+		return best;
+	best.vacuum = calls_for(facts, last, REMEDY_VACUUM);
+	best.analyze = calls_for(facts, last, REMEDY_ANALYZE);
+	best.summarize = calls_for(facts, last, REMEDY_SUMMARIZE);
+	best.drop = calls_for(facts, last, REMEDY_DROP);
 	return best;
 }
 

@@ -20,6 +20,10 @@ typedef enum Reason
 	REASON_VISIBILITY_MAP,
 	REASON_NO_STATISTICS,
 	REASON_CHANGES,
+	REASON_PARTITIONS,
+	REASON_BRIN_RANGES,
+	REASON_ORPHANED,
+	REASON_COOLED_DOWN,
 	REASONS
 } Reason;
 
@@ -45,7 +49,8 @@ typedef struct SchedulingFacts
 	Gauge gauges[REASONS];
 	bool enabled; /* autovacuum_enabled */
 	bool may_analyze;
-	bool autovacuum_analyzes; /* autovacuum is running */
+	bool autovacuum_analyzes; /* analyses by themselves are left to autovacuum */
+	bool has_no_rival;		  /* there is no need to come before autovacuum */
 	Cutoffs frozen;			  /* relfrozenxid and relminmxid */
 	Cutoffs cutoffs;
 	CostBudget own_cost; /* its storage parameters; each is -1 if it has none */
@@ -70,19 +75,34 @@ typedef struct Need
 	Gauge gauge;
 	BlockNumber pages;
 	CostBudget own_cost;
-	bool pinned; /* it is due, but a vacuum would gain nothing */
+	Cutoffs frozen;
+	bool pinned; /* it is due, but a job would gain nothing */
+	bool hot;	 /* it was vacuumed moments ago, and is due again */
+	bool brief;	 /* it is to be neither truncated nor analyzed */
+
+	/* The remedies. */
 	bool vacuum;
 	bool analyze;
+	bool summarize;
+	bool drop;
 } Need;
 
 extern const char *policy_reason_name(Reason reason);
 extern bool policy_is_wraparound(Reason reason);
+extern bool policy_ignores_pause(Reason reason);
+extern bool policy_rests_on_map(Reason reason);
+extern bool policy_has_remedy(const Need *need);
 extern bool policy_shares_budget(const Need *need);
 extern Need policy_assess(const SchedulingFacts *facts, const LastVacuum *last);
 extern LastVacuum policy_review(const LastVacuum *previous, Reason reason,
 								const SchedulingFacts *before, const SchedulingFacts *after,
 								int64 rows_removed, int naptime);
 extern bool policy_is_old(const SchedulingFacts *facts);
+extern bool policy_is_old_age(double age, double max_age);
+extern bool policy_is_due(const SchedulingFacts *facts);
+extern double policy_leeway(const SchedulingFacts *facts, Reason reason);
+extern double policy_effort(double age, double max_age);
+extern bool policy_insists(double age, double max_age);
 extern int policy_compare_urgency(const Need *first, const Need *second);
 extern int64 policy_retry_milliseconds(int naptime, int setbacks, bool failed);
 extern int policy_parallel_workers(int worker_processes, int jobs);

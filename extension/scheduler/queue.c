@@ -25,12 +25,6 @@
 /* Sorting a long queue takes time, so a busy launcher does that only once in this interval. */
 #define PUBLISH_MILLISECONDS 1000
 
-typedef struct TableKey
-{
-	Oid database;
-	Oid table;
-} TableKey;
-
 typedef struct Member
 {
 	TableKey key;
@@ -63,7 +57,8 @@ const SharedPart queue_part = {.size = sizeof(*shown), .address = (void **) &sho
 
 static HTAB *members;
 static dlist_head member_list;
-static bool changed; /* since it was published */
+static bool changed;	  /* since it was published */
+static bool may_have_hot; /* if not, a room for hot tables alone needs no search */
 
 /*
  * The order that chooses the next job.  Jobs beyond scheduler_max_workers rotate by
@@ -79,11 +74,16 @@ member_at(dlist_node *link)
 	return dlist_container(Member, link, link);
 }
 
+static Member *
+find_member(const Target *target)
+{
+	return hash_search(members, &(TableKey){target->database, target->table}, HASH_FIND, NULL);
+}
+
 static QueueEntry *
 find(const Target *target)
 {
-	Member *member =
-		hash_search(members, &(TableKey){target->database, target->table}, HASH_FIND, NULL);
+	Member *member = find_member(target);
 
 	return member != NULL ? &member->entry : NULL;
 }
@@ -149,6 +149,7 @@ update_entry(QueueEntry *entry, const Target *target, const Need *need, Timestam
 	entry->need = *need;
 	entry->seen = true;
 	changed = true;
+	may_have_hot |= need->hot;
 }
 
 /* Enters what an inspector found out about a table.  Returns whether the table is due. */
@@ -166,6 +167,7 @@ queue_take_finding(const Target *target, Finding finding, const SchedulingFacts 
 		LastVacuum last = entry != NULL ? entry->last : (LastVacuum){0};
 		Need need = policy_assess(facts, &last);
 
+		need.hot = entry != NULL && entry->need.hot;
 		if (entry == NULL && need.reason != REASON_NONE)
 			entry = add(target);
 		if (entry != NULL && (need.reason != REASON_NONE || last.cutoffs.xid == facts->cutoffs.xid))
@@ -207,6 +209,19 @@ had_setbacks(const QueueEntry *entry)
 	return entry->was_locked || entry->times_given_way > 0 || entry->failures > 0;
 }
 
+/* Enters a table between inspections, unless it is waiting for a vacuum already. */
+void
+queue_offer(const Target *target, const Need *need)
+{
+	QueueEntry *entry = find(target);
+
+	Assert(state_runs_in(PROCESS_LAUNCHER));
+	if (entry == NULL)
+		entry = add(target);
+	if (!entry->running && !entry->need.vacuum && !had_setbacks(entry))
+		update_entry(entry, target, need, GetCurrentTimestamp());
+}
+
 static bool
 comes_before(const QueueEntry *first, const QueueEntry *second, Order order)
 {
@@ -224,7 +239,7 @@ comes_before(const QueueEntry *first, const QueueEntry *second, Order order)
 static bool
 is_held_back(const Need *need)
 {
-	return shown->is_paused && !policy_is_wraparound(need->reason);
+	return shown->is_paused && !policy_ignores_pause(need->reason);
 }
 
 void
@@ -243,10 +258,30 @@ is_ready(const QueueEntry *entry, const Room *room, TimestampTz now)
 {
 	const Need *need = &entry->need;
 
-	return (need->vacuum || need->analyze) && !entry->running && entry->retry_at <= now &&
-		   entry->due_since <= room->due_by && !is_held_back(need) &&
-		   (need->pages <= room->max_pages ||
-			(room->for_wraparound && policy_is_wraparound(need->reason)));
+	if (!policy_has_remedy(need) || entry->running || entry->retry_at > now || is_held_back(need))
+		return false;
+	if (entry->due_since > room->due_by && !need->hot && need->pages >= room->unranked_pages)
+		return false;
+	return (room->max_pages > 0 && need->pages <= room->max_pages) ||
+		   (room->for_wraparound && policy_is_wraparound(need->reason)) ||
+		   (room->for_hot && need->hot);
+}
+
+static Job
+job_for(const QueueEntry *entry, TimestampTz now)
+{
+	Reason reason = entry->need.reason;
+
+	return (Job){
+		.target = entry->target,
+		.need = entry->need,
+		.last = entry->last,
+		.scope = {.consults_maps = !scheduler_takes_all() || policy_rests_on_map(reason),
+				  .counts_shared = !policy_is_wraparound(reason)},
+		.times_given_way = entry->times_given_way,
+		.started_at = now,
+		.freezing = policy_is_wraparound(reason),
+	};
 }
 
 static Order *
@@ -264,13 +299,15 @@ queue_choose(const Room *room, Job *job)
 	dlist_iter position;
 
 	Assert(state_runs_in(PROCESS_LAUNCHER));
-	if (room->max_pages == 0 && !room->for_wraparound)
+	if (room->max_pages == 0 && !room->for_wraparound && !(room->for_hot && may_have_hot))
 		return false;
 
+	may_have_hot = false;
 	dlist_foreach(position, &member_list)
 	{
 		const QueueEntry *entry = &member_at(position.cur)->entry;
 
+		may_have_hot |= entry->need.hot;
 		if (is_ready(entry, room, now) &&
 			(best == NULL || comes_before(entry, best, *order_for(room))))
 			best = entry;
@@ -278,15 +315,30 @@ queue_choose(const Room *room, Job *job)
 	if (best == NULL)
 		return false;
 
-	*job = (Job){
-		.target = best->target,
-		.need = best->need,
-		.last = best->last,
-		.times_given_way = best->times_given_way,
-		.started_at = now,
-		.freezing = policy_is_wraparound(best->need.reason),
-	};
+	*job = job_for(best, now);
 	return true;
+}
+
+/* The same, for the first table of that size that was entered after another of its database. */
+bool
+queue_choose_after(const Target *previous, BlockNumber max_pages, Job *job)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Room room = {.max_pages = max_pages, .due_by = DT_NOEND};
+	Member *member = find_member(previous);
+
+	Assert(state_runs_in(PROCESS_LAUNCHER));
+	while (member != NULL && dlist_has_next(&member_list, &member->link))
+	{
+		member = member_at(dlist_next_node(&member_list, &member->link));
+		if (member->key.database == previous->database && is_ready(&member->entry, &room, now) &&
+			!had_setbacks(&member->entry))
+		{
+			*job = job_for(&member->entry, now);
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Updates the entry's copy at once, so that the views of the queue and of the jobs agree. */
@@ -304,13 +356,14 @@ show_change(const QueueEntry *entry)
 	changed = true;
 }
 
+/* The room is NULL if the job was not chosen by turn. */
 void
 queue_begin(const Room *room, const Job *job)
 {
 	QueueEntry *entry = find(&job->target);
-	Order *order = order_for(room);
 
-	*order = (*order + 1) % ORDERS;
+	if (room != NULL)
+		*order_for(room) = (*order_for(room) + 1) % ORDERS;
 	Assert(entry != NULL && !entry->running);
 	entry->running = true;
 	state_lock(LW_EXCLUSIVE);

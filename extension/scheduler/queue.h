@@ -8,6 +8,12 @@
 #include "scheduler/facts.h"
 #include "scheduler/state.h"
 
+typedef struct TableKey
+{
+	Oid database;
+	Oid table;
+} TableKey;
+
 typedef struct QueueEntry
 {
 	Target target;
@@ -31,7 +37,11 @@ typedef struct Room
 {
 	BlockNumber max_pages;
 	bool for_wraparound; /* a table that needs freezing may have any size */
-	TimestampTz due_by;	 /* it must have been found due by this time */
+	bool for_hot;		 /* and so may a hot one */
+
+	/* It must have been found due by this time, unless it is hot or has fewer pages than this. */
+	TimestampTz due_by;
+	BlockNumber unranked_pages;
 } Room;
 
 extern const SharedPart queue_part;
@@ -48,11 +58,13 @@ extern void queue_begin_inspection(Oid database);
 extern bool queue_take_finding(const Target *target, Finding finding, const SchedulingFacts *facts,
 							   TimestampTz round_start);
 extern void queue_end_inspection(Oid database);
+extern void queue_offer(const Target *target, const Need *need);
 
 /* While the queue is paused, only tables that need freezing are chosen. */
 extern void queue_set_paused(bool paused);
 
 extern bool queue_choose(const Room *room, Job *job);
+extern bool queue_choose_after(const Target *previous, BlockNumber max_pages, Job *job);
 extern void queue_begin(const Room *room, const Job *job);
 extern void queue_finish(Job *job);
 extern void queue_postpone(Oid database);

@@ -44,6 +44,21 @@ typedef enum Outcome
 	OUTCOME_NOT_DUE
 } Outcome;
 
+/* What a worker takes into account when it judges a table. */
+typedef struct Scope
+{
+	bool consults_maps;			 /* the counters may have been lost, so visibility maps count too */
+	TransactionId counted_since; /* if valid, a table this young has lost none of its counts */
+	bool counts_shared;			 /* this database answers for the changes in the shared catalogs */
+} Scope;
+
+/* How far the two counters may advance before some table of a database is due for its age. */
+typedef struct Leeway
+{
+	double xids;
+	double multixacts;
+} Leeway;
+
 /* A worker's task and its result.  An inspector's task is only the target's database. */
 typedef struct Job
 {
@@ -54,6 +69,7 @@ typedef struct Job
 	bool freezing; /* it works against wraparound, and gives way only to roles that have a say */
 
 	/* Only the launcher sets these. */
+	Scope scope;
 	int times_given_way;
 	TimestampTz started_at;
 	TimestampTz finished_at;
@@ -63,8 +79,12 @@ typedef struct Job
 	Message message;
 	bool vacuumed;
 	bool analyzed;
-	bool found_large_tables; /* set by an inspector */
-	EngineTotals totals;
+	EngineTotals totals;		/* they count no table if the server's own vacuum did the work */
+	double tolerated_dead_rows; /* as of the vacuum's end; negative if that is unknown */
+
+	/* An inspector sets these. */
+	Leeway leeway;
+	bool doubts_counters; /* a table is due by its visibility map */
 } Job;
 
 #endif

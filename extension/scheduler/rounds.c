@@ -22,9 +22,13 @@
 /* A table that is due waits at most this long for the rest of its round to be inspected. */
 #define MAX_RANKING_MILLISECONDS 5000
 
+/* A round is brought forward only after a rest of this many times the length of the last. */
+#define REST_PER_ROUND 10
+
 static bool under_way;
 static bool complete; /* no inspection of this round has failed or been left out */
 static TimestampTz started_at;
+static TimestampTz ended_at;
 static TimestampTz next_start;
 
 static void
@@ -66,10 +70,10 @@ end_inspection(const Job *job)
 	else
 		complete = false;
 
-	if (job->outcome != OUTCOME_DONE)
+	if (job->outcome == OUTCOME_DONE)
+		databases_note_inspection(job);
+	else
 		databases_recheck(database);
-	else if (!job->found_large_tables)
-		databases_disregard_age(database);
 }
 
 /* Takes in what the inspector has found, and ends the round after the last one. */
@@ -90,6 +94,7 @@ rounds_collect(void)
 	if (!supervisor_has_worker(INSPECTOR_SLOT) && !OidIsValid(databases_next()))
 	{
 		under_way = false;
+		ended_at = GetCurrentTimestamp();
 		queue_publish(true);
 		unmatched_end_round(complete);
 	}
@@ -127,6 +132,7 @@ rounds_advance(void)
 			continue;
 		}
 
+		job.scope = databases_scope(job.target.database);
 		reports_open();
 		if (!supervisor_start(INSPECTOR_SLOT, &job))
 			return false;
@@ -144,6 +150,16 @@ rounds_hasten(void)
 {
 	databases_recheck_all();
 	next_start = 0;
+}
+
+/* A table that turns busy all at once should not have to grow for a whole naptime. */
+void
+rounds_watch_for_surge(void)
+{
+	if (!under_way &&
+		GetCurrentTimestamp() - ended_at >= REST_PER_ROUND * (ended_at - started_at) &&
+		databases_have_surge())
+		next_start = 0;
 }
 
 void

@@ -7,7 +7,10 @@
  *
  * The launcher's files:
  *
- *	launcher.c		the main loop, and starting jobs
+ *	launcher.c		the main loop
+ *	dispatch.c		which job starts when, and in which process
+ *	hot.c			the tables that fall due again between rounds
+ *	urgency.c		how hard a job works as wraparound nears
  *	rounds.c		rounds of inspections
  *	databases.c		which databases need an inspection
  *	queue.c			the tables that are due, and their back-off
@@ -22,9 +25,14 @@
  * The workers' files:
  *
  *	worker.c		a worker's start, and its errors
- *	inspect.c		an inspector: finds a database's large tables
- *	job.c			a job: vacuums and analyzes one table
- *	facts.c			one table's counters, ages and thresholds
+ *	inspect.c		an inspector: judges a database's tables
+ *	listing.c		which of them deserve a closer look
+ *	job.c			a job: maintains one table
+ *	facts.c			all that is known of one table
+ *	gauges.c		the part of that which needs no lock
+ *	partitions.c	how much a partitioned table has changed
+ *	chores.c		BRIN summaries and GIN's pending lists
+ *	orphans.c		temporary tables that have lost their session
  *	selection.c		whether the lists of patterns leave a table to us
  *
  * What they share:

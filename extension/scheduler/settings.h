@@ -14,11 +14,16 @@
 #define SCHEDULER_QUIET_HOURS "pg_upkeep.scheduler_quiet_hours"
 #define SCHEDULER_PAUSE_HOURS "pg_upkeep.scheduler_pause_hours"
 
-extern bool scheduler_enabled;
-extern int scheduler_naptime;		 /* milliseconds */
-extern int scheduler_min_table_size; /* blocks */
+typedef enum SchedulerMode
+{
+	SCHEDULER_OFF,
+	SCHEDULER_ON, /* the large tables that the engine takes */
+	SCHEDULER_ALL /* all of autovacuum's work */
+} SchedulerMode;
+
+extern int scheduler_mode;	  /* a SchedulerMode */
+extern int scheduler_naptime; /* milliseconds */
 extern int scheduler_max_workers;
-extern bool scheduler_truncate;
 
 /* These lists may be invalid, because the configuration file is allowed a bad one. */
 extern char *scheduler_include;
@@ -28,12 +33,27 @@ extern char *scheduler_pause_hours;
 
 extern void scheduler_define_settings(void);
 
-/* The scheduler never takes an empty table, even if the setting is zero. */
-static inline BlockNumber
-scheduler_min_table_pages(void)
+static inline bool
+scheduler_is_enabled(void)
 {
-	return Max(scheduler_min_table_size, 1);
+	return scheduler_mode != SCHEDULER_OFF;
 }
+
+static inline bool
+scheduler_takes_all(void)
+{
+	return scheduler_mode == SCHEDULER_ALL;
+}
+
+/* Whether the setting, ours or the server's, has been given a value anywhere. */
+extern bool settings_is_chosen(const char *name);
+
+/* These two have other defaults with "all". */
+extern BlockNumber scheduler_min_table_pages(void);
+extern bool scheduler_may_truncate(void);
+
+/* With "all", the time between the launcher's glances at the counters of busy tables. */
+extern int scheduler_glance_milliseconds(void);
 
 /* Says what is wrong with the first invalid list, or returns NULL. */
 extern char *settings_check_lists(void);

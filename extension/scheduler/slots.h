@@ -13,10 +13,19 @@
 #define INSPECTOR_SLOT 0
 #define FIRST_JOB_SLOT 1
 
+typedef enum Phase
+{
+	PHASE_WORKING,
+	PHASE_FINISHED, /* the worker has left its result, and waits for another job */
+	PHASE_DISMISSED /* the launcher has taken the result, and has no other job */
+} Phase;
+
 typedef struct Slot
 {
-	uint64 ticket; /* 0 if the slot is free */
-	pid_t pid;	   /* set and cleared by the worker */
+	uint64 ticket;		 /* 0 if the slot is free */
+	pid_t pid;			 /* set and cleared by the worker */
+	struct Latch *latch; /* the worker's, while there is a PID */
+	Phase phase;
 	Job job;
 
 	/* Why the launcher has cancelled the worker, if it has. */
@@ -34,13 +43,17 @@ extern const Slot *slots_get(int number);
 extern bool slots_free_abandoned(void);
 extern uint64 slots_assign(int number, const Job *job);
 extern void slots_cancel(int number, Outcome outcome, const char *reason);
-extern Job slots_free(int number);
+extern bool slots_free(int number, Job *job);
+extern bool slots_take_result(int number, Job *job);
+extern bool slots_hand_over(int number, const Job *job);
+extern void slots_dismiss(int number);
 
 /* For a worker, about its own slot. */
 extern bool slots_enter(int number, uint64 ticket, Job *job);
 extern int slots_own_number(void);
 extern void slots_publish(const Job *job);
 extern bool slots_own_is_cancelled(void);
+extern bool slots_await_next(Job *job);
 extern void slots_leave(const Job *job);
 
 #endif

@@ -31,7 +31,7 @@ status_publish(const char *reason)
 	Assert(state_runs_in(PROCESS_LAUNCHER));
 	state_lock(LW_EXCLUSIVE);
 	status->has_launcher = true;
-	status->enabled = scheduler_enabled;
+	status->enabled = scheduler_is_enabled();
 	strlcpy(status->reason, reason != NULL ? reason : "", sizeof(status->reason));
 	state_unlock();
 }
@@ -44,7 +44,7 @@ status_log_bad_settings(const char *problem)
 		ereport(LOG, errmsg("pg_upkeep: scheduler's settings are valid again"));
 	else
 		ereport(WARNING, errcode(ERRCODE_CONFIG_FILE_ERROR),
-				scheduler_enabled ? errmsg("pg_upkeep: scheduler is idle: %s", problem) :
-									errmsg("pg_upkeep: scheduler is off: %s", problem),
+				scheduler_is_enabled() ? errmsg("pg_upkeep: scheduler is idle: %s", problem) :
+										 errmsg("pg_upkeep: scheduler is off: %s", problem),
 				errhint("Correct the setting and reload the configuration."));
 }

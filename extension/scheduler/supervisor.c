@@ -24,6 +24,7 @@
 #include "scheduler/patterns.h"
 #include "scheduler/settings.h"
 #include "scheduler/supervisor.h"
+#include "scheduler/urgency.h"
 
 #define TAKE_OVER_POLL_MILLISECONDS 100
 
@@ -34,8 +35,12 @@
 #define STALLED_NAPTIMES 4
 #define STALLED_MILLISECONDS 2000
 
+/* A worker's caches grow with each table, so it is replaced after this many. */
+#define JOBS_PER_WORKER 2000
+
 static BackgroundWorkerHandle *handles[SLOTS];
 static TimestampTz last_seen_moving[SLOTS];
+static int jobs_left[SLOTS];
 
 static void
 terminate_workers(int code, Datum unused)
@@ -101,10 +106,11 @@ supervisor_start(int slot_number, const Job *job)
 	budget_divide();
 
 	last_seen_moving[slot_number] = now;
+	jobs_left[slot_number] = JOBS_PER_WORKER - 1;
 	if (register_worker(slot_number, ticket))
 		return true;
 
-	(void) slots_free(slot_number);
+	(void) slots_free(slot_number, &(Job){0});
 	if (TimestampDifferenceExceeds(warned_at, now, WARNING_MILLISECONDS))
 	{
 		warned_at = now;
@@ -115,20 +121,46 @@ supervisor_start(int slot_number, const Job *job)
 	return false;
 }
 
-/* If the slot's worker has exited, frees the slot and returns its job. */
+/*
+ * Returns the slot's job if that has just ended.  The slot is freed if the worker has
+ * exited.  Otherwise the worker is waiting, and must be handed a job or dismissed.
+ */
 bool
 supervisor_collect(int slot_number, Job *job)
 {
 	pid_t pid;
 
-	if (handles[slot_number] == NULL ||
-		GetBackgroundWorkerPid(handles[slot_number], &pid) != BGWH_STOPPED)
+	if (handles[slot_number] == NULL)
 		return false;
+	if (GetBackgroundWorkerPid(handles[slot_number], &pid) != BGWH_STOPPED)
+		return slots_take_result(slot_number, job);
 
 	pfree(handles[slot_number]);
 	handles[slot_number] = NULL;
-	*job = slots_free(slot_number);
+	return slots_free(slot_number, job);
+}
+
+/* Returns false if the worker is to take no more jobs. */
+bool
+supervisor_hand_over(int slot_number, const Job *job)
+{
+	if (jobs_left[slot_number] == 0)
+		return false;
+
+	/* The budget must be there before the worker can look for it. */
+	budget_divide_for(slot_number, job);
+	if (!slots_hand_over(slot_number, job))
+		return false;
+	jobs_left[slot_number]--;
+	last_seen_moving[slot_number] = GetCurrentTimestamp();
 	return true;
+}
+
+/* A worker never reloads the configuration, so the present ones get no further job. */
+void
+supervisor_note_reload(void)
+{
+	memset(jobs_left, 0, sizeof(jobs_left));
 }
 
 static void
@@ -139,6 +171,7 @@ watch(int slot_number, const LockData *locks)
 	pid_t waiter = 0;
 	Oid database;
 	Oid table_owner;
+	bool insists;
 	bool claimed;
 
 	state_lock(LW_SHARED);
@@ -149,13 +182,14 @@ watch(int slot_number, const LockData *locks)
 	/* Any role can queue for a lock, so a job that is freezing does not give way to every waiter.
 	 */
 	table_owner = slot->job.freezing ? slot->job.target.owning_role : InvalidOid;
+	insists = locks != NULL && urgency_insists(&slot->job);
 	state_unlock();
 
 	if (worker == 0 || !blocking_is_stalled(worker))
 		last_seen_moving[slot_number] = GetCurrentTimestamp();
 	if (worker == 0)
 		return;
-	if (locks != NULL)
+	if (locks != NULL && !insists)
 		waiter = blocking_find_waiter(locks, worker, table_owner);
 	claimed = claim_exists(database);
 
@@ -236,7 +270,7 @@ supervisor_stop_unless_freezing(const char *reason)
 {
 	state_lock(LW_EXCLUSIVE);
 	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
-		if (!slots_get(i)->job.freezing)
+		if (!slots_get(i)->job.freezing && !slots_get(i)->job.need.drop)
 			slots_cancel(i, OUTCOME_STOPPED, reason);
 	state_unlock();
 }

@@ -11,6 +11,8 @@ extern void supervisor_take_over(void);
 extern bool supervisor_has_worker(int slot_number);
 extern bool supervisor_start(int slot_number, const Job *job);
 extern bool supervisor_collect(int slot_number, Job *job);
+extern bool supervisor_hand_over(int slot_number, const Job *job);
+extern void supervisor_note_reload(void);
 extern void supervisor_watch(void);
 extern bool supervisor_has_stalled_job(void);
 extern void supervisor_cancel_stalled_job(void);

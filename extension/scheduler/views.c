@@ -133,7 +133,7 @@ read_status(int64 *tables_due)
 					 "its process is not running; \"max_worker_processes\" may be too low";
 	}
 
-	status.enabled = scheduler_enabled;
+	status.enabled = scheduler_is_enabled();
 	strlcpy(status.reason, reason, sizeof(status.reason));
 	return status;
 }
@@ -232,7 +232,7 @@ upkeep_scheduler_jobs(PG_FUNCTION_ARGS)
 		const Slot *slot = &slots[i];
 		Row row;
 
-		if (slot->ticket == 0)
+		if (slot->ticket == 0 || slot->phase == PHASE_DISMISSED)
 			continue;
 		row = begin_row(&slot->job.target, &slot->job.need);
 		add_if(&row, slot->pid != 0, Int32GetDatum(slot->pid));
@@ -259,6 +259,7 @@ upkeep_scheduler_history(PG_FUNCTION_ARGS)
 	{
 		const Job *job = &jobs[i];
 		Row row = begin_row(&job->target, &job->need);
+		bool has_totals = job->vacuumed && job->totals.tables > 0;
 
 		add(&row, TimestampTzGetDatum(job->started_at));
 		add(&row, DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(job->finished_at),
@@ -266,12 +267,12 @@ upkeep_scheduler_history(PG_FUNCTION_ARGS)
 		add_text(&row, outcome_names[job->outcome]);
 		add(&row, BoolGetDatum(job->vacuumed));
 		add(&row, BoolGetDatum(job->analyzed));
-		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.pages_scanned));
-		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.pages_dirtied));
-		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.tuples_removed));
-		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.tuples_not_removable));
-		add_if(&row, job->vacuumed, Int64GetDatum(job->totals.wal_bytes));
-		add_if(&row, job->vacuumed, Int32GetDatum(job->totals.workers_launched));
+		add_if(&row, has_totals, Int64GetDatum(job->totals.pages_scanned));
+		add_if(&row, has_totals, Int64GetDatum(job->totals.pages_dirtied));
+		add_if(&row, has_totals, Int64GetDatum(job->totals.tuples_removed));
+		add_if(&row, has_totals, Int64GetDatum(job->totals.tuples_not_removable));
+		add_if(&row, has_totals, Int64GetDatum(job->totals.wal_bytes));
+		add_if(&row, has_totals, Int32GetDatum(job->totals.workers_launched));
 		add(&row, Int32GetDatum(job->times_given_way));
 		add_message(&row, &job->message);
 		end_row(fcinfo, &row);

@@ -2,14 +2,16 @@
  * worker.c
  *	  The life of a process that the launcher starts.
  *
- * A worker does one inspection or one job, leaves the result in its slot and
- * exits.  So an error needs no recovery, and touches no other table.
+ * A worker does one inspection or one job, or with "all" a run of jobs in one
+ * database.  It exits at its first error, so that needs no recovery, and touches
+ * no other table.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
@@ -18,6 +20,7 @@
 #include "scheduler/forced.h"
 #include "scheduler/inspect.h"
 #include "scheduler/job.h"
+#include "scheduler/settings.h"
 #include "scheduler/slots.h"
 #include "scheduler/worker.h"
 
@@ -76,6 +79,16 @@ handle_error(void)
 	AbortOutOfAnyTransaction();
 }
 
+static void
+run_jobs(void)
+{
+	do
+	{
+		job_run(&job);
+		(void) pgstat_report_stat(false);
+	} while (scheduler_takes_all() && slots_await_next(&job));
+}
+
 void
 upkeep_scheduler_worker_main(Datum slot_number)
 {
@@ -91,7 +104,8 @@ upkeep_scheduler_worker_main(Datum slot_number)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	forced_at_start();
-	BackgroundWorkerInitializeConnectionByOid(job.target.database, InvalidOid, 0);
+	BackgroundWorkerInitializeConnectionByOid(
+		job.target.database, InvalidOid, scheduler_takes_all() ? BGWORKER_BYPASS_ALLOWCONN : 0);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	PG_TRY();
@@ -99,7 +113,7 @@ upkeep_scheduler_worker_main(Datum slot_number)
 		if (inspects)
 			inspect_database(&job);
 		else
-			job_run(&job);
+			run_jobs();
 	}
 	PG_CATCH();
 	{

@@ -34,6 +34,7 @@ typedef struct EngineOptions
 
 typedef struct EngineTotals
 {
+	int tables;
 	int64 pages_scanned;
 	int64 pages_dirtied;
 	int64 tuples_removed;

@@ -266,6 +266,7 @@ append_own_lines(StringInfo text, const Figures *figures)
 static void
 add_to_totals(EngineTotals *totals, const Figures *figures)
 {
+	totals->tables++;
 	totals->pages_scanned += figures->total.of[SCANNED_PAGES];
 	totals->pages_dirtied += figures->buffers.shared_blks_dirtied;
 	totals->tuples_removed += figures->total.of[REMOVED_TUPLES];

@@ -23,3 +23,22 @@ def new_db(new_cluster, installation):
 @pytest.fixture
 def db(new_db):
     return new_db()
+
+
+@pytest.fixture
+def new_plain_db(new_cluster, installation):
+    """The same, with the size limit and the cost settings left at their defaults."""
+
+    def create(settings=()):
+        chosen = ("pg_upkeep.scheduler_min_table_size", "autovacuum_vacuum_cost_delay")
+        plain = {name: value for name, value in SCHEDULER_SETTINGS.items() if name not in chosen}
+        db = Scheduled(new_cluster(preloaded(installation) | plain | dict(settings)))
+        db.run("CREATE EXTENSION pg_upkeep")
+        return db
+
+    return create
+
+
+@pytest.fixture
+def plain_db(new_plain_db):
+    return new_plain_db()

@@ -62,6 +62,9 @@ class Scheduled(Database):
     def start(self, **settings):
         self.configure(**settings, **{"pg_upkeep.scheduler": "on"})
 
+    def start_all(self, **settings):
+        self.configure(**settings, **{"pg_upkeep.scheduler": "all"})
+
     def aged(self, age):
         """The same database after a restart, in a cluster that is this many transactions old."""
         self.cluster.stop()

@@ -39,7 +39,7 @@ class Facts:
 
     def numbers(self):
         flags = (self.enabled, self.may_analyze, self.autovacuum)
-        gauges = [n for reason in range(8) for n in self.gauges.get(reason, (0, -1))]
+        gauges = [n for reason in range(12) for n in self.gauges.get(reason, (0, -1))]
         ids = (*self.frozen, *self.cutoffs)
         return [self.now, self.next_xid, self.pages, *flags, *ids, *self.own_cost, *gauges]
 

@@ -1,0 +1,135 @@
+"""With "all", who gets a worker when: many tables, hot ones, small ones and old ones."""
+
+import psycopg
+import pytest
+from engine.kit import Gate
+from scheduler.kit import FLUSH, repeatedly
+
+from harness.session import wait_for
+
+JOB_PROCESSES = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_upkeep job'"
+MANY = 60
+
+
+@pytest.fixture
+def db(plain_db):
+    return plain_db
+
+
+def many_due_tables(db):
+    db.run(
+        *(f"CREATE TABLE t{n} AS SELECT generate_series(1, 200) id" for n in range(MANY)),
+        FLUSH,
+        "VACUUM ANALYZE",
+        *(f"DELETE FROM t{n} WHERE id > 100" for n in range(MANY)),
+        FLUSH,
+    )
+
+
+def vacuuming_processes(db):
+    lines = db.cluster.log().splitlines()
+    return [line.split("[")[1].split("]")[0] for line in lines if 'vacuum of table "' in line]
+
+
+def test_one_worker_takes_many_tables_and_then_leaves(db):
+    many_due_tables(db)
+    db.start_all(max_workers=1, naptime="1h", include="public.*", log_autovacuum_min_duration=0)
+    db.wait("history", count=MANY, outcome="done", rows_removed=100, analyzed=True)
+    db.session.wait_for(f"SELECT ({JOB_PROCESSES}) = 0")
+    processes = vacuuming_processes(db)
+    assert len(processes) == MANY and len(set(processes)) == 1
+
+
+def test_a_failure_in_a_run_of_tables_touches_no_other(db):
+    many_due_tables(db)
+    db.run(
+        "CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'",
+        "CREATE INDEX ON t30 (f(id))",
+        """CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+           AS 'BEGIN RAISE ''broken''; END'""",
+    )
+    db.start_all(max_workers=1, naptime="1h", include="public.*")
+    db.wait("history", count=MANY - 1, outcome="done", rows_removed=100, analyzed=True)
+    assert db.wait("history", "t30", outcome="failed").message == "broken"
+    assert len(db.view("history")) == MANY
+
+
+def test_a_worker_takes_no_table_under_settings_that_have_been_replaced(db):
+    many_due_tables(db)
+    gate = Gate(db, "cutoffs")
+    db.start_all(max_workers=1, naptime="1h", include="public.*")
+    gate.wait()
+    db.configure(log_autovacuum_min_duration=0)
+    db.wait("queue", count=MANY - 1)
+    gate.open()
+    db.wait("history", count=MANY, outcome="done")
+    assert len(vacuuming_processes(db)) == MANY - 1
+
+
+def test_a_small_table_does_not_wait_for_large_ones(db):
+    db.table("large", rows=60_000)
+    db.table("small", rows=200)
+    db.run("VACUUM ANALYZE")
+    db.delete("large")
+    holder = db.connect("BEGIN", "ALTER INDEX large_id_idx SET TABLESPACE pg_default")
+    db.start_all(max_workers=1, naptime="1h", include="large")
+    db.wait_for_event("relation")
+
+    db.delete("small")
+    db.configure(include="large, small")
+    db.done("small")
+    assert [job.table_name for job in db.view("jobs")] == ["large"]
+    holder.run("COMMIT")
+    db.done("large")
+
+
+def churn(db, table="t"):
+    writer = db.connect()
+    statements = (f"UPDATE {table} SET id = id + 1", FLUSH)
+    return repeatedly(lambda: writer.run(*statements), pause=0.05)
+
+
+def test_a_table_that_turns_hot_is_found_and_kept_without_waiting_for_a_naptime(db):
+    db.table(rows=200)
+    db.bloated("bait", rows=200)
+    db.start_all(naptime="1h", include="t, bait")
+    db.done("bait")
+
+    # Only a round analyzes it, so a vacuum without an analysis came of a glance.
+    with churn(db):
+        db.done(count=2, reason="dead rows", vacuumed=True, analyzed=False)
+
+
+def test_a_hot_table_is_truncated_when_it_has_cooled_down(db):
+    db.table(rows=200)
+    db.start_all(naptime="2s", include="t")
+
+    def drain_until_a_vacuum_is_brief():
+        before = len(db.view("history", "t", vacuumed=True))
+        db.run("INSERT INTO t SELECT generate_series(1, 200), 0, ''; DELETE FROM t", FLUSH)
+        return not db.done(count=before + 1, vacuumed=True).analyzed
+
+    wait_for(drain_until_a_vacuum_is_brief, "a brief vacuum")
+    assert db.done(reason="cooled down").vacuumed
+    assert db.value("SELECT pg_relation_size('t')") == 0
+
+
+def test_effort_rises_with_age_and_then_the_job_gives_way_to_nobody(new_plain_db):
+    db = new_plain_db({"autovacuum_freeze_max_age": 200_000, "autovacuum_vacuum_cost_delay": 10})
+    db.table()
+    db = db.aged(170_000)
+    gate = Gate(db, "cutoffs")
+    db.start_all(include="t")
+    gate.wait()
+    assert 9 < db.wait("jobs", "t").cost_delay < 10
+    db.run("ALTER TABLE t SET (fillfactor = 90)")
+    db.wait("history", "t", outcome="gave way")
+
+    # The table grows older while its next job is running.
+    gate.wait()
+    db.burn_xids(32_000)
+    wait_for(lambda: db.wait("jobs", "t").cost_delay < 8.5, "more effort")
+    with pytest.raises(psycopg.errors.LockNotAvailable):
+        db.connect("SET lock_timeout = 1000", "TRUNCATE t")
+    gate.open()
+    assert db.done(reason="xid age").times_given_way == 1
