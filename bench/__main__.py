@@ -26,6 +26,7 @@ def parse_arguments(available: list[str]) -> argparse.Namespace:
     parser.add_argument("--pg", type=int, choices=SUPPORTED_MAJORS, default=max(SUPPORTED_MAJORS))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs of each side")
+    parser.add_argument("--seconds", type=int, help="for each side of steady, and of quiet tables")
     parser.add_argument("--only", default="", help="regular expression for the cases to run")
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
     parser.add_argument("--charts-only", action="store_true", help="redraw from stored results")
@@ -80,6 +81,7 @@ def main() -> None:
                 sides=arguments.sides,
                 added_sides=dict(arguments.side),
                 profile=arguments.profile,
+                seconds=arguments.seconds,
             )
             print(f"\n{name}, PostgreSQL {run.installation.version}", flush=True)
             try:

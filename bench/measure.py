@@ -59,6 +59,7 @@ class Run:
     sides: str = ""
     added_sides: Mapping[str, str] = field(default_factory=dict)
     profile: bool = False
+    seconds: int | None = None
     cases: dict[str, Any] = field(default_factory=dict)
 
     def wants(self, *cases: str) -> bool:

@@ -1,13 +1,13 @@
-"""A large table under steady updates, kept by autovacuum alone or by the scheduler; and idling."""
+"""The scheduler against autovacuum: a large table, many small ones that are due, and idling."""
 
-import os
 import re
 import statistics
 import time
 from functools import partial
-from pathlib import Path
 
+from bench import backlog, cpu, keepers
 from bench.measure import Run, Sample
+from bench.template import Template
 from harness.cluster import Cluster, give_to_server
 
 ROWS = 600_000
@@ -16,6 +16,9 @@ ROWS_PER_STATEMENT = 10
 SECONDS = 80
 IDLE_DATABASES = 100
 IDLE_SECONDS = 30
+DUE_TABLES = 2000
+IDLE_TABLES = 50_000
+LONG_IDLE_SECONDS = 120  # Two of autovacuum's rounds.
 
 # The cost settings are the defaults on both sides. The table is several times the cache.
 SETTINGS = {
@@ -75,23 +78,13 @@ def steady_updates(run: Run, ours: bool) -> Sample:
         }
 
 
-def cpu_seconds(postmaster: int) -> float:
-    """Of the postmaster, and of its children dead and alive."""
-    children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
-    ended = Path(f"/proc/{postmaster}/stat").read_text().rpartition(")")[2].split()[13:15]
-    alive = (Path(f"/proc/{pid}/schedstat").read_text() for pid in (postmaster, *children))
-    nanoseconds = sum(int(figures.split()[0]) for figures in alive)
-    return sum(map(int, ended)) / os.sysconf("SC_CLK_TCK") + nanoseconds / 1e9
-
-
 def idle(run: Run) -> dict[str, float]:
     """The whole cluster's use of one core, with the scheduler's defaults and no autovacuum."""
     with Cluster(run.installation) as cluster:
         settings = {"shared_preload_libraries": "pg_upkeep", "autovacuum": "off", "fsync": "off"}
         session = cluster.initdb().configure(settings).start().connect()
         session.run(*(f"CREATE DATABASE d{n} STRATEGY FILE_COPY" for n in range(IDLE_DATABASES)))
-        assert cluster.postmaster is not None
-        used = partial(cpu_seconds, cluster.postmaster.pid)
+        used = partial(cpu.of_server, cluster)
 
         before = used()
         cluster.reload({"pg_upkeep.scheduler": "on"})
@@ -105,6 +98,27 @@ def idle(run: Run) -> dict[str, float]:
         }
 
 
+def due_tables(run: Run, case: str) -> None:
+    with Template(run.installation) as template:
+        backlog.prepare_due_tables(template, max(round(DUE_TABLES * run.scale), 1))
+        sides = keepers.chosen(run).items()
+        run.compare(case, {name: partial(backlog.work_off, template, each) for name, each in sides})
+    for name, side in run.cases[case]["sides"].items():
+        text = "{seconds} s, {seconds_from_start} s from the start, {scans_of_pg_class:.0f} scans"
+        print(f"    {name}: {text.format_map(side)} of pg_class", flush=True)
+
+
+def idle_tables(run: Run, case: str) -> None:
+    databases = max(round(IDLE_DATABASES * run.scale), 1)
+    with Cluster(run.installation) as cluster:
+        cluster.initdb().configure({"autovacuum": "off", "fsync": "off"}).start()
+        backlog.fill_with_databases(cluster, databases, IDLE_TABLES // IDLE_DATABASES)
+        run.cases[case] = {}
+        for name, keeper in keepers.chosen(run).items():
+            run.cases[case][name] = backlog.idle(cluster, keeper, run.seconds or LONG_IDLE_SECONDS)
+            print(f"  {case}, {name}: {run.cases[case][name]}", flush=True)
+
+
 def run(run: Run) -> None:
     side = partial(steady_updates, run)
     run.compare(
@@ -113,3 +127,6 @@ def run(run: Run) -> None:
     if run.wants("idle"):
         run.cases["idle"] = idle(run)
         print(f"  idle: {run.cases['idle']}")
+    for case, measure in {"due tables": due_tables, "quiet tables": idle_tables}.items():
+        if run.wants(case):
+            measure(run, case)
