@@ -1,7 +1,7 @@
 # The pg_upkeep program.  The top-level Makefile runs this in a build directory.
 
 PROGRAM = pg_upkeep
-OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/*.c $(VPATH)/*/*.c)))
+OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/*.c $(VPATH)/*/*.c $(VPATH)/*/*/*.c)))
 
 # Debian keeps the static libraries with the server's modules, others beside libpq.
 fe_utils := $(firstword $(wildcard $(addsuffix /libpgfeutils.a,$(shell $(PG_CONFIG) --pkglibdir --libdir))))

@@ -21,6 +21,9 @@ EXTENSION = """
 PROGRAM = """
     cli
     cli/status  cli/vacuum  cli/rescue  cli/restore_wal
+    cli/status/gather  cli/status/print
+    cli/status/rules
+    cli/status/facts  cli/status/settings
     cli/run
     cli/catalog
     cli/client

@@ -18,6 +18,10 @@
 #define WIDEST_PARAGRAPH 100
 #define GUTTER 2
 
+/* The terminal's rows that the lines since begin_page have asked for, and those they may have. */
+static int page_rows;
+static int most_page_rows = PG_INT32_MAX;
+
 static int
 text_width(const char *text)
 {
@@ -32,6 +36,36 @@ terminal_columns(FILE *stream)
 	if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
 		return size.ws_col;
 	return DEFAULT_COLUMNS;
+}
+
+int
+terminal_rows(FILE *stream)
+{
+	struct winsize size;
+
+	return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
+}
+
+void
+begin_page(int most_rows)
+{
+	page_rows = 0;
+	most_page_rows = most_rows > 0 ? most_rows : PG_INT32_MAX;
+}
+
+int
+end_page(void)
+{
+	most_page_rows = PG_INT32_MAX;
+	return page_rows;
+}
+
+void
+print_line(const char *line)
+{
+	page_rows += 1 + Max(text_width(line) - 1, 0) / terminal_columns(stdout);
+	if (page_rows <= most_page_rows)
+		puts(line);
 }
 
 const char *
@@ -84,22 +118,25 @@ print_paragraph(const char *lead, const char *text)
 	int columns = Min(terminal_columns(stdout), WIDEST_PARAGRAPH);
 	int indent = text_width(lead);
 	int column = indent;
+	PQExpBuffer line = scratch_buffer();
 
-	fputs(lead, stdout);
+	appendPQExpBufferStr(line, lead);
 	while (*text != '\0')
 	{
 		int length = word_length(text);
 		int width = pg_wcswidth(text, length, PG_UTF8);
 
 		if (column > indent && column + 1 + width >= columns)
-			column = printf("\n%*s", indent, "") - 1;
-		else if (column > indent)
-			column += printf(" ");
-		printf("%.*s", length, text);
-		column += width;
+		{
+			print_line(line->data);
+			printfPQExpBuffer(line, "%*s", indent, "");
+			column = indent;
+		}
+		appendPQExpBuffer(line, "%s%.*s", column > indent ? " " : "", length, text);
+		column += (column > indent) + width;
 		text += length + strspn(text + length, " ");
 	}
-	putchar('\n');
+	print_line(line->data);
 }
 
 static void
@@ -107,15 +144,19 @@ print_grid_row(const GridRow *row, bool is_heading, const int *widths)
 {
 	const char *name = format("%s%s", is_heading ? "" : "  ", row->cells[0]);
 	int padding = widths[0] - text_width(name);
+	PQExpBuffer line = scratch_buffer();
 
-	fputs(is_heading ? emphasized(name) : name, stdout);
+	appendPQExpBufferStr(line, is_heading ? emphasized(name) : name);
 	if (padding < 0)
-		printf("\n%*s", widths[0], "");
-	else
-		printf("%*s", padding, "");
+	{
+		print_line(line->data);
+		resetPQExpBuffer(line);
+		padding = widths[0];
+	}
+	appendPQExpBuffer(line, "%*s", padding, "");
 	for (int i = 1; i < GRID_MAX_COLUMNS && row->cells[i] != NULL; i++)
-		printf("%*s", widths[i] + GUTTER, row->cells[i]);
-	putchar('\n');
+		appendPQExpBuffer(line, "%*s", widths[i] + GUTTER, row->cells[i]);
+	print_line(line->data);
 	if (row->note != NULL)
 		print_paragraph("      ", row->note);
 }
@@ -142,5 +183,6 @@ print_grid(const Grid *grid)
 void
 print_heading(const char *heading)
 {
-	printf("\n%s\n", emphasized(heading));
+	print_line("");
+	print_line(emphasized(heading));
 }

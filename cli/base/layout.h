@@ -27,8 +27,18 @@ typedef struct Grid
 
 extern bool understands_escapes(FILE *stream);
 extern int terminal_columns(FILE *stream);
+extern int terminal_rows(FILE *stream); /* or 0 if it is no terminal */
 extern const char *clip_text(const char *text, int columns);
 extern const char *emphasized(const char *text);
+
+/*
+ * Between these two, the functions below leave out the lines beyond so many of the
+ * terminal's rows, unless that is 0.  The second returns how many rows all would fill.
+ */
+extern void begin_page(int most_rows);
+extern int end_page(void);
+
+extern void print_line(const char *line);
 
 /* The lead is printed before the first line, and later lines are indented by its width. */
 extern void print_paragraph(const char *lead, const char *text);

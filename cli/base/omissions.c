@@ -28,7 +28,7 @@ print_omissions(const Omissions *omissions, const char *heading)
 	{
 		print_paragraph("  - ", omissions->items[i].what);
 		if (omissions->items[i].remedy != NULL)
-			printf("      %s\n", omissions->items[i].remedy);
+			print_line(format("      %s", omissions->items[i].remedy));
 	}
 }
 

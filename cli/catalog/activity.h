@@ -7,6 +7,11 @@
 
 #include "client/server.h"
 
+/* The phases of pg_stat_progress_vacuum that make up a round. */
+#define PHASE_SCANNING "scanning heap"
+#define PHASE_INDEXES "vacuuming indexes"
+#define PHASE_FINISHING "vacuuming heap"
+
 /* For another role's vacuum, an unprivileged role sees only the process and the database. */
 typedef struct RunningVacuum
 {
@@ -19,6 +24,11 @@ typedef struct RunningVacuum
 	int64 pages;
 	int64 scanned_pages;
 	double seconds;
+	int64 finished_pages; /* by the second pass over the heap */
+	int64 index_rounds;
+	int64 indexes; /* in this phase; this and the next are UNKNOWN before PostgreSQL 17 */
+	int64 finished_indexes;
+	int64 dead_items; /* in this round */
 } RunningVacuum;
 
 typedef struct Activity
@@ -30,6 +40,7 @@ typedef struct Activity
 
 extern Activity read_activity(const Server *server);
 extern const RunningVacuum *find_vacuum(const Activity *activity, int pid);
+extern bool is_in_phase(const RunningVacuum *vacuum, const char *phase);
 extern const char *describe_vacuum_kind(const RunningVacuum *vacuum);
 extern const char *describe_vacuum_progress(const RunningVacuum *vacuum);
 

@@ -168,3 +168,10 @@ is_overdue(const Server *server, int64 xid_age, int64 mxid_age)
 {
 	return xid_age > server->freeze_max_age || mxid_age > server->multixact_freeze_max_age;
 }
+
+bool
+must_await_autovacuum(const Server *server, const Ages *ages, const Database *database)
+{
+	return !database->allows_connections && ages->members <= MEMBERS_DUE &&
+		   !is_overdue(server, database->xid_age, database->mxid_age);
+}

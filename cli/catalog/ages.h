@@ -64,4 +64,10 @@ extern const char *describe_refusal_of_writes(const Ages *ages);
 /* Whether these ages make the server start an anti-wraparound autovacuum. */
 extern bool is_overdue(const Server *server, int64 xid_age, int64 mxid_age);
 
+/*
+ * Whether a database refuses connections, as template0 does, and is not yet old enough
+ * for autovacuum.  Nobody can freeze it now, and the server will in good time.
+ */
+extern bool must_await_autovacuum(const Server *server, const Ages *ages, const Database *database);
+
 #endif

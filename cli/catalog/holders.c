@@ -5,7 +5,10 @@
  *
  * Each of these holders limits the frozen horizon of every database, whichever it
  * is in.  The server never moves datfrozenxid past the removal cutoff of the shared
- * catalogs, which all of them hold back.
+ * catalogs, which all of them hold back.  They keep dead rows more narrowly: see
+ * holder_age_for.
+ *
+ * No command given here removes a slot that is in use.
  */
 #include "postgres_fe.h"
 
@@ -17,37 +20,58 @@
 #include "client/query.h"
 #include "client/rows.h"
 
-/* Each query starts with the name, the database, the process and the age. */
+/*
+ * Each query starts with the name, the database, the process, the age, the age as
+ * far as users' tables go, and the seconds for which it has stood still.
+ */
 static const char prepared_query[] =
-	"SELECT gid, database, NULL, age(transaction), owner, extract(epoch FROM now() - prepared)"
-	" FROM pg_prepared_xacts";
+	"SELECT gid, database, NULL, age(transaction), age(transaction),"
+	" extract(epoch FROM clock_timestamp() - prepared), owner FROM pg_prepared_xacts";
 
-/* A lost slot still shows its xmin and catalog_xmin, but the server ignores them. */
+/*
+ * A lost slot still shows its xmin and catalog_xmin, but the server ignores them.
+ * Columns that only newer servers have are read through JSON.
+ */
 static const char slots_query[] =
 	"SELECT slot_name, database, active_pid, greatest(age(xmin), age(catalog_xmin)),"
-	" slot_type = 'logical' FROM pg_replication_slots"
+	" CASE WHEN xmin IS NULL THEN 0 ELSE age(xmin) END,"
+	" extract(epoch FROM clock_timestamp() - (to_jsonb(s) ->> 'inactive_since')::timestamptz),"
+	" slot_type = 'logical', pg_is_in_recovery() AND (to_jsonb(s) ->> 'synced')::bool"
+	" FROM pg_replication_slots s"
 	" WHERE coalesce(xmin, catalog_xmin) IS NOT NULL AND wal_status IS DISTINCT FROM 'lost'";
 
 /*
  * A plain VACUUM has an xmin, but the server ignores it, so such sessions are left
  * out.  One that still waits for its lock is not in the progress view, and is
- * recognized by its query.  A parallel worker is left out because its leader is
- * listed.
+ * recognized by its query.  A parallel worker shares the snapshot of its leader, which
+ * is listed.  A subscription's parallel apply worker has a leader too, but a
+ * transaction of its own.
  */
 static const char sessions_query[] =
-	"SELECT pid, datname, pid, greatest(age(backend_xid), age(backend_xmin)),"
-	" datid IS NULL AND pid IN (SELECT pid FROM pg_stat_replication), usename,"
-	" nullif(application_name, ''), host(client_addr), state,"
-	" extract(epoch FROM now() - xact_start) FROM pg_stat_activity"
+	"SELECT pid, datname, pid, xid_age, xid_age,"
+	" extract(epoch FROM clock_timestamp() - xact_start),"
+	" datid IS NULL AND pid IN (SELECT pid FROM pg_stat_replication),"
+	" nullif(backend_type, 'client backend'), usename,"
+	" nullif(application_name, ''), host(client_addr), state"
+	" FROM pg_stat_activity, greatest(age(backend_xid), age(backend_xmin)) AS xid_age"
 	" WHERE coalesce(backend_xid, backend_xmin) IS NOT NULL AND pid <> pg_backend_pid()"
-	" AND leader_pid IS NULL AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)"
+	" AND (leader_pid IS NULL OR backend_type <> 'parallel worker')"
+	" AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)"
 	" AND (backend_xid IS NULL AND wait_event = 'relation'"
 	" AND query ~* '^\\s*(autovacuum: )?vacuum'"
 	" AND query !~* '\\m(full|analy[sz]e)\\M') IS NOT TRUE";
 
-static const char setting_query[] = "SELECT name, NULL, NULL, current_setting(name)"
-									" FROM (VALUES ('vacuum_defer_cleanup_age')) AS v (name)"
-									" WHERE current_setting(name, true) <> '0'";
+static const char setting_query[] =
+	"SELECT name, NULL, NULL, current_setting(name), current_setting(name), NULL"
+	" FROM (VALUES ('vacuum_defer_cleanup_age')) AS v (name)"
+	" WHERE current_setting(name, true) <> '0'";
+
+/* Both of these are to be run on another server, and change nothing. */
+static const char standby_holders_command[] =
+	"SELECT slot_name, active, age(xmin), age(catalog_xmin) FROM pg_replication_slots;"
+	" SELECT pid, state, age(backend_xmin) FROM pg_stat_activity WHERE backend_xmin IS NOT NULL;";
+static const char publisher_holders_command[] =
+	"SELECT pid, state, xact_start FROM pg_stat_activity WHERE backend_xid IS NOT NULL;";
 
 static void
 read_prepared(Row *row, Holder *holder)
@@ -57,33 +81,61 @@ read_prepared(Row *row, Holder *holder)
 	holder->kind = HOLDER_PREPARED;
 	holder->description = format("Prepared transaction %s of %s, %s old", sql_literal(holder->name),
 								 owner != NULL ? shown_identifier(owner) : "a dropped role",
-								 format_duration(next_real(row)));
+								 format_duration(holder->seconds));
 	holder->instruction = format("In database %s, unless its coordinator wants COMMIT PREPARED",
 								 shown_identifier(holder->database));
 	holder->command = format("ROLLBACK PREPARED %s;", sql_literal(holder->name));
+}
+
+/*
+ * A slot that is in use only passes on what its client asks for.  Dropping it would
+ * break a working standby or subscriber, and leave the cause where it is.
+ */
+static void
+advise_on_active_slot(Holder *holder)
+{
+	if (holder->kind == HOLDER_LOGICAL_SLOT)
+	{
+		holder->instruction = "Do not drop it. It moves on when its subscriber has caught up, and "
+							  "older transactions have ended. This shows how far behind that is";
+		holder->command =
+			format("SELECT pg_size_pretty(greatest(pg_last_wal_replay_lsn(),"
+				   " CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() END)"
+				   " - confirmed_flush_lsn) FROM pg_replication_slots WHERE slot_name = %s;",
+				   sql_literal(holder->name));
+		return;
+	}
+	holder->instruction =
+		format("Do not drop it: its standby is working, and only passes on the age of %s. Run "
+			   "pg_upkeep status on that standby, or look there with",
+			   holder->table_xid_age < holder->xid_age ? "a logical slot on that standby" :
+														 "a query or a slot on that standby");
+	holder->command = standby_holders_command;
 }
 
 static void
 read_slot(Row *row, Holder *holder)
 {
 	bool is_logical = next_flag(row);
-	bool is_active = holder->pid != UNKNOWN;
+	bool is_copy = next_flag(row);
 
 	holder->kind = is_logical ? HOLDER_LOGICAL_SLOT : HOLDER_PHYSICAL_SLOT;
 	holder->description =
 		format("%s slot %s, %s", is_logical ? "Logical" : "Physical", printable(holder->name),
-			   is_active ? format("in use by process %d", holder->pid) : "not in use");
-	if (is_logical)
-		holder->instruction = "Its subscriber will have to start over";
-	else if (is_active)
-		holder->instruction = "End the oldest query on its standby, or risk rebuilding the standby";
-	else
-		holder->instruction = "Its standby may have to be rebuilt";
-
+			   holder->pid != UNKNOWN ? format("in use by process %d", holder->pid) : "not in use");
 	holder->command = format("SELECT pg_drop_replication_slot(%s);", sql_literal(holder->name));
-	if (is_active)
-		holder->command = format("SELECT pg_terminate_backend(%d, %d); %s", holder->pid,
-								 TERMINATE_WAIT_MILLISECONDS, holder->command);
+	if (is_copy)
+	{
+		holder->instruction = "It is a copy of a slot on the primary, and follows that one. "
+							  "Look there with";
+		holder->command = "SELECT slot_name, active, age(catalog_xmin) FROM pg_replication_slots;";
+	}
+	else if (holder->pid != UNKNOWN)
+		advise_on_active_slot(holder);
+	else if (is_logical)
+		holder->instruction = "Start its subscriber, or if that is gone for good, drop the slot";
+	else
+		holder->instruction = "Start its standby, or if that is gone for good, drop the slot";
 }
 
 /* The server would create this slot again if it were dropped, so the real holder is a setting. */
@@ -106,32 +158,54 @@ append_detail(PQExpBuffer text, const char *label, const char *value)
 		appendPQExpBuffer(text, "%s%s", label, printable(value));
 }
 
+/* The server restarts a standby's connection and an apply worker, so ending them is useless. */
+static void
+advise_on_process(Holder *holder, const char *type)
+{
+	if (holder->kind == HOLDER_STANDBY)
+	{
+		holder->instruction = "Run pg_upkeep status on that standby, to find the query or slot "
+							  "behind this. As a last resort, which cancels queries and "
+							  "invalidates logical slots, run there";
+		holder->command = "ALTER SYSTEM SET hot_standby_feedback = off; SELECT pg_reload_conf();";
+	}
+	else if (type != NULL && strcmp(type, "logical replication parallel worker") == 0)
+	{
+		holder->instruction = "It applies a transaction that is still open on the publisher, and "
+							  "ends with that. Look there with";
+		holder->command = publisher_holders_command;
+	}
+	else
+	{
+		holder->instruction = "Its transaction will be rolled back";
+		holder->command = format("SELECT pg_terminate_backend(%d);", holder->pid);
+	}
+}
+
 /* The text of a query is never shown, because it may hold a password. */
 static void
 read_session(Row *row, Holder *holder)
 {
 	PQExpBuffer text = scratch_buffer();
 	bool is_standby = next_flag(row);
-	double seconds;
+	const char *type = next_text(row);
 
-	appendPQExpBuffer(text, "%s %d", is_standby ? "Standby feedback through process" : "Session",
-					  holder->pid);
+	if (is_standby)
+		appendPQExpBuffer(text, "Standby feedback through process %d", holder->pid);
+	else if (type != NULL)
+		appendPQExpBuffer(text, "Process %d (%s)", holder->pid, printable(type));
+	else
+		appendPQExpBuffer(text, "Session %d", holder->pid);
 	append_detail(text, " of ", next_text(row));
 	append_detail(text, " in database ", holder->database);
 	append_detail(text, ", application ", next_text(row));
 	append_detail(text, ", from ", next_text(row));
 	append_detail(text, ", ", next_text(row));
-	if ((seconds = next_real(row)) >= 0)
-		append_detail(text, " for ", format_duration(seconds));
+	if (holder->seconds >= 0)
+		append_detail(text, " for ", format_duration(holder->seconds));
 	holder->description = text->data;
-
-	/* Ending a standby's connection is useless, as it would come back with the same xmin. */
 	holder->kind = is_standby ? HOLDER_STANDBY : HOLDER_SESSION;
-	holder->instruction = is_standby ? "On that standby, end the oldest query or run" :
-									   "Its transaction will be rolled back";
-	holder->command = is_standby ?
-						  "ALTER SYSTEM SET hot_standby_feedback = off; SELECT pg_reload_conf();" :
-						  format("SELECT pg_terminate_backend(%d);", holder->pid);
+	advise_on_process(holder, type);
 }
 
 static void
@@ -176,6 +250,8 @@ read_holders(const Server *server, Omissions *omissions)
 			holder->database = next_text(&row);
 			holder->pid = next_number(&row);
 			holder->xid_age = next_number(&row);
+			holder->table_xid_age = next_number(&row);
+			holder->seconds = next_real(&row);
 			sources[i].read_rest(&row, holder);
 			if (server->features.conflict_detection_slot && holder->kind == HOLDER_PHYSICAL_SLOT &&
 				strcmp(holder->name, "pg_conflict_detection") == 0)
@@ -241,6 +317,23 @@ rank_holders(HolderList *holders, const Ages *ages)
 	}
 }
 
+/*
+ * A transaction keeps dead rows only in its own database and in the shared catalogs.
+ * A slot keeps them in every database, but its catalog_xmin only in catalogs.
+ */
+int64
+holder_age_for(const Holder *holder, const char *database, bool is_catalog, bool is_shared)
+{
+	bool is_local = holder->kind == HOLDER_SESSION || holder->kind == HOLDER_PREPARED;
+
+	if (is_temporary_table(holder))
+		return 0;
+	if (is_local && !is_shared &&
+		(holder->database == NULL || strcmp(holder->database, database) != 0))
+		return 0;
+	return is_catalog ? holder->xid_age : holder->table_xid_age;
+}
+
 bool
 is_slot(const Holder *holder)
 {
@@ -280,5 +373,10 @@ print_holder(const Holder *holder, int rank)
 					format("XID age %s%s; removing it%s %s. %s:", format_count(holder->xid_age),
 						   multixacts, rank > 1 ? " next" : "", gain, holder->instruction));
 	for (const char *line = holder->command; *line != '\0'; line += *line == '\n')
-		line += printf("       %.*s\n", (int) strcspn(line, "\n"), line) - strlen("       \n");
+	{
+		int length = (int) strcspn(line, "\n");
+
+		print_line(format("       %.*s", length, line));
+		line += length;
+	}
 }

@@ -33,8 +33,10 @@ typedef struct Holder
 	const char *database; /* or NULL */
 	int pid;			  /* of the process behind it, or UNKNOWN */
 	int64 xid_age;
-	int64 mxid_age; /* of temporary tables, and 0 for the rest */
-	int64 gain;		/* in transaction IDs, once those ranked above it are gone too */
+	int64 table_xid_age; /* the same, leaving out what it holds only in catalogs */
+	double seconds;		 /* for which it has held that age at least, or UNKNOWN */
+	int64 mxid_age;		 /* of temporary tables, and 0 for the rest */
+	int64 gain;			 /* in transaction IDs, once those ranked above it are gone too */
 
 	/* All printable. */
 	const char *description;
@@ -57,6 +59,10 @@ extern void rank_holders(HolderList *holders, const Ages *ages);
 
 /* Whether ending this process now would leave temporary tables that nobody can drop. */
 extern bool must_outlive_emergency(const HolderList *holders, const Ages *ages, int pid);
+
+/* The age at which a holder keeps the dead rows of a table, or 0 if it does not. */
+extern int64 holder_age_for(const Holder *holder, const char *database, bool is_catalog,
+							bool is_shared);
 
 extern bool is_slot(const Holder *holder);
 extern bool is_temporary_table(const Holder *holder);

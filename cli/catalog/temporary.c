@@ -214,6 +214,7 @@ read_temporary_holders(const Server *server, PGconn *connection, const Database 
 		Holder *holder = append_item(holders->items, holders->count);
 
 		holder->database = database->name;
+		holder->seconds = UNKNOWN;
 		row = read_schema(tables, shown_names, is_in_utf8(connection), row, backends, ages, holder);
 	}
 }

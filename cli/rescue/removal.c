@@ -158,10 +158,11 @@ remove_named_holders(Situation *situation, const RescueSettings *settings)
 	return true;
 }
 
+/* A slot that is in use is dropped if the user names it, but we do not suggest that. */
 static const char *
 flag_for(const Situation *situation, const Holder *holder)
 {
-	if (is_slot(holder))
+	if (is_slot(holder) && holder->pid == UNKNOWN)
 		return format("--drop-slot=%s", shell_word(holder->name));
 	if (holder->kind == HOLDER_PREPARED)
 		return format("--rollback-prepared=%s", shell_word(holder->name));

@@ -68,6 +68,35 @@ note_leftovers(Situation *situation, const Attempts *attempts, const Database *d
 			NULL);
 }
 
+/* Running rescue again would not help a database that must await autovacuum. */
+static bool
+has_work_left(const Situation *situation)
+{
+	const Ages *ages = &situation->ages;
+
+	for (int i = 0; i < ages->database_count; i++)
+		if (is_database_behind(ages, &ages->databases[i], situation->goal) &&
+			!must_await_autovacuum(situation->server, ages, &ages->databases[i]))
+			return true;
+	return false;
+}
+
+static void
+announce_safety(const Situation *situation)
+{
+	const Ages *ages = &situation->ages;
+
+	if (!is_any_database_behind(ages, situation->goal))
+	{
+		say(emphasized(format("Safe: the oldest database has XID age %s and multixact age %s.",
+							  format_count(ages->xid_age), format_count(ages->mxid_age))));
+		return;
+	}
+	say(emphasized("Safe: every database that accepts connections has reached the target age."));
+	say(format("Autovacuum freezes the others, such as template0, at XID age %s.",
+			   format_count(situation->server->freeze_max_age)));
+}
+
 int
 give_verdict(Situation *situation, const Attempts *attempts)
 {
@@ -75,7 +104,7 @@ give_verdict(Situation *situation, const Attempts *attempts)
 	bool is_safe;
 
 	refresh_ages(situation);
-	is_safe = !is_any_database_behind(ages, situation->goal) && !is_member_space_unknown(ages) &&
+	is_safe = !has_work_left(situation) && !is_member_space_unknown(ages) &&
 			  ages->members <= ages->member_limit / 2;
 
 	if (!is_safe && !is_interrupted())
@@ -93,8 +122,7 @@ give_verdict(Situation *situation, const Attempts *attempts)
 
 	putchar('\n');
 	if (is_safe)
-		say(emphasized(format("Safe: the oldest database has XID age %s and multixact age %s.",
-							  format_count(ages->xid_age), format_count(ages->mxid_age))));
+		announce_safety(situation);
 	else
 	{
 		say(emphasized(is_interrupted() ? "Interrupted. Run rescue again to go on from here." :

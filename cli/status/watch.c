@@ -21,10 +21,10 @@
 #include "client/login.h"
 #include "client/query.h"
 #include "client/rows.h"
-#include "status/facts.h"
-#include "status/gather.h"
-#include "status/print.h"
-#include "status/report.h"
+#include "status/facts/facts.h"
+#include "status/gather/gather.h"
+#include "status/print/print.h"
+#include "status/rules/report.h"
 #include "status/watch.h"
 
 /* Rates are measured over a time that is between one and two of these windows long. */

@@ -8,7 +8,7 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/json.h"
+#include "status/print/json.h"
 
 static bool needs_comma;
 

@@ -6,7 +6,7 @@
 #ifndef UPKEEP_STATUS_REPORT_H
 #define UPKEEP_STATUS_REPORT_H
 
-#include "status/evidence.h"
+#include "status/rules/evidence.h"
 
 typedef struct Report
 {

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_PRINT_H
 #define UPKEEP_STATUS_PRINT_H
 
-#include "status/report.h"
+#include "status/rules/report.h"
 
 /* The lead is text that goes before the report, such as the code that clears the screen. */
 extern void print_report(const Report *report, const char *lead);

@@ -8,7 +8,7 @@
 #ifndef UPKEEP_STATUS_EVIDENCE_H
 #define UPKEEP_STATUS_EVIDENCE_H
 
-#include "status/figures.h"
+#include "status/rules/figures.h"
 #include "status/settings.h"
 
 typedef struct Evidence

@@ -5,7 +5,7 @@
 #include "postgres_fe.h"
 
 #include "base/units.h"
-#include "status/facts.h"
+#include "status/facts/facts.h"
 
 #define LARGE_TABLE_BYTES (INT64CONST(1024) * 1024 * 1024)
 

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_SCREEN_H
 #define UPKEEP_STATUS_SCREEN_H
 
-#include "status/report.h"
+#include "status/rules/report.h"
 
 extern void print_screen(const Report *report);
 

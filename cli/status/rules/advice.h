@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_ADVICE_H
 #define UPKEEP_STATUS_ADVICE_H
 
-#include "status/evidence.h"
+#include "status/rules/evidence.h"
 
 extern FindingList find_advice(const Evidence *evidence);
 

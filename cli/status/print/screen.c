@@ -10,8 +10,8 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/findings.h"
-#include "status/screen.h"
+#include "status/rules/findings.h"
+#include "status/print/screen.h"
 
 /* Any table has this much in dead rows on a normal day, so less is not shown. */
 #define LEAST_DEAD_BYTES_SHOWN (64 * 1024)

@@ -15,7 +15,7 @@
 #include "client/query.h"
 #include "client/rows.h"
 #include "engine_facts.h"
-#include "status/gather.h"
+#include "status/gather/gather.h"
 
 /* While we wait for longer than this for the end of the sample, the connection is closed. */
 #define LONGEST_IDLE_SECONDS 2

@@ -4,9 +4,9 @@
  */
 #include "postgres_fe.h"
 
-#include "status/advice.h"
-#include "status/findings.h"
-#include "status/report.h"
+#include "status/rules/advice.h"
+#include "status/rules/findings.h"
+#include "status/rules/report.h"
 
 Report
 judge_facts(const Facts *facts, const StatusSettings *settings)

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_PROMETHEUS_H
 #define UPKEEP_STATUS_PROMETHEUS_H
 
-#include "status/report.h"
+#include "status/rules/report.h"
 
 extern void print_prometheus(const Report *report);
 

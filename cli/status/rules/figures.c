@@ -7,7 +7,7 @@
 
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/figures.h"
+#include "status/rules/figures.h"
 
 static void
 add_to_totals(const Facts *facts, const Table *table, DatabaseTotals *totals)

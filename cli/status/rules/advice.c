@@ -11,7 +11,7 @@
 #include "base/scratch.h"
 #include "base/units.h"
 #include "engine_facts.h"
-#include "status/advice.h"
+#include "status/rules/advice.h"
 
 #define DEFAULT_RING_KILOBYTES 2048
 

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_JSON_H
 #define UPKEEP_STATUS_JSON_H
 
-#include "status/report.h"
+#include "status/rules/report.h"
 
 extern void print_json(const Report *report);
 

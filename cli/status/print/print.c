@@ -5,10 +5,10 @@
 #include "postgres_fe.h"
 
 #include "base/output.h"
-#include "status/json.h"
-#include "status/print.h"
-#include "status/prometheus.h"
-#include "status/screen.h"
+#include "status/print/json.h"
+#include "status/print/print.h"
+#include "status/print/prometheus.h"
+#include "status/print/screen.h"
 
 /* The output is held back until it is complete, because half a report could read as healthy. */
 void

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_STATUS_GATHER_H
 #define UPKEEP_STATUS_GATHER_H
 
-#include "status/facts.h"
+#include "status/facts/facts.h"
 #include "status/settings.h"
 
 /* Rates are taken since the given reading, or over a short sample if there is none. */

@@ -12,7 +12,9 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/findings.h"
+#include "status/rules/findings.h"
+
+#define RESCUE_WARNING "rescue is not throttled, and competes with your queries."
 
 static void
 add_finding(FindingList *findings, const char *code, const char *message, const char *command)
@@ -20,22 +22,59 @@ add_finding(FindingList *findings, const char *code, const char *message, const 
 	*append_item(findings->items, findings->count) = (Finding){code, message, command};
 }
 
-/* Below its default target age rescue would do nothing, so then the command sets a lower one. */
+/* The highest age that a command could lower. */
+static int64
+curable_age(const Facts *facts, Resource resource)
+{
+	int64 highest = 0;
+
+	for (int i = 0; i < facts->ages.database_count; i++)
+	{
+		const Database *database = &facts->ages.databases[i];
+
+		if (!database->is_invalid && !must_await_autovacuum(facts->server, &facts->ages, database))
+			highest =
+				Max(highest, resource == RESOURCE_XIDS ? database->xid_age : database->mxid_age);
+	}
+	return highest;
+}
+
+/* The command sets a target age unless rescue's own is sure to be below the threshold. */
 static const char *
-rescue_command(const Evidence *evidence, int64 age, int64 threshold)
+rescue_command(const Evidence *evidence, int64 threshold)
 {
 	const char *command = "rescue";
 
-	if (age <= OLDEST_DEFAULT_TARGET)
+	if (threshold <= OLDEST_DEFAULT_TARGET)
 		command = format("rescue --target-age=%lld", (long long) threshold / 2);
 	return suggest_command(evidence->facts->server->options, command, NULL);
+}
+
+static void
+check_age(const Evidence *evidence, FindingList *findings, Resource resource)
+{
+	const Server *server = evidence->facts->server;
+	bool is_xid = resource == RESOURCE_XIDS;
+	int64 age = curable_age(evidence->facts, resource);
+	int64 threshold = is_xid ? evidence->settings->max_xid_age : evidence->settings->max_mxid_age;
+	int64 due_at = is_xid ? server->freeze_max_age : server->multixact_freeze_max_age;
+	const char *early = age > due_at ?
+							"" :
+							format(" Autovacuum will only act at %s (autovacuum_%sfreeze_max_age).",
+								   format_count(due_at), is_xid ? "" : "multixact_");
+
+	if (age > threshold)
+		add_finding(findings, is_xid ? "xid_age" : "multixact_age",
+					format("The %s age is %s, %s of the limit.%s " RESCUE_WARNING,
+						   is_xid ? "XID" : "multixact", format_count(age),
+						   format_percent(age, STOP_AGE), early),
+					rescue_command(evidence, threshold));
 }
 
 static void
 check_limits(const Evidence *evidence, FindingList *findings)
 {
 	const Facts *facts = evidence->facts;
-	const StatusSettings *settings = evidence->settings;
 	const char *rescue = suggest_command(facts->server->options, "rescue", NULL);
 	const Ages *ages = &facts->ages;
 
@@ -44,18 +83,10 @@ check_limits(const Evidence *evidence, FindingList *findings)
 		add_finding(findings, "writes_refused", describe_refusal_of_writes(ages), rescue);
 		return;
 	}
-	if (ages->xid_age > settings->max_xid_age)
-		add_finding(findings, "xid_age",
-					format("The XID age is %s, %s of the limit.", format_count(ages->xid_age),
-						   format_percent(ages->xid_age, STOP_AGE)),
-					rescue_command(evidence, ages->xid_age, settings->max_xid_age));
-	if (ages->mxid_age > settings->max_mxid_age)
-		add_finding(findings, "multixact_age",
-					format("The multixact age is %s, %s of the limit.",
-						   format_count(ages->mxid_age), format_percent(ages->mxid_age, STOP_AGE)),
-					rescue_command(evidence, ages->mxid_age, settings->max_mxid_age));
+	check_age(evidence, findings, RESOURCE_XIDS);
+	check_age(evidence, findings, RESOURCE_MULTIXACTS);
 	if (ages->member_limit != NO_LIMIT &&
-		ages->members > ages->member_limit * settings->max_members_percent / 100)
+		ages->members > ages->member_limit * evidence->settings->max_members_percent / 100)
 		add_finding(findings, "members",
 					format("Multixact member space is %s%s full.",
 						   ages->members_estimated ? "about " : "",
@@ -77,9 +108,10 @@ check_time_left(const Evidence *evidence, FindingList *findings)
 	for (int i = 0; i < RESOURCE_COUNT; i++)
 	{
 		const Gauge *gauge = &evidence->figures->gauges[i];
+		int64 used = i == RESOURCE_MEMBERS ? gauge->used : curable_age(facts, i);
 
 		if (gauge->seconds_left > 0 && gauge->seconds_left < evidence->settings->min_time_left &&
-			gauge->used > Min(due_at[i], gauge->limit / 2))
+			used > Min(due_at[i], gauge->limit / 2))
 			add_finding(findings, "time_left",
 						format("%s run out in %s at the present rate, with up to %s to freeze.",
 							   gauge->title, format_duration(gauge->seconds_left),
@@ -173,7 +205,8 @@ vacuum_command(const Evidence *evidence, const Table *table)
 	const Facts *facts = evidence->facts;
 
 	for (int i = 0; i < facts->holders.count; i++)
-		if (!is_temporary_table(&facts->holders.items[i]) &&
+		if (holder_age_for(&facts->holders.items[i], table->database->name, table->is_catalog,
+						   false) > 0 &&
 			is_old_holder(evidence->settings, &facts->holders.items[i]))
 			return NULL;
 	return format("%s -t %s",

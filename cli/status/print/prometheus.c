@@ -8,7 +8,7 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/prometheus.h"
+#include "status/print/prometheus.h"
 
 static const char *metric_name;
 static const char *metric_help; /* until it has been printed */

@@ -6,7 +6,7 @@
 #ifndef UPKEEP_STATUS_FIGURES_H
 #define UPKEEP_STATUS_FIGURES_H
 
-#include "status/facts.h"
+#include "status/facts/facts.h"
 
 /* Tables smaller than this raise no finding. */
 #define NOTABLE_BYTES (8 * 1024 * 1024)
