@@ -185,6 +185,13 @@ adopt_connection(Server *server, PGconn *connection)
 void
 connect_server(Server *server, const CommonOptions *options, bool any_database)
 {
+	connect_server_or(server, options, any_database, NULL);
+}
+
+bool
+connect_server_or(Server *server, const CommonOptions *options, bool any_database,
+				  const CommonOptions *others)
+{
 	PGconn *connection;
 	const char *error;
 
@@ -197,6 +204,12 @@ connect_server(Server *server, const CommonOptions *options, bool any_database)
 		out_of_memory();
 
 	connection = await_first_connection(server, options, any_database);
+	if (PQstatus(connection) != CONNECTION_OK && others != NULL)
+	{
+		PQfinish(connection);
+		server->options = options = others;
+		connection = await_first_connection(server, options, true);
+	}
 	if (PQstatus(connection) != CONNECTION_OK)
 		fail(connection_error(connection),
 			 PQconnectionNeedsPassword(connection) ?
@@ -210,6 +223,7 @@ connect_server(Server *server, const CommonOptions *options, bool any_database)
 	server->seconds_for_room = seconds_for_room(connection);
 	if ((error = read_server_facts(server)) != NULL)
 		fail(format(STATE_ERROR, error), STATE_HINT);
+	return options != others;
 }
 
 const char *

@@ -15,6 +15,13 @@
 extern void connect_server(Server *server, const CommonOptions *options, bool any_database);
 
 /*
+ * Does the same, but if that connection fails it tries the other options, unless they
+ * are NULL, as for any_database.  Returns whether the first options led to the server.
+ */
+extern bool connect_server_or(Server *server, const CommonOptions *options, bool any_database,
+							  const CommonOptions *others);
+
+/*
  * These return NULL, or a printable error.  connect_server_anew accepts whichever
  * server answers now, so the caller must check that it is the right one.
  */

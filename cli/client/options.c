@@ -46,7 +46,7 @@ static const char common_help[] =
 	"  -w, --no-password            never prompt for password\n"
 	"  -W, --password               force password prompt\n";
 
-static bool
+bool
 is_connection_string(const char *dbname)
 {
 	return dbname != NULL && (strchr(dbname, '=') != NULL || strstr(dbname, "://") != NULL);

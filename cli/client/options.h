@@ -44,6 +44,8 @@ extern void parse_command_line(int argc, char **argv, const CommandLine *command
 							   CommonOptions *common, void *settings);
 extern void check_connection_string(const char *dbname);
 
+extern bool is_connection_string(const char *dbname);
+
 /* Returns a command line for this server, without any password.  The database may be NULL. */
 extern const char *suggest_command(const CommonOptions *common, const char *command,
 								   const char *database);

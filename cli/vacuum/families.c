@@ -57,8 +57,8 @@ find_heads(Selected **tables, int count)
 }
 
 /*
- * Lists each ancestor of an unselected partition, and whether that partition's
- * schema is excluded.
+ * Lists each ancestor of an unselected partition, and whether that partition is
+ * excluded.
  */
 static const char *
 unselected_query(const Lookup *lookup, Selected **tables, int count)
@@ -70,12 +70,12 @@ unselected_query(const Lookup *lookup, Selected **tables, int count)
 			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", tables[i]->table->heap.oid);
 	return format(
 		"WITH RECURSIVE above (oid, is_excluded) AS ("
-		"SELECT inhparent, relnamespace = ANY (%s) FROM pg_inherits"
+		"SELECT inhparent, %s FROM pg_inherits"
 		" JOIN pg_class c ON c.oid = inhrelid WHERE relispartition"
 		" AND c.oid IN (SELECT inhrelid FROM pg_inherits EXCEPT SELECT unnest('{%s}'::oid[]))"
 		" UNION SELECT inhparent, is_excluded FROM above JOIN pg_inherits ON inhrelid = oid)"
 		" TABLE above",
-		lookup->excluded_schemas != NULL ? lookup->excluded_schemas : "'{}'", oids->data);
+		lookup->exclusion, oids->data);
 }
 
 static PGresult *
@@ -163,7 +163,8 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 {
 	const VacuumSettings *settings = lookup->settings;
 	bool has_only = lookup->server->features.only;
-	bool is_filtered = settings->due || settings->missing_stats_only || settings->min_xid_age > 0 ||
+	bool is_filtered = settings->due || settings->excluded_tables.count > 0 ||
+					   settings->missing_stats_only || settings->min_xid_age > 0 ||
 					   settings->min_mxid_age > 0;
 	bool has_parents = false;
 	bool has_inheritance = false;

@@ -31,7 +31,7 @@ typedef struct Selected
 	bool is_hypertable; /* TimescaleDB's, and so the head of its chunks */
 
 	bool skips_rough_stages; /* they might replace good statistics, its own or a partition's */
-	bool is_above_excluded;	 /* its ANALYZE cannot be kept from partitions in an excluded schema */
+	bool is_above_excluded;	 /* its ANALYZE cannot be kept from excluded partitions */
 } Selected;
 
 /* Takes one database's tables, and reorders them.  On failure it notes an omission. */

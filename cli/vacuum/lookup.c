@@ -2,6 +2,9 @@
  * lookup.c
  *	  What the names that the user gave mean in one database.
  *
+ * The value of --table, --schema or --exclude-schema is a name as in SQL if anything
+ * has that name, and only otherwise a pattern.
+ *
  * No table is locked for this.  Partitions come from pg_inherits, because
  * pg_partition_tree would lock them all.
  */
@@ -27,6 +30,7 @@ begin_name_results(const VacuumSettings *settings)
 		scratch_zeroed(settings->tables.count * sizeof(NameResult)),
 		scratch_zeroed(settings->schemas.count * sizeof(NameResult)),
 		scratch_zeroed(settings->excluded_schemas.count * sizeof(NameResult)),
+		scratch_zeroed(settings->excluded_tables.count * sizeof(NameResult)),
 	};
 }
 
@@ -72,20 +76,120 @@ fail_name(const Lookup *lookup, const GivenName *name, NameResult *result, const
 
 /* to_regclass accepts a comma in an unquoted name, so what looks like a list may be one name. */
 static Oid
-resolve_name(const Lookup *lookup, const char *function, const GivenName *name, NameResult *result)
+look_up_name(const Lookup *lookup, PatternKind kind, const GivenName *name, const char **error)
 {
-	const char *error = NULL;
+	const char *function = kind == PATTERN_TABLE ? "to_regclass" : "to_regnamespace";
 	Oid oid = InvalidOid;
 
 	if (name->whole_list != NULL)
-		oid = look_up_text(lookup, function, name->whole_list, &error);
-	error = NULL;
-	if (!OidIsValid(oid))
-		oid = look_up_text(lookup, function, name->text, &error);
-	if (!OidIsValid(oid) && error != NULL)
+		oid = look_up_text(lookup, function, name->whole_list, error);
+	*error = NULL;
+	return OidIsValid(oid) ? oid : look_up_text(lookup, function, name->text, error);
+}
+
+static bool
+has_wildcard_names(const GivenNames *names)
+{
+	for (int i = 0; i < names->count; i++)
+		if (has_wildcards(names->items[i].text))
+			return true;
+	return false;
+}
+
+bool
+has_any_wildcards(const VacuumSettings *settings)
+{
+	return has_wildcard_names(&settings->tables) || has_wildcard_names(&settings->schemas) ||
+		   has_wildcard_names(&settings->excluded_schemas);
+}
+
+static void
+mark_literal(const Lookup *lookup, PatternKind kind, const GivenNames *names, NameResult *results)
+{
+	const char *error;
+
+	for (int i = 0; i < names->count; i++)
+		results[i].is_literal |= has_wildcards(names->items[i].text) &&
+								 OidIsValid(look_up_name(lookup, kind, &names->items[i], &error));
+}
+
+void
+find_literal_names(const Lookup *lookup, const NameResults *results)
+{
+	mark_literal(lookup, PATTERN_TABLE, &lookup->settings->tables, results->tables);
+	mark_literal(lookup, PATTERN_SCHEMA, &lookup->settings->schemas, results->schemas);
+	mark_literal(lookup, PATTERN_SCHEMA, &lookup->settings->excluded_schemas,
+				 results->excluded_schemas);
+}
+
+/* Returns the OIDs that a query gives for a name, each after a comma. */
+static const char *
+collect_matches(const Lookup *lookup, const char *sql, const GivenName *name, NameResult *result)
+{
+	PQExpBuffer oids = scratch_buffer();
+	const char *error;
+	PGresult *matches = run_query(lookup->server, lookup->connection, sql, &error);
+
+	if (matches == NULL)
 		fail_name(lookup, name, result, error);
+	for_each_row(row, matches) appendPQExpBuffer(oids, ",%s", next_text(&row));
+	result->was_found |= oids->len > 0;
+	return oids->data;
+}
+
+static const char *
+matches_query(const Lookup *lookup, PatternKind kind, const GivenName *name)
+{
+	const char *condition = pattern_condition(lookup->connection, name->text, kind);
+
+	if (kind == PATTERN_SCHEMA)
+		return format("SELECT oid FROM pg_namespace n WHERE %s", condition);
+	return format("SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+				  " WHERE relkind IN ('r', 'm', 'p'%s) AND relpersistence <> 't' AND %s",
+				  wants_analysis(lookup->settings) ? ", 'f'" : "", condition);
+}
+
+/* Returns the OIDs, each after a comma.  A name that begins with a database's is a pattern too. */
+static const char *
+resolve_name(const Lookup *lookup, PatternKind kind, const GivenName *name, NameResult *result)
+{
+	const char *error;
+	Oid oid = look_up_name(lookup, kind, name, &error);
+	int parts = count_name_parts(name->text);
+
 	result->was_found |= OidIsValid(oid);
-	return oid;
+	if (OidIsValid(oid))
+		return format(",%u", oid);
+	if (!result->is_literal && (parts == kind || (parts < kind && has_wildcards(name->text))))
+		return collect_matches(lookup, matches_query(lookup, kind, name), name, result);
+	if (error != NULL)
+		fail_name(lookup, name, result, error);
+	return "";
+}
+
+/* Takes OIDs that each follow a comma. */
+static const char *
+oid_array(const char *oids)
+{
+	return format("'{%s}'::oid[]", oids + (oids[0] == ','));
+}
+
+const char *
+look_up_excluded_tables(const Lookup *lookup, NameResult *results)
+{
+	const GivenNames *tables = &lookup->settings->excluded_tables;
+	PQExpBuffer oids = scratch_buffer();
+
+	for (int i = 0; i < tables->count; i++)
+	{
+		const char *sql =
+			format("WITH RECURSIVE family (oid) AS (%s UNION SELECT inhrelid FROM family"
+				   " JOIN pg_inherits ON inhparent = oid) TABLE family",
+				   matches_query(lookup, PATTERN_TABLE, &tables->items[i]));
+
+		appendPQExpBufferStr(oids, collect_matches(lookup, sql, &tables->items[i], &results[i]));
+	}
+	return oid_array(oids->data);
 }
 
 const char *
@@ -94,9 +198,9 @@ look_up_schemas(const Lookup *lookup, const GivenNames *schemas, NameResult *res
 	PQExpBuffer oids = scratch_buffer();
 
 	for (int i = 0; i < schemas->count; i++)
-		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "",
-						  resolve_name(lookup, "to_regnamespace", &schemas->items[i], &results[i]));
-	return format("'{%s}'::oid[]", oids->data);
+		appendPQExpBufferStr(oids,
+							 resolve_name(lookup, PATTERN_SCHEMA, &schemas->items[i], &results[i]));
+	return oid_array(oids->data);
 }
 
 /* Returns why there is nothing to do for a relation of this kind, or NULL. */
@@ -125,24 +229,26 @@ reason_to_skip(const VacuumSettings *settings, int kind)
 }
 
 /*
- * Lists a table and its descendants.  A TOAST table is replaced by its owner,
+ * Lists tables and their descendants.  A TOAST table is replaced by its owner,
  * except with --full, which would rewrite a table that was not named, and with
  * --no-process-toast, which would skip the one that was.  Children by inheritance
  * are included where that server's VACUUM would include them.
  */
 static const char *
-family_query(const Lookup *lookup, Oid root)
+family_query(const Lookup *lookup, const char *roots)
 {
 	const VacuumSettings *settings = lookup->settings;
 
-	return format("WITH RECURSIVE family (oid) AS (SELECT %1$u::oid"
-				  " UNION SELECT c.oid FROM family JOIN pg_inherits ON inhparent = family.oid"
-				  " JOIN pg_class c ON c.oid = inhrelid AND NOT inhdetachpending%2$s)"
-				  " SELECT oid, relkind, relpersistence = 't', CASE WHEN relkind = 't' AND %3$s"
-				  " THEN (SELECT o.oid FROM pg_class o WHERE o.reltoastrelid = c.oid) END"
-				  " FROM family JOIN pg_class c USING (oid)",
-				  root, lookup->server->features.only ? "" : " AND c.relispartition",
-				  settings->full || settings->no_process_toast ? "false" : "true");
+	return format(
+		"WITH RECURSIVE family (oid, is_root) AS (SELECT unnest(%1$s), true"
+		" UNION SELECT c.oid, false FROM family JOIN pg_inherits ON inhparent = family.oid"
+		" JOIN pg_class c ON c.oid = inhrelid AND NOT inhdetachpending%2$s)"
+		" SELECT oid, is_root, relkind,"
+		" relpersistence = 't', CASE WHEN relkind = 't' AND %3$s"
+		" THEN (SELECT o.oid FROM pg_class o WHERE o.reltoastrelid = c.oid) END"
+		" FROM family JOIN pg_class c USING (oid)",
+		oid_array(roots), lookup->server->features.only ? "" : " AND c.relispartition",
+		settings->full || settings->no_process_toast ? "false" : "true");
 }
 
 static WordList
@@ -168,18 +274,19 @@ encode_columns(const Lookup *lookup, Oid table, WordList typed)
 }
 
 static void
-add_family(Lookup *lookup, const GivenName *name, NameResult *result, Oid root)
+add_family(Lookup *lookup, const GivenName *name, NameResult *result, const char *roots)
 {
-	WordList columns = encode_columns(lookup, root, name->columns);
+	WordList columns = encode_columns(lookup, atooid(roots + 1), name->columns);
 	const char *error;
 	PGresult *family =
-		run_query(lookup->server, lookup->connection, family_query(lookup, root), &error);
+		run_query(lookup->server, lookup->connection, family_query(lookup, roots), &error);
 
 	if (family == NULL)
 		fail_name(lookup, name, result, error);
 	for_each_row(row, family)
 	{
 		Oid oid = next_number(&row);
+		bool is_root = next_flag(&row);
 		const char *unfit = reason_to_skip(lookup->settings, next_text(&row)[0]);
 		bool is_temporary = next_flag(&row);
 		int64 owner = next_number(&row);
@@ -187,12 +294,12 @@ add_family(Lookup *lookup, const GivenName *name, NameResult *result, Oid root)
 		if (unfit == NULL && is_temporary)
 		{
 			unfit = "only its own session can reach a temporary table";
-			result->has_failed |= oid == root;
+			result->has_failed |= is_root;
 		}
 		if (unfit == NULL)
 			*append_item(lookup->named, lookup->named_count) =
 				(Named){owner != UNKNOWN ? owner : oid, columns};
-		else if (oid == root)
+		else if (is_root)
 			pg_log_warning("skipped %s in database %s: %s", printable(name->text),
 						   shown_identifier(lookup->database->name), unfit);
 	}
@@ -214,16 +321,16 @@ look_up_tables(Lookup *lookup, const GivenNames *tables, NameResult *results)
 
 	for (int i = 0; i < tables->count; i++)
 	{
-		Oid root = resolve_name(lookup, "to_regclass", &tables->items[i], &results[i]);
+		const char *roots = resolve_name(lookup, PATTERN_TABLE, &tables->items[i], &results[i]);
 
-		if (OidIsValid(root))
-			add_family(lookup, &tables->items[i], &results[i], root);
+		if (roots[0] != '\0')
+			add_family(lookup, &tables->items[i], &results[i], roots);
 	}
 	if (lookup->named_count > 0)
 		qsort(lookup->named, lookup->named_count, sizeof(Named), compare_named);
 	for (int i = 0; i < lookup->named_count; i++)
-		appendPQExpBuffer(oids, "%s%u", i > 0 ? "," : "", lookup->named[i].oid);
-	return format("'{%s}'::oid[]", oids->data);
+		appendPQExpBuffer(oids, ",%u", lookup->named[i].oid);
+	return oid_array(oids->data);
 }
 
 static int
@@ -300,6 +407,15 @@ check_names(const VacuumSettings *settings, const NameResults *results, const Om
 	check_list(&settings->tables, results->tables, "table", &wanted);
 	check_list(&settings->schemas, results->schemas, "schema", &wanted);
 	check_list(&settings->excluded_schemas, results->excluded_schemas, "schema", &excluded);
+	for (int i = 0; i < settings->excluded_tables.count; i++)
+	{
+		const NameResult *result = &results->excluded_tables[i];
+
+		excluded.failed += result->has_failed;
+		if (!result->has_failed && !result->was_found)
+			report_idle_exclusion("--exclude-table", settings->excluded_tables.items[i].text,
+								  settings->full, settings->quiet);
+	}
 	if (wanted.missing + excluded.missing > 0)
 		pg_log_error_hint("Names are read as in SQL, so capitals and spaces need double quotes.");
 	if (excluded.missing + excluded.failed > 0 ||

@@ -13,6 +13,7 @@ typedef struct NameResult
 {
 	bool was_found;
 	bool has_failed; /* and that has been reported */
+	bool is_literal; /* it has wildcards, but some database has that very name */
 } NameResult;
 
 /* Each array has one element for each name in the settings' list of that name. */
@@ -21,6 +22,7 @@ typedef struct NameResults
 	NameResult *tables;
 	NameResult *schemas;
 	NameResult *excluded_schemas;
+	NameResult *excluded_tables;
 } NameResults;
 
 /* A table that --table leads to. */
@@ -40,12 +42,20 @@ typedef struct Lookup
 	PGconn *connection;
 	Named *named; /* in the order of their OIDs */
 	int named_count;
-	const char *excluded_schemas; /* an SQL array, or NULL */
+	const char *exclusion; /* an SQL condition on c of pg_class */
 } Lookup;
 
 extern NameResults begin_name_results(const VacuumSettings *settings);
 
+/*
+ * A text that is a name in one database must not be a pattern in another.  So if any
+ * has wildcards, call find_literal_names for each database before looking any up.
+ */
+extern bool has_any_wildcards(const VacuumSettings *settings);
+extern void find_literal_names(const Lookup *lookup, const NameResults *results);
+
 /* These give SQL arrays of OIDs. */
+extern const char *look_up_excluded_tables(const Lookup *lookup, NameResult *results);
 extern const char *look_up_schemas(const Lookup *lookup, const GivenNames *schemas,
 								   NameResult *results);
 extern const char *look_up_tables(Lookup *lookup, const GivenNames *tables, NameResult *results);

@@ -1,6 +1,6 @@
 /*
  * names.c
- *	  Takes apart the values of --table, --schema and --exclude-schema.
+ *	  Takes apart the values of the options that name tables, schemas and databases.
  *
  * Only the server can say what a name means, so names are kept as they were
  * typed.  Columns go into our statements, so each must be a single identifier.
@@ -15,7 +15,22 @@
 #include "base/quantity.h"
 #include "base/quote.h"
 #include "base/scratch.h"
+#include "client/options.h"
 #include "vacuum/names.h"
+
+/*
+ * In a pattern, the comma of {1,3} does not end a name, and (a|b) is no list of
+ * columns.  Returns the length of such a piece, or 0.
+ */
+static size_t
+span_of_pattern_syntax(const char *text)
+{
+	size_t length = 1 + (*text == '{' ? strspn(text + 1, DIGITS ",") : strcspn(text + 1, "\")"));
+
+	if (*text == '{')
+		return text[length] == '}' ? length : 0;
+	return *text == '(' && memchr(text, '|', length) != NULL ? 1 : 0;
+}
 
 static size_t
 span_until_unquoted(const char *text, const char *ends)
@@ -23,8 +38,15 @@ span_until_unquoted(const char *text, const char *ends)
 	bool is_quoted = false;
 	size_t length = 0;
 
-	for (; text[length] != '\0' && (is_quoted || strchr(ends, text[length]) == NULL); length++)
+	while (text[length] != '\0')
+	{
+		size_t piece = is_quoted ? 0 : span_of_pattern_syntax(text + length);
+
+		if (piece == 0 && !is_quoted && strchr(ends, text[length]) != NULL)
+			break;
 		is_quoted ^= text[length] == '"';
+		length += Max(piece, 1);
+	}
 	return length;
 }
 
@@ -129,4 +151,20 @@ add_names(GivenNames *names, const char *option, const char *value, bool may_hav
 	/* An empty variable in a script must not come to mean all tables. */
 	if (names->count == earlier)
 		usage_error(format("%s needs a value", option));
+}
+
+void
+add_patterns(GivenNames *names, const char *option, const char *value, PatternKind kind)
+{
+	int earlier = names->count;
+
+	/* No message may repeat a connection string, which may hold a password. */
+	if (is_connection_string(value) && value[0] != '"')
+		usage_error(
+			format("%s takes a name or a pattern, in double quotes if it has a \"=\"", option));
+	add_names(names, option, value, false);
+	for (int i = earlier; i < names->count && kind != PATTERN_DATABASE; i++)
+		if (count_name_parts(names->items[i].text) > kind)
+			usage_error(
+				format("%s has too many dots: write DATABASE.SCHEMA.TABLE at most", option));
 }

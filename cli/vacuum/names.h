@@ -6,6 +6,7 @@
 #define UPKEEP_VACUUM_NAMES_H
 
 #include "client/values.h"
+#include "vacuum/patterns.h"
 
 typedef struct GivenName
 {
@@ -23,5 +24,9 @@ typedef struct GivenNames
 /* Adds the names in the value of an option, which may be a list.  Exits on bad input. */
 extern void add_names(GivenNames *names, const char *option, const char *value,
 					  bool may_have_columns);
+
+/* Does the same for an option that takes only patterns. */
+extern void add_patterns(GivenNames *names, const char *option, const char *value,
+						 PatternKind kind);
 
 #endif

@@ -175,7 +175,7 @@ plan_parent(Planner *planner, const Selected *selected)
 	if (selected->is_above_excluded)
 		note_omission(planner->omissions,
 					  format("%s was not analyzed: before PostgreSQL 18, that would analyze its "
-							 "partitions in an excluded schema too.",
+							 "excluded partitions too.",
 							 shown_table_name(selected->table)),
 					  NULL);
 	if (!is_analyzed_as_parent(planner, selected) || !is_permitted(selected->table) ||

@@ -9,6 +9,7 @@
 #include "client/query.h"
 #include "client/rows.h"
 #include "run/task.h"
+#include "vacuum/databases.h"
 #include "vacuum/selection.h"
 #include "vacuum/statistics.h"
 
@@ -37,12 +38,16 @@ table_condition(Lookup *lookup, const NameResults *names)
 	if (settings->schemas.count > 0)
 		condition = format("%s AND c.relnamespace = ANY (%s)", condition,
 						   look_up_schemas(lookup, &settings->schemas, names->schemas));
-	if (settings->excluded_schemas.count > 0)
+	lookup->exclusion = "false";
+	if (settings->excluded_schemas.count + settings->excluded_tables.count > 0)
 	{
-		lookup->excluded_schemas =
+		const char *schemas =
 			look_up_schemas(lookup, &settings->excluded_schemas, names->excluded_schemas);
-		condition =
-			format("%s AND c.relnamespace <> ALL (%s)", condition, lookup->excluded_schemas);
+
+		lookup->exclusion =
+			format("(c.relnamespace = ANY (%s) OR c.oid IN (SELECT unnest(%s)))", schemas,
+				   look_up_excluded_tables(lookup, names->excluded_tables));
+		condition = format("%s AND NOT %s", condition, lookup->exclusion);
 	}
 	if (settings->missing_stats_only)
 		condition = format("%s AND %s", condition, missing_statistics_condition);
@@ -181,25 +186,40 @@ compare_by_urgency(const void *left, const void *right)
 	return order != 0 ? order : compare_by_size(left, right);
 }
 
+static void
+settle_literal_names(Server *server, const VacuumSettings *settings, DatabaseList databases,
+					 const NameResults *names)
+{
+	for (int i = 0; i < databases.count; i++)
+	{
+		Lookup lookup = {
+			.server = server,
+			.settings = settings,
+			.database = databases.items[i],
+			.connection = visit_database(server, databases.items[i], &(Omissions){0}).connection,
+		};
+
+		if (lookup.connection != NULL)
+			find_literal_names(&lookup, names);
+		PQfinish(lookup.connection);
+	}
+}
+
 Selection
 select_tables(Server *server, const VacuumSettings *settings, const Ages *ages,
 			  Omissions *omissions)
 {
-	Row row = first_row(require_query(server, "SELECT current_database()"));
-	const char *current = next_text(&row);
+	DatabaseList databases = choose_databases(server, settings, ages);
 	Selection selection = {.names = begin_name_results(settings)};
 
-	for (int i = 0; i < ages->database_count; i++)
+	if (databases.count > 1 && has_any_wildcards(settings))
+		settle_literal_names(server, settings, databases, &selection.names);
+	for (int i = 0; i < databases.count; i++)
 	{
-		const Database *database = &ages->databases[i];
-
-		if (settings->all_databases ? is_database_closed(database) :
-									  strcmp(database->name, current) != 0)
-			continue;
-		if (select_in_database(server, settings, ages, database, &selection, omissions))
+		if (select_in_database(server, settings, ages, databases.items[i], &selection, omissions))
 			selection.databases_read++;
-		else
-			selection.databases_missed++;
+		else if (selection.databases_missed++ == 0)
+			selection.first_missed = databases.items[i];
 	}
 	if (selection.count > 0)
 		qsort(selection.items, selection.count, sizeof(Selected *),

@@ -16,6 +16,7 @@ typedef struct Selection
 	NameResults names;
 	int databases_read;
 	int databases_missed;
+	const Database *first_missed;
 	int most_workers; /* the highest max_parallel_maintenance_workers of those databases */
 } Selection;
 

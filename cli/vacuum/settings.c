@@ -24,6 +24,8 @@ enum
 	OPTION_DISABLE_PAGE_SKIPPING,
 	OPTION_DRY_RUN,
 	OPTION_DUE,
+	OPTION_EXCLUDE_DATABASE,
+	OPTION_EXCLUDE_TABLE,
 	OPTION_FORCE_INDEX_CLEANUP,
 	OPTION_GIVE_WAY,
 	OPTION_MAINTENANCE_DB,
@@ -36,6 +38,7 @@ enum
 	OPTION_NO_TRUNCATE,
 	OPTION_ORDER,
 	OPTION_SKIP_LOCKED,
+	OPTION_SKIP_STANDBY,
 	OPTION_TIME_LIMIT
 };
 
@@ -49,7 +52,9 @@ static const struct option options[] = {
 	{"disable-page-skipping", no_argument, NULL, OPTION_DISABLE_PAGE_SKIPPING},
 	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
 	{"due", no_argument, NULL, OPTION_DUE},
+	{"exclude-database", required_argument, NULL, OPTION_EXCLUDE_DATABASE},
 	{"exclude-schema", required_argument, NULL, 'N'},
+	{"exclude-table", required_argument, NULL, OPTION_EXCLUDE_TABLE},
 	{"force-index-cleanup", no_argument, NULL, OPTION_FORCE_INDEX_CLEANUP},
 	{"freeze", no_argument, NULL, 'F'},
 	{"full", no_argument, NULL, 'f'},
@@ -68,6 +73,7 @@ static const struct option options[] = {
 	{"quiet", no_argument, NULL, 'q'},
 	{"schema", required_argument, NULL, 'n'},
 	{"skip-locked", no_argument, NULL, OPTION_SKIP_LOCKED},
+	{"skip-standby", no_argument, NULL, OPTION_SKIP_STANDBY},
 	{"table", required_argument, NULL, 't'},
 	{"time-limit", required_argument, NULL, OPTION_TIME_LIMIT},
 	{"verbose", no_argument, NULL, 'v'},
@@ -77,10 +83,12 @@ static const struct option options[] = {
 static const char help[] =
 	"pg_upkeep vacuum vacuums tables, the most urgent first.\n"
 	"\nUsage:\n  pg_upkeep vacuum [OPTION]... [DBNAME]\n"
-	"\nWhich tables:\n"
+	"\nWhich tables (each name may be a pattern, as in 'log_*'; DBNAME too):\n"
 	"  -a, --all                    those of all databases\n"
 	"      --maintenance-db=DBNAME  where --all finds the list of databases\n"
+	"      --exclude-database=NAME  not those of this database (repeatable)\n"
 	"  -t, --table='TABLE[(COLS)]'  this table and its partitions (repeatable)\n"
+	"      --exclude-table=TABLE    not this table or its partitions (repeatable)\n"
 	"  -n, --schema=SCHEMA          those in this schema (repeatable)\n"
 	"  -N, --exclude-schema=SCHEMA  not those in this schema (repeatable)\n"
 	"      --due                    only those past autovacuum's thresholds\n"
@@ -107,6 +115,7 @@ static const char help[] =
 	"      --order=urgent|size      most urgent first, or largest first (urgent)\n"
 	"      --time-limit=DURATION    cancel what is left after, say, 90min\n"
 	"      --skip-locked            skip a locked table instead of waiting\n"
+	"      --skip-standby           on a standby, do nothing and exit with 0\n"
 	"      --cancel-autovacuum      cancel an autovacuum that holds a table\n"
 	"      --give-way               stop for DDL that waits, and try again later\n"
 	"      --dry-run                list the tables in order, and do nothing\n"
@@ -155,6 +164,7 @@ set_switch(VacuumSettings *settings, int option)
 		{OPTION_NO_PROCESS_TOAST, &settings->no_process_toast},
 		{OPTION_NO_TRUNCATE, &settings->no_truncate},
 		{OPTION_SKIP_LOCKED, &settings->skip_locked},
+		{OPTION_SKIP_STANDBY, &settings->skip_standby},
 	};
 
 	for (int i = 0; i < lengthof(switches); i++)
@@ -181,6 +191,10 @@ accept_option(void *argument, int option, const char *name, const char *value)
 	else if (option == 'n' || option == 'N')
 		add_names(option == 'n' ? &settings->schemas : &settings->excluded_schemas, name, value,
 				  false);
+	else if (option == OPTION_EXCLUDE_TABLE)
+		add_patterns(&settings->excluded_tables, name, value, PATTERN_TABLE);
+	else if (option == OPTION_EXCLUDE_DATABASE)
+		add_patterns(&settings->excluded_databases, name, value, PATTERN_DATABASE);
 	else if (option == 'j')
 		settings->jobs = parse_number(name, value, 1, MAX_JOBS);
 	else if (option == 'P')
@@ -249,8 +263,15 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 	check_connection_string(settings->maintenance_database);
 	if (settings->all_databases)
 		settings->common.dbname = settings->maintenance_database;
-	else if (settings->maintenance_database != NULL)
+	else if (settings->maintenance_database != NULL &&
+			 (settings->common.dbname == NULL || !has_wildcards(settings->common.dbname)))
 		pg_log_warning("--maintenance-db has no effect without --all");
+}
+
+bool
+has_many_databases(const VacuumSettings *settings)
+{
+	return settings->all_databases || settings->database_pattern != NULL;
 }
 
 bool

@@ -21,7 +21,10 @@ typedef struct VacuumSettings
 	/* Which tables. */
 	bool all_databases;
 	const char *maintenance_database;
+	const char *database_pattern; /* known once we have tried it as a name; or NULL */
+	GivenNames excluded_databases;
 	GivenNames tables;
+	GivenNames excluded_tables;
 	GivenNames schemas;
 	GivenNames excluded_schemas;
 	int64 min_xid_age;
@@ -51,6 +54,7 @@ typedef struct VacuumSettings
 	double time_limit;
 	bool cancel_autovacuum;
 	bool give_way;
+	bool skip_standby;
 	bool dry_run;
 	bool quiet;
 	bool verbose;
@@ -59,6 +63,7 @@ typedef struct VacuumSettings
 /* Exits on bad input. */
 extern void read_vacuum_settings(int argc, char **argv, VacuumSettings *settings);
 extern bool wants_analysis(const VacuumSettings *settings);
+extern bool has_many_databases(const VacuumSettings *settings);
 
 /* The text for the parentheses of a VACUUM, or with analyze_only, of an ANALYZE. */
 extern const char *statement_options(const VacuumSettings *settings, const Server *server,

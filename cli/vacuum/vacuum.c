@@ -10,9 +10,11 @@
  *	families.c		how they are related, by partitioning or inheritance
  *	needs.c			what --due leaves of the work on each
  *	lookup.c		what the user's names mean in one database
+ *	databases.c		which databases the user means
  *	statistics.c	which tables were never analyzed
  *	settings.c		the command line
  *	names.c			the syntax of --table and --schema
+ *	patterns.c		patterns of names
  */
 #include "postgres_fe.h"
 
@@ -22,12 +24,12 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/omissions.h"
+#include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
 #include "base/wait.h"
 #include "catalog/ages.h"
 #include "catalog/holders.h"
-#include "client/login.h"
 #include "client/options.h"
 #include "client/query.h"
 #include "client/rows.h"
@@ -39,6 +41,7 @@
 #include "run/session.h"
 #include "run/stopping.h"
 #include "run/task.h"
+#include "vacuum/databases.h"
 #include "vacuum/lookup.h"
 #include "vacuum/planner.h"
 #include "vacuum/selection.h"
@@ -232,13 +235,10 @@ carry_out(VacuumRun *run)
 
 /* Exits if the server, or a pooler before it, cannot do what the options ask. */
 static void
-connect_for_run(VacuumRun *run)
+prepare_sessions(VacuumRun *run)
 {
 	const VacuumSettings *settings = &run->settings;
 
-	if (settings->time_limit > 0)
-		set_time_limit(run->started_at + settings->time_limit);
-	connect_server(&run->server, &settings->common, settings->all_databases);
 	check_server(&run->server, settings);
 	run->sessions = plan_sessions(&run->server, settings->skip_locked);
 	if (settings->analyze_in_stages)
@@ -265,10 +265,40 @@ plan_run(VacuumRun *run)
 		fail(omissions->count > 0 ? omissions->items[0].what : "no database could be read",
 			 "\"pg_upkeep status\" shows what this role can reach.");
 
+	if (run->selection.databases_missed > 0)
+		note_omission(omissions,
+					  format("To leave a database out for good, add an option such as "
+							 "--exclude-database=%s.",
+							 shell_word(shown_identifier(run->selection.first_missed->name))),
+					  NULL);
+
 	found_all = check_names(settings, &run->selection.names, omissions);
 	run->plan = make_plan(&run->server, settings, &run->selection, run->sessions.uses_engine, false,
 						  omissions);
 	return found_all && run->selection.databases_missed == 0 && run->plan.forbidden == 0;
+}
+
+/* Returns whether all was done that the user asked for. */
+static bool
+take_steps(VacuumRun *run)
+{
+	const VacuumSettings *settings = &run->settings;
+	bool is_complete;
+
+	prepare_sessions(run);
+	is_complete = plan_run(run);
+	if (settings->quiet && !is_complete)
+		warn_of_omissions(&run->omissions);
+	if (!settings->analyze_only)
+		warn_of_old_holder(&run->server, &run->ages, &run->omissions);
+	if (!settings->quiet)
+		announce_plan(&run->server, settings, &run->sessions, &run->selection, &run->plan);
+	if (!settings->dry_run)
+		return carry_out(run) && is_complete;
+
+	print_plan(&run->server, settings, &run->plan);
+	print_omissions(&run->omissions, "Would not be done");
+	return is_complete;
 }
 
 int
@@ -276,25 +306,16 @@ vacuum_main(int argc, char **argv)
 {
 	VacuumRun run = {.started_at = clock_seconds()};
 	const VacuumSettings *settings = &run.settings;
-	bool is_complete;
+	bool is_complete = true;
 
 	read_vacuum_settings(argc, argv, &run.settings);
-	connect_for_run(&run);
-	is_complete = plan_run(&run);
-	if (settings->quiet && !is_complete)
-		warn_of_omissions(&run.omissions);
-	if (!settings->analyze_only)
-		warn_of_old_holder(&run.server, &run.ages, &run.omissions);
-	if (!settings->quiet)
-		announce_plan(&run.server, settings, &run.sessions, &run.selection, &run.plan);
-
-	if (settings->dry_run)
-	{
-		print_plan(&run.server, settings, &run.plan);
-		print_omissions(&run.omissions, "Would not be done");
-	}
-	else
-		is_complete &= carry_out(&run);
+	if (settings->time_limit > 0)
+		set_time_limit(run.started_at + settings->time_limit);
+	connect_first_database(&run.server, &run.settings);
+	if (!(settings->skip_standby && run.server.is_standby))
+		is_complete = take_steps(&run);
+	else if (!settings->quiet)
+		say("The server is a standby, so nothing was done.");
 
 	release_cluster_connection(&run.server);
 	return is_interrupted() ? EXIT_FAILED : is_complete ? EXIT_CLEAN : EXIT_FINDINGS;
