@@ -54,6 +54,10 @@ sanitize: venv
 torture: venv
 	@.venv/bin/python -m tools.torture $(ARGS)
 
+.PHONY: soak
+soak: venv
+	@.venv/bin/python -m tools.soak $(ARGS)
+
 bench: venv
 	@$(PYTHON) tools/environment.py bench
 	@.venv/bin/python -m bench $(ARGS)

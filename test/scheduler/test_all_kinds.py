@@ -3,6 +3,7 @@
 import pytest
 from scheduler.kit import FLUSH, Scheduled
 
+from harness.session import wait_for
 from harness.wraparound import use_up_multixacts
 
 FORCED = "SELECT sum(autovacuum_count + autoanalyze_count) FROM pg_stat_all_tables"
@@ -108,6 +109,27 @@ def test_a_young_database_that_refuses_connections_is_not_entered(db):
     db.settle()
     commits = dict(db.rows("SELECT datname, xact_commit FROM pg_stat_database"))
     assert commits["template0"] == 0 < commits["template1"]
+
+
+def test_a_quiet_database_is_entered_again_only_when_a_table_has_grown_old(db):
+    db.run("CREATE DATABASE quiet")
+    with db.cluster.connect("quiet") as quiet:
+        quiet.run("CREATE TABLE t () WITH (autovacuum_freeze_max_age = 100000)")
+    db.start_all()
+    commits = "SELECT xact_commit FROM pg_stat_database WHERE datname = 'quiet'"
+
+    def stays_untouched():
+        before = db.value(commits)
+        db.settle()
+        db.settle()
+        return db.value(commits) == before
+
+    wait_for(stays_untouched, "the database to settle")
+    before = db.value(commits)
+    db.burn_xids(30_000)
+    assert stays_untouched() and db.value(commits) == before
+    db.burn_xids(60_000)
+    db.done(database_name="quiet", reason="xid age")
 
 
 def test_the_horizon_follows_when_the_oldest_table_is_dropped(db):

@@ -88,7 +88,8 @@ class Policy:
 
 @pytest.fixture(scope="session")
 def policy(new_lasting_cluster, installation):
-    arities = {"assess": 2, "review": 4, "urgency": 2, "retry": 1, "parallel_workers": 1}
+    arities = {"assess": 2, "review": 4, "urgency": 2}
+    arities |= dict.fromkeys(("retry", "parallel_workers", "effort"), 1)
     with new_lasting_cluster().connect() as session:
         for name, arity in arities.items():
             session.run(
@@ -272,3 +273,20 @@ def test_jobs_get_the_parallel_workers_that_leave_four_processes_free(policy, pr
     [each] = policy.call("parallel_workers", (processes, jobs))
     assert each == 0 or 0 < jobs * (1 + each) <= processes - 4
     assert jobs * (2 + each) > processes - 4
+
+
+@pytest.mark.parametrize(
+    ("age", "greatest", "thousandths", "insists"),
+    [
+        (160e6, 200e6, 0, False),
+        (199e6, 200e6, 162, False),
+        (280e6, 200e6, 500, True),
+        (400e6, 200e6, 1000, True),
+        (1.25e9, 2e9, 500, False),  # Wraparound does not wait for a generous setting.
+        (1.5e9, 2e9, 1000, True),
+        (5, 0, 1000, True),  # The members of multixacts have run out of space.
+    ],
+)
+def test_effort_rises_with_age(policy, age, greatest, thousandths, insists):
+    effort, does_insist = policy.call("effort", (age, greatest))
+    assert abs(effort - thousandths) <= 1 and does_insist == insists

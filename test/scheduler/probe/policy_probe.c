@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "fmgr.h"
 
 #include "../../../harness/probe/numbers.h"
@@ -120,4 +122,15 @@ probe_parallel_workers(PG_FUNCTION_ARGS)
 	const double *n = numbers_in(PG_GETARG_DATUM(0), 2);
 
 	return NUMBERS(policy_parallel_workers((int) n[0], (int) n[1]));
+}
+
+/* {age, greatest age} */
+PG_FUNCTION_INFO_V1(probe_effort);
+
+Datum
+probe_effort(PG_FUNCTION_ARGS)
+{
+	const double *n = numbers_in(PG_GETARG_DATUM(0), 2);
+
+	return NUMBERS(rint(1000 * policy_effort(n[0], n[1])), policy_insists(n[0], n[1]));
 }

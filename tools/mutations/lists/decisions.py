@@ -5,7 +5,7 @@ from tools.mutations.mutation import Mutation
 # fmt: off
 MUTATIONS = [
     Mutation("a disabled table is not frozen", "scheduler/policy.c",
-             "!facts->enabled && reasons[reason].rank != RANK_WRAPAROUND", "!facts->enabled",
+             "!facts->enabled && !policy_ignores_pause(reason)", "!facts->enabled",
              "test_no_ordinary_vacuum_puts_freezing_off"),
     Mutation("an ordinary vacuum's rest puts freezing off", "scheduler/policy.c",
              "!last->against_wraparound || can_freeze_much(", "can_freeze_much(",
@@ -21,10 +21,10 @@ MUTATIONS = [
              "Min(table->visible_pages, table->pages)", "table->visible_pages",
              "test_a_scan_reads_all_that_it_must"),
     Mutation("pause hours hold back a job against wraparound", "scheduler/queue.c",
-             "shown->is_paused && !policy_is_wraparound(need->reason)", "shown->is_paused",
+             "shown->is_paused && !policy_ignores_pause(need->reason)", "shown->is_paused",
              "test_a_job_against_wraparound_starts_and_goes_on"),
     Mutation("pause hours stop a job against wraparound", "scheduler/supervisor.c",
-             "if (!slots_get(i)->job.freezing)", "if (true)",
+             "if (!slots_get(i)->job.freezing && ", "if (",
              "test_a_job_against_wraparound_starts_and_goes_on"),
 ]
 # fmt: on

@@ -1,0 +1,33 @@
+"""Breaks of what keeps the scheduler from missing work, or from harming a table, with "all"."""
+
+from tools.mutations.mutation import Mutation
+
+# fmt: off
+MUTATIONS = [
+    Mutation("a live session's temporary table is dropped", "scheduler/orphans.c",
+             "== TEMP_NAMESPACE_IDLE", "!= TEMP_NAMESPACE_NOT_TEMP",
+             "test_orphaned_temporary_tables_are_dropped_and_others_are_not"),
+    Mutation("a locked catalog counts as vacuumed", "scheduler/job.c",
+             "	return obtained;\n}\n\n/* Takes the lock for the session.  Returns",
+             "	return true;\n}\n\n/* Takes the lock for the session.  Returns",
+             "test_a_locked_catalog_is_not_taken_for_vacuumed"),
+    Mutation("template0 is never frozen", "scheduler/databases.c",
+             "fields->datallowconn || !scheduler_takes_all()", "true",
+             "test_every_database_is_frozen_before_the_server_forces_it"),
+    Mutation("a quiet database never grows old", "scheduler/databases.c",
+             "if (xids >= Max(database->leeway.xids, NOTABLE_XIDS))", "if (xids < 0)",
+             "test_a_quiet_database_is_entered_again_only_when_a_table_has_grown_old"),
+    Mutation("changes of shared catalogs are overlooked", "scheduler/databases.c",
+             "	if (database == home)\n", "	if (false)\n",
+             "test_a_shared_catalog_is_cleaned_once"),
+    Mutation("counters are trusted after a reset", "scheduler/databases.c",
+             "!known || activity.reset_at != database->activity.reset_at", "!known",
+             "test_a_small_table_is_found_after_a_crash_has_reset_the_counters"),
+    Mutation("a worker goes on with old settings", "scheduler/launcher.c",
+             "	supervisor_note_reload();\n", "",
+             "test_a_worker_takes_no_table_under_settings_that_have_been_replaced"),
+    Mutation("an overdue job gives way", "scheduler/supervisor.c",
+             "locks != NULL && !insists", "locks != NULL && (insists || true)",
+             "test_effort_rises_with_age_and_then_the_job_gives_way_to_nobody"),
+]
+# fmt: on
