@@ -22,6 +22,7 @@ PATTERNS = (
     r" (?P<bridged>\d+) bridged, (?P<deferred>\d+) deferred",
     r"B-tree pages: (?P<swept>\d+) swept, (?P<helped>\d+) by helpers, (?P<followed>\d+) after",
     r"WAL compression: (?P<compressed>\d+) page images",
+    r"pg_upkeep: pace: (?P<pace_percent>\d+)%",
     r"pg_upkeep: ring: (?P<ring_kb>\d+) kB",
 )
 

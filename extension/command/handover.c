@@ -33,6 +33,7 @@
 #include "compat/command.h"
 #include "settings.h"
 #include "throttle/cost.h"
+#include "throttle/stock_pace.h"
 
 /* This is generous: the server has locked only a table and perhaps its TOAST table. */
 #define MOST_LOCKED_TABLES 8
@@ -159,10 +160,12 @@ vacuum_diverted_table(Relation table, CompatVacuumParams *params, BufferAccessSt
 		return;
 
 	statement->options.params = *params;
+	stock_pace_suspend();
 	table_run_engine(table, &statement->options, NULL);
 
 	/* The engine has switched the cost delay off, and the rest of the statement needs it. */
 	cost_restore();
+	stock_pace_resume();
 }
 
 /*

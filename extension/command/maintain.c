@@ -18,6 +18,8 @@
 #include "command/maintain.h"
 #include "command/table.h"
 #include "compat/command.h"
+#include "settings.h"
+#include "throttle/stock_pace.h"
 
 Maintenance
 maintain_defaults(void)
@@ -28,6 +30,23 @@ maintain_defaults(void)
 	return maintenance;
 }
 
+typedef struct ServerCall
+{
+	List *targets;
+	VacuumParams *params;
+	BufferAccessStrategy ring;
+	MemoryContext memory;
+} ServerCall;
+
+static void
+call_vacuum(void *argument)
+{
+	ServerCall *call = argument;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	vacuum(call->targets, call->params, call->ring, call->memory, true);
+}
+
 /* The server may end the open transaction and its snapshot.  It then leaves another open. */
 static void
 call_server(VacuumRelation *target, const Maintenance *maintenance, VacuumParams *params)
@@ -35,15 +54,20 @@ call_server(VacuumRelation *target, const Maintenance *maintenance, VacuumParams
 	int ring_kilobytes = maintenance->engine.ring_kilobytes;
 	MemoryContext memory =
 		AllocSetContextCreate(maintenance->memory, "pg_upkeep table", ALLOCSET_DEFAULT_SIZES);
+	ServerCall call = {.params = params, .memory = memory};
 
 	Assert(IsTransactionState());
 	if (ring_kilobytes == RING_AUTOMATIC)
 		ring_kilobytes = VacuumBufferUsageLimit;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
+	/* Stock's parallel workers cannot be paced. */
+	if (upkeep_max_slowdown > 0)
+		params->nworkers = -1;
+
 	MemoryContextSwitchTo(memory);
-	vacuum(list_make1(target), params, GetAccessStrategyWithSize(BAS_VACUUM, ring_kilobytes),
-		   memory, true);
+	call.targets = list_make1(target);
+	call.ring = GetAccessStrategyWithSize(BAS_VACUUM, ring_kilobytes);
+	stock_pace_run(call_vacuum, &call, (params->options & VACOPT_VERBOSE) != 0);
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	MemoryContextSwitchTo(CurTransactionContext);

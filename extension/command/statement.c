@@ -36,6 +36,7 @@
 #include "command/targets.h"
 #include "horizon/horizon.h"
 #include "settings.h"
+#include "throttle/stock_pace.h"
 
 /* Like the server's VACUUM, this ends the caller's transaction and leaves a new one open. */
 static void
@@ -76,6 +77,25 @@ has_option(const VacuumStmt *statement, const char *name)
 	return value;
 }
 
+static void
+pass_on(void *call)
+{
+	chain_pass_on(call);
+}
+
+/* FULL, and an ANALYZE within a transaction, would pause with locks that keep others waiting. */
+static void
+pass_on_at_pace(UtilityCall *call)
+{
+	const VacuumStmt *statement = (VacuumStmt *) call->planned->utilityStmt;
+
+	if (upkeep_enabled && upkeep_max_slowdown > 0 && call->context == PROCESS_UTILITY_TOPLEVEL &&
+		!IsTransactionBlock() && !has_option(statement, "full"))
+		stock_pace_run(pass_on, call, has_option(statement, "verbose"));
+	else
+		chain_pass_on(call);
+}
+
 /* Sends the whole statement down the chain, but keeps the update of the horizon for us. */
 static void
 pass_on_but_for_horizon(const UtilityCall *original)
@@ -86,7 +106,7 @@ pass_on_but_for_horizon(const UtilityCall *original)
 	call.planned = copyObject(original->planned);
 	statement = (VacuumStmt *) call.planned->utilityStmt;
 	statement->options = lappend(statement->options, makeDefElem("skip_database_stats", NULL, -1));
-	chain_pass_on(&call);
+	pass_on_at_pace(&call);
 
 	horizon_update();
 	CommandCounterIncrement();
@@ -148,8 +168,9 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("%s cannot be executed from VACUUM or ANALYZE", "ANALYZE"));
 
-		if (take_statement(&call, statement))
-			return;
+		if (!take_statement(&call, statement))
+			pass_on_at_pace(&call);
+		return;
 	}
 	chain_pass_on(&call);
 	if (is_load)

@@ -53,6 +53,7 @@ typedef struct Standby
 struct Brake
 {
 	BrakeShared *shared;
+	WalClock *clock;
 	uint64 charged_bytes; /* of pgWalUsage.wal_bytes */
 	TimestampTz resume_at;
 	bool pausing;
@@ -62,13 +63,27 @@ struct Brake
 	Standby standbys[FLEXIBLE_ARRAY_MEMBER];
 };
 
+static WalClock *common_clock;
 static uint64 last_paid_until;
 static pid_t last_disregarded[MAX_DISREGARDED_STANDBYS];
 
 void
+wal_clock_init(WalClock *clock)
+{
+	pg_atomic_init_u64(&clock->paid_until, 0);
+}
+
+void
+brake_use_clock(WalClock *clock)
+{
+	common_clock = clock;
+}
+
+void
 brake_recall(BrakeShared *shared)
 {
-	pg_atomic_init_u64(&shared->paid_until, last_paid_until);
+	pg_atomic_init_u64(&shared->own_clock.paid_until, last_paid_until);
+	shared->common_clock = common_clock;
 	memcpy(shared->disregarded, last_disregarded, sizeof(last_disregarded));
 }
 
@@ -92,6 +107,7 @@ brake_create(BrakeShared *shared)
 
 	brake = palloc0(offsetof(Brake, standbys) + max_wal_senders * sizeof(Standby));
 	brake->shared = shared;
+	brake->clock = shared->common_clock != NULL ? shared->common_clock : &shared->own_clock;
 	brake->charged_bytes = pgWalUsage.wal_bytes;
 	brake->rate_event = WaitEventExtensionNew("UpkeepWalRate");
 	brake->lag_event = WaitEventExtensionNew("UpkeepReplicaLag");
@@ -115,12 +131,12 @@ static void
 charge_rate(Brake *brake, uint64 bytes, TimestampTz now)
 {
 	uint64 price = bytes * USECS_PER_SEC / ((uint64) upkeep_max_wal_rate * 1024);
-	uint64 paid_until = pg_atomic_read_u64(&brake->shared->paid_until);
+	uint64 paid_until = pg_atomic_read_u64(&brake->clock->paid_until);
 
 	do
 		brake->resume_at = (TimestampTz) (Max(paid_until, now - RATE_SLACK_MICROSECONDS) + price);
 	while (
-		!pg_atomic_compare_exchange_u64(&brake->shared->paid_until, &paid_until, brake->resume_at));
+		!pg_atomic_compare_exchange_u64(&brake->clock->paid_until, &paid_until, brake->resume_at));
 }
 
 /* A standby that gets no new WAL may report nothing until it is asked, at half the timeout. */
@@ -174,7 +190,7 @@ brake_remember(Brake *brake)
 	int count = 0;
 
 	report_disregarded(brake);
-	last_paid_until = Min(pg_atomic_read_u64(&brake->shared->paid_until), GetCurrentTimestamp());
+	last_paid_until = Min(pg_atomic_read_u64(&brake->clock->paid_until), GetCurrentTimestamp());
 	if (!brake->has_seen_standbys)
 		return;
 

@@ -9,14 +9,29 @@
 
 #define MAX_DISREGARDED_STANDBYS 32
 
+/* The time by which all the WAL that was charged to it is paid for, at pg_upkeep.max_wal_rate. */
+typedef struct WalClock
+{
+	pg_atomic_uint64 paid_until;
+} WalClock;
+
 /* What the processes of one vacuum share. */
 typedef struct BrakeShared
 {
-	pg_atomic_uint64 paid_until;
+	WalClock own_clock;
+	WalClock *common_clock;						 /* takes its place, unless NULL */
 	pid_t disregarded[MAX_DISREGARDED_STANDBYS]; /* WAL senders, as of the vacuum's start */
 } BrakeShared;
 
 typedef struct Brake Brake;
+
+/*
+ * Processes that use one clock share one pg_upkeep.max_wal_rate, from their next table on, and
+ * so do their parallel workers.  The clock must be in the server's main shared memory, and is
+ * initialised once, by whoever allocates it.  NULL gives the process a rate of its own again.
+ */
+extern void wal_clock_init(WalClock *clock);
+extern void brake_use_clock(WalClock *clock);
 
 /* For the leader, before each table, and after each that it completes. */
 extern void brake_recall(BrakeShared *shared);

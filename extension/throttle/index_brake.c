@@ -1,6 +1,6 @@
 /*
  * index_brake.c
- *	  Makes the code of an index obey the limits on WAL.
+ *	  Makes the code of an index obey the limits on WAL, and any of the server's code keep the pace.
  *
  * An index can pause only in the server's vacuum_delay_point(), which sleeps as
  * the cost variables say.  Much of its work calls nothing of ours that could set
@@ -13,6 +13,11 @@
  * index has no other, so it pauses there.  GIN has one where it reads its pending
  * list.  We can tell which delay point the server chose only once it is asleep, so
  * after one such sleep GIN gets no more pauses until it writes WAL again.
+ *
+ * The pace is there to spare other sessions, so its pauses must not hold a lock for long.
+ * It asks only for short sleeps.  If the timer then finds the process in one, with no lock
+ * held, the handler takes the whole pause right there: it has interrupted nothing but a sleep.
+ * Otherwise, as in a hash index or while ANALYZE reads its sample, each page gets a short sleep.
  *
  * The timer's handler takes no lock, and stays away while the callback of the
  * index scan is deciding.  The server may change the balance at the same moment,
@@ -35,8 +40,11 @@
 #define TICK_MILLISECONDS 1
 #define MAX_BACKOFF_MILLISECONDS 1000
 
-/* The upper byte of a wait event is its class. */
-#define WAIT_CLASS_MASK 0xFF000000
+/* The pace's short sleep is as long as autovacuum's default one. */
+#define SHORT_SLEEP_MILLISECONDS 2
+
+/* Other timeouts must wait while the handler sleeps. */
+#define MAX_HANDLER_MILLISECONDS 100
 
 /* The server never sleeps longer than this many times vacuum_cost_delay. */
 #define MAX_COST_DELAYS 4
@@ -59,20 +67,30 @@ static volatile uint64 wal_at_locked_sleep;
 static volatile int backoff_milliseconds;
 
 static volatile bool pausing;
+static volatile bool pausing_for_brake;
 static volatile TimestampTz pause_began;
 static volatile TimestampTz cost_delay_ends;
 static volatile CostVariables usual;
 
+/* The page costs are settings, which only a throttle with a brake has guarded. */
 static void
-begin_pause(long milliseconds, TimestampTz now)
+begin_pause(const Throttle *throttle, long milliseconds, TimestampTz now)
 {
 	usual = (CostVariables){VacuumCostActive, vacuum_cost_delay, vacuum_cost_limit,
 							VacuumCostPageHit, VacuumCostPageMiss};
 	VacuumCostActive = true;
 	vacuum_cost_delay = (double) milliseconds;
-	vacuum_cost_limit = VacuumCostPageHit = VacuumCostPageMiss = 1;
+	vacuum_cost_limit = 1;
+	if (throttle->brake != NULL)
+		VacuumCostPageHit = VacuumCostPageMiss = 1;
 	pause_began = now;
 	pausing = true;
+}
+
+static bool
+is_lifted(const Throttle *throttle)
+{
+	return throttle_is_lifted(throttle) || VacuumFailsafeActive;
 }
 
 static void
@@ -80,34 +98,93 @@ end_pause(const Throttle *throttle)
 {
 	if (!pausing)
 		return;
-	VacuumCostActive = usual.active && !throttle_is_lifted(throttle);
+	VacuumCostActive = usual.active && !is_lifted(throttle);
 	vacuum_cost_delay = usual.delay;
 	vacuum_cost_limit = usual.limit;
 	VacuumCostPageHit = usual.page_hit;
 	VacuumCostPageMiss = usual.page_miss;
-	pausing = false;
+	pausing = pausing_for_brake = false;
+}
+
+/* How long the user's cost delay would sleep for the present balance. */
+static int64
+cost_delay_microseconds(void)
+{
+	return (int64) (1000 * vacuum_cost_delay *
+					Min((double) VacuumCostBalance / vacuum_cost_limit, MAX_COST_DELAYS));
+}
+
+static long
+ask_brake(const Throttle *throttle)
+{
+	long milliseconds = 0;
+
+	if (throttle->brake == NULL)
+		return 0;
+	if (pgWalUsage.wal_bytes != wal_at_locked_sleep)
+		milliseconds = brake_pause_within_index(throttle->brake);
+
+	/* The ticks are far apart now, so the index must pause if its wait ends before the next. */
+	return backoff_milliseconds > TICK_MILLISECONDS ? Max(milliseconds, TICK_MILLISECONDS) :
+													  milliseconds;
+}
+
+/* Returns the microseconds until the next tick, or 0 if the pace calls for a pause. */
+static int64
+ask_pacer(Throttle *throttle)
+{
+	Pacer *pacer = &throttle->pacer;
+	int64 microseconds = (int64) MAX_BACKOFF_MILLISECONDS * 1000;
+
+	if (pacer->shared != NULL)
+	{
+		if (pacer_has_stopped(pacer))
+			(void) pacer_time_to_pause(pacer);
+		microseconds = pacer_time_to_work(pacer);
+	}
+	return throttle->brake != NULL ? Min(microseconds, TICK_MILLISECONDS * 1000) : microseconds;
+}
+
+/*
+ * Makes the next delay point sleep, even if no buffer is used before it, and for long enough
+ * that a tick finds it there.  That sleep clears the balance, so we note what it would have cost.
+ */
+static void
+begin_pause_for_pace(const Throttle *throttle, TimestampTz now)
+{
+	if (VacuumCostActive)
+		cost_delay_ends = now + cost_delay_microseconds();
+	begin_pause(throttle, 2L * SHORT_SLEEP_MILLISECONDS, now);
+	VacuumCostBalance = 1;
 }
 
 /* Sets the cost variables and the timer. */
 static void
-decide(const Throttle *throttle)
+decide(Throttle *throttle)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	long milliseconds = 0;
+	int64 until_tick;
 
-	if (throttle->brake != NULL && !throttle_is_lifted(throttle))
+	if (is_lifted(throttle))
+		pacer_lift(&throttle->pacer);
+	else
 	{
-		if (pgWalUsage.wal_bytes != wal_at_locked_sleep)
-			milliseconds = brake_pause_within_index(throttle->brake);
+		milliseconds = ask_brake(throttle);
+		pausing_for_brake = milliseconds > 0;
 		milliseconds = Max(milliseconds, TimestampDifferenceMilliseconds(now, cost_delay_ends));
-
-		/* The ticks are far apart now, so the index must pause if its wait ends before the next. */
-		if (backoff_milliseconds > TICK_MILLISECONDS)
-			milliseconds = Max(milliseconds, TICK_MILLISECONDS);
 	}
+
+	until_tick = milliseconds > 0 ? milliseconds * 1000 : ask_pacer(throttle);
 	if (milliseconds > 0)
-		begin_pause(milliseconds, now);
-	enable_timeout_after(timer, (int) Max(milliseconds, backoff_milliseconds));
+		begin_pause(throttle, milliseconds, now);
+	else if (until_tick == 0)
+	{
+		begin_pause_for_pace(throttle, now);
+		until_tick = 1000L * (pacer_has_stopped(&throttle->pacer) ? SHORT_SLEEP_MILLISECONDS :
+																	TICK_MILLISECONDS);
+	}
+	enable_timeout_at(timer, now + Max(until_tick, backoff_milliseconds * 1000L));
 }
 
 /* Our signal has cut a sleep short.  If that was the user's cost delay, a pause repeats it. */
@@ -116,12 +193,10 @@ account_for_sleep(Throttle *throttle)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (pausing && now > cost_delay_ends + TICK_MILLISECONDS * 1000)
+	if (pausing_for_brake && now > cost_delay_ends + TICK_MILLISECONDS * 1000)
 		throttle_count_pause(throttle, now - Max(pause_began, cost_delay_ends));
 	else if (!pausing)
-		cost_delay_ends =
-			now + (int64) (1000 * vacuum_cost_delay *
-						   Min((double) VacuumCostBalance / vacuum_cost_limit, MAX_COST_DELAYS));
+		cost_delay_ends = now + cost_delay_microseconds();
 }
 
 /* A sleep may also end without a tick.  The callback then finds that its pause has taken time. */
@@ -135,14 +210,16 @@ account_for_past_sleep(Throttle *throttle)
 }
 
 /*
- * Each signal wakes the process, which two kinds of wait cannot bear often.  The server
- * panics after 1,000 sleeps for one spinlock, however short they were.  And with
- * log_lock_waits it logs a line each time.  During those the ticks grow further apart.
+ * Each signal wakes the process, which some kinds of wait cannot bear often.  The server
+ * panics after 1,000 sleeps for one spinlock, however short they were.  With log_lock_waits
+ * it logs a line each time.  And a truncation counts its wake-ups to know when to give up on
+ * its lock.  During those the ticks grow further apart.
  */
 static void
 back_off(uint32 wait_event)
 {
-	if (wait_event == WAIT_EVENT_SPIN_DELAY || (wait_event & WAIT_CLASS_MASK) == PG_WAIT_LOCK)
+	if (wait_event == WAIT_EVENT_SPIN_DELAY || (wait_event & WAIT_CLASS_MASK) == PG_WAIT_LOCK ||
+		wait_event == WAIT_EVENT_VACUUM_TRUNCATE)
 		backoff_milliseconds = Min(2 * backoff_milliseconds, MAX_BACKOFF_MILLISECONDS);
 	else
 		backoff_milliseconds = TICK_MILLISECONDS;
@@ -155,19 +232,39 @@ handler_interrupted_lock_holder(void)
 	return InterruptHoldoffCount > 1;
 }
 
+/* For the handler, when it has found the process asleep at a delay point. */
+static void
+pause_for_pace(Pacer *pacer)
+{
+	TimestampTz until = GetCurrentTimestamp() + MAX_HANDLER_MILLISECONDS * 1000L;
+	int64 microseconds;
+
+	if (pacer->shared == NULL || pacer_time_to_work(pacer) > 0)
+		return;
+	while ((microseconds = pacer_time_to_pause(pacer)) > 0 && !handler_interrupted_lock_holder() &&
+		   !InterruptPending && GetCurrentTimestamp() < until)
+	{
+		pgstat_report_wait_start(foreground_pause_event());
+		pg_usleep(Min(microseconds, until - GetCurrentTimestamp()));
+		pgstat_report_wait_start(WAIT_EVENT_VACUUM_DELAY);
+	}
+}
+
 static void
 tick(void)
 {
 	Throttle *throttle = braked;
 	uint32 wait_event = *my_wait_event_info;
 
-	if (throttle == NULL || in_callback)
+	if (throttle == NULL || in_callback || proc_exit_inprogress)
 		return;
 	if (wait_event == WAIT_EVENT_VACUUM_DELAY)
 	{
 		account_for_sleep(throttle);
 		if (avoids_locks && handler_interrupted_lock_holder())
 			wal_at_locked_sleep = pgWalUsage.wal_bytes;
+		if (!is_lifted(throttle))
+			pause_for_pace(&throttle->pacer);
 	}
 	back_off(wait_event);
 	end_pause(throttle);
@@ -179,7 +276,7 @@ index_brake_poll(Throttle *throttle)
 {
 	in_callback = true;
 	pg_compiler_barrier();
-	if (pausing)
+	if (pausing_for_brake)
 		account_for_past_sleep(throttle);
 	end_pause(throttle);
 	throttle_take_share(throttle);
@@ -195,36 +292,49 @@ index_brake_poll(Throttle *throttle)
 	return pausing;
 }
 
+void
+index_brake_start(Throttle *throttle, bool avoids_locked_delays)
+{
+	Assert(braked == NULL && InterruptHoldoffCount == 0);
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, tick);
+	avoids_locks = avoids_locked_delays;
+	wal_at_locked_sleep = PG_UINT64_MAX;
+	backoff_milliseconds = TICK_MILLISECONDS;
+	cost_delay_ends = 0;
+	braked = throttle;
+	enable_timeout_after(timer, TICK_MILLISECONDS);
+}
+
+void
+index_brake_stop(Throttle *throttle)
+{
+	braked = NULL;
+	in_callback = false;
+	if (timer != MAX_TIMEOUTS)
+		disable_timeout(timer, false);
+	end_pause(throttle);
+}
+
 /* This also runs when the process exits, before it detaches the memory that the handler reads. */
 static void
 stop(int code, Datum throttle)
 {
-	braked = NULL;
-	in_callback = false;
-	disable_timeout(timer, false);
-	end_pause((Throttle *) DatumGetPointer(throttle));
+	index_brake_stop((Throttle *) DatumGetPointer(throttle));
 }
 
 void
 index_brake_run(Throttle *throttle, bool avoids_locked_delays, void (*work)(void *), void *argument)
 {
-	if (throttle->brake == NULL)
+	if (throttle->brake == NULL && throttle->pacer.shared == NULL)
 	{
 		work(argument);
 		return;
 	}
 
-	Assert(braked == NULL && InterruptHoldoffCount == 0);
-	if (timer == MAX_TIMEOUTS)
-		timer = RegisterTimeout(USER_TIMEOUT, tick);
 	PG_ENSURE_ERROR_CLEANUP(stop, PointerGetDatum(throttle));
 	{
-		avoids_locks = avoids_locked_delays;
-		wal_at_locked_sleep = PG_UINT64_MAX;
-		backoff_milliseconds = TICK_MILLISECONDS;
-		cost_delay_ends = 0;
-		braked = throttle;
-		enable_timeout_after(timer, TICK_MILLISECONDS);
+		index_brake_start(throttle, avoids_locked_delays);
 		work(argument);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(stop, PointerGetDatum(throttle));

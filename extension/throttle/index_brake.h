@@ -1,6 +1,6 @@
 /*
  * index_brake.h
- *	  Makes the code of an index obey the limits on WAL.
+ *	  Makes the code of an index obey the limits on WAL, and any of the server's code keep the pace.
  */
 #ifndef UPKEEP_INDEX_BRAKE_H
 #define UPKEEP_INDEX_BRAKE_H
@@ -13,6 +13,10 @@
  */
 extern void index_brake_run(Throttle *throttle, bool avoids_locked_delays, void (*work)(void *),
 							void *argument);
+
+/* The two halves of that, for a caller that sees to errors itself.  Stopping twice does no harm. */
+extern void index_brake_start(Throttle *throttle, bool avoids_locked_delays);
+extern void index_brake_stop(Throttle *throttle);
 
 /*
  * For the callback of an index scan, during such a call.  Takes the current share of

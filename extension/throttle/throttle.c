@@ -7,7 +7,11 @@
  *	throttle.c		all limits together, and lifting them
  *	cost.c			the cost delay
  *	brake.c			limits on the WAL rate and on standbys' lag
+ *	pacer.c			the limit on other sessions' slowdown: steps and pauses
+ *	foreground.c	what those sessions get done
+ *	pace.c			the pace that follows from that
  *	index_brake.c	making the server's index code obey those limits
+ *	stock_pace.c	making the server's own VACUUM and ANALYZE keep the pace
  *	write_behind.c	getting WAL to the disk early
  *	compression.c	fewer bytes of WAL, while bytes are the limit
  */
@@ -30,12 +34,13 @@ throttle_init_shared(ThrottleShared *shared)
 	pg_atomic_init_u32(&shared->is_lifted, false);
 	pg_atomic_init_u32(&shared->brake_pauses, 0);
 	brake_recall(&shared->brake);
+	pacer_recall(&shared->pacer);
 }
 
 void
 throttle_attach(Throttle *throttle, ThrottleShared *shared, ThrottleCounts counts)
 {
-	*throttle = (Throttle){.shared = shared, .counts = counts};
+	*throttle = (Throttle){shared, .pacer = pacer_attach(&shared->pacer), .counts = counts};
 }
 
 /*
@@ -112,6 +117,7 @@ throttle_lift(Throttle *throttle)
 	pg_atomic_write_u32(&throttle->shared->is_lifted, true);
 	VacuumCostActive = false;
 	throttle->brake = NULL;
+	pacer_lift(&throttle->pacer);
 }
 
 void
@@ -147,7 +153,17 @@ throttle_pay_cost(Throttle *throttle)
 long
 throttle_pause(Throttle *throttle, uint32 *wait_event)
 {
-	return throttle->brake != NULL ? brake_pause(throttle->brake, wait_event) : 0;
+	long milliseconds = throttle->brake != NULL ? brake_pause(throttle->brake, wait_event) : 0;
+
+	return milliseconds > 0 ? milliseconds : pacer_pause(&throttle->pacer, wait_event);
+}
+
+/* The pacer keeps its own account, and its pauses do not show that bytes of WAL are the limit. */
+void
+throttle_note_pause(Throttle *throttle, uint32 wait_event, int64 microseconds)
+{
+	if (wait_event != foreground_pause_event())
+		throttle_count_pause(throttle, microseconds);
 }
 
 void
@@ -162,6 +178,15 @@ throttle_remember(Throttle *throttle)
 {
 	if (throttle->brake != NULL)
 		brake_remember(throttle->brake);
+	throttle->pace_summary = pacer_remember(&throttle->shared->pacer);
+}
+
+char *
+throttle_describe_pace(const Throttle *throttle)
+{
+	const PaceSummary *summary = &throttle->pace_summary;
+
+	return summary->last_reason != PACE_OFF ? pacer_describe(summary) : NULL;
 }
 
 void

@@ -8,6 +8,7 @@
 #include "throttle/brake.h"
 #include "throttle/compression.h"
 #include "throttle/cost.h"
+#include "throttle/pacer.h"
 
 typedef struct ThrottleShared
 {
@@ -16,6 +17,7 @@ typedef struct ThrottleShared
 	pg_atomic_uint32 is_lifted;
 	pg_atomic_uint32 brake_pauses;
 	BrakeShared brake;
+	PacerShared pacer;
 } ThrottleShared;
 
 /* Where a process's throttle adds up what it has done. */
@@ -30,6 +32,8 @@ typedef struct Throttle
 {
 	ThrottleShared *shared;
 	Brake *brake; /* NULL if no limit on WAL applies */
+	Pacer pacer;
+	PaceSummary pace_summary; /* in the leader, after throttle_remember() */
 	Compression compression;
 	ThrottleCounts counts;
 } Throttle;
@@ -62,12 +66,17 @@ extern void throttle_stop_compressing(Throttle *throttle);
 /* Sleeps if the cost delay is due.  No buffer lock may be held. */
 extern void throttle_pay_cost(Throttle *throttle);
 
-/* Returns the milliseconds to sleep before asking again, or 0 to go on. */
+/* Returns the milliseconds to sleep before asking again, or 0 to go on.  The second reports them.
+ */
 extern long throttle_pause(Throttle *throttle, uint32 *wait_event);
+extern void throttle_note_pause(Throttle *throttle, uint32 wait_event, int64 microseconds);
 
-/* At the end: charges whatever is left, however little, and then keeps the brake's state. */
+/* At the end: charges whatever is left, however little, and then keeps the state for the next. */
 extern void throttle_charge_rest(Throttle *throttle);
 extern void throttle_remember(Throttle *throttle);
+
+/* After that: the line on the pace for VERBOSE, or NULL if there was no limit. */
+extern char *throttle_describe_pace(const Throttle *throttle);
 
 /* Takes over the balance of a process that has gone, and whose WAL now counts as ours. */
 extern void throttle_inherit(Throttle *throttle, int unpaid_cost, uint64 paid_wal_bytes);

@@ -3,7 +3,8 @@
  *	  Lays the modules' shared state out in one piece of memory, and connects a process to it.
  *
  * The memory is a dynamic shared segment if there are workers, and otherwise private.
- * It holds no pointers.  Each module says how much it needs, and initialises its own.
+ * It holds no pointers, except into the server's main shared memory.  Each module says how
+ * much it needs, and initialises its own.
  */
 #include "postgres.h"
 

@@ -223,6 +223,7 @@ append_own_lines(StringInfo text, const Figures *figures)
 	const Tally *total = &figures->total;
 	const Tally *own = figures->process->tally;
 	const Progress *progress = figures->process->progress;
+	const char *pace = throttle_describe_pace(&figures->process->throttle);
 
 	line(text, "pg_upkeep: workers: %d planned, %d launched", figures->terms->workers_planned,
 		 outcome->workers_launched);
@@ -261,6 +262,8 @@ append_own_lines(StringInfo text, const Figures *figures)
 	if (total->of[BRAKED_MICROSECONDS] > 0)
 		line(text, "\npg_upkeep: WAL brake: %.3f s, summed over all processes",
 			 (double) total->of[BRAKED_MICROSECONDS] / USECS_PER_SEC);
+	if (pace != NULL)
+		line(text, "\n%s", pace);
 }
 
 static void

@@ -17,7 +17,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "vacuum/run/nap.h"
+#include "throttle/nap.h"
 #include "vacuum/truncate.h"
 #include "xid_limits.h"
 

@@ -4,6 +4,7 @@ import time
 
 import psycopg
 import pytest
+from engine.chores import PENDING_LIST, indexed, many_small_tables
 from engine.kit import ENGINE_SETTINGS, Database, Gate, Paused, ends, proof, statement, vacuum
 
 from harness.session import wait_for
@@ -81,23 +82,6 @@ def test_wal_rate_holds_within_an_index(db, shared, wait):
     session.connection.cancel()
     with pytest.raises(psycopg.errors.QueryCanceled):
         running.result()
-
-
-PENDING_LIST = (
-    "CREATE TABLE t (id int, tags int[])",
-    "CREATE INDEX i ON t USING gin (tags) WITH (gin_pending_list_limit = 100000)",
-    "INSERT INTO t SELECT g, ARRAY[g, -g] FROM generate_series(1, 10000) g",
-    "VACUUM (INDEX_CLEANUP OFF, FREEZE) t",
-)
-
-
-def indexed(method, rows):
-    return (
-        "CREATE EXTENSION bloom",
-        f"CREATE TABLE t AS SELECT generate_series(1, {rows}) id",
-        f"CREATE INDEX i ON t USING {method}",
-        "DELETE FROM t WHERE id % 50 = 0",
-    )
 
 
 # Each makes its index write one or two megabytes.
@@ -255,14 +239,6 @@ def test_standby_that_never_catches_up_is_disregarded(lagging):
         assert (
             time.monotonic() - started > 0.7
         )  # A quiet standby is first asked at half the timeout.
-
-
-def many_small_tables(db):
-    names = [f"small{number}" for number in range(40)]
-    db.run(
-        *(f"CREATE TABLE {name} AS SELECT generate_series(1, 400)" for name in names), "CHECKPOINT"
-    )
-    return ", ".join(names)
 
 
 def test_wal_rate_holds_over_many_small_tables(db):

@@ -31,7 +31,7 @@
 #include "compat/vacuum.h"
 #include "library.h"
 #include "vacuum/run/launch.h"
-#include "vacuum/run/nap.h"
+#include "throttle/nap.h"
 #include "vacuum/run/segment.h"
 
 #define KEY_VERSION 1

@@ -13,7 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "throttle/index_brake.h"
-#include "vacuum/run/nap.h"
+#include "throttle/nap.h"
 #include "vacuum/run/tick.h"
 
 #define PAGES_BETWEEN_CHECKS 64
@@ -82,7 +82,7 @@ pause_as_asked(Tick *tick)
 		TimestampTz started = GetCurrentTimestamp();
 
 		tick_sleep(tick, milliseconds, wait_event);
-		throttle_count_pause(tick->throttle, GetCurrentTimestamp() - started);
+		throttle_note_pause(tick->throttle, wait_event, GetCurrentTimestamp() - started);
 	}
 }
 

@@ -7,7 +7,7 @@ MUTATIONS = [
     Mutation("each process has a cost budget of its own", "throttle/cost.c",
              "Max(sharers, 1)", "1",
              "test_all_processes_share_one_cost_budget"),
-    Mutation("a pause ignores interrupts", "vacuum/run/nap.h",
+    Mutation("a pause ignores interrupts", "throttle/nap.h",
              "CHECK_FOR_INTERRUPTS();", "",
              "test_endless_pause"),
     Mutation("each table starts with no cost", "throttle/cost.c",
