@@ -14,6 +14,7 @@
 #include "command/statement.h"
 #include "compat/vacuum.h"
 #include "engine_facts.h"
+#include "evidence/work.h"
 #include "horizon/cache.h"
 #include "library.h"
 #include "observer.h"
@@ -34,6 +35,7 @@ request_shared_memory(void)
 		next_request_hook();
 	horizon_request_memory();
 	scheduler_request_memory();
+	work_request_memory();
 }
 
 static void
@@ -45,6 +47,7 @@ attach_shared_memory(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	horizon_attach_memory();
 	scheduler_attach_memory();
+	work_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

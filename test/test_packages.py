@@ -89,8 +89,9 @@ def assert_works(cluster):
     assert "pg_upkeep: workers" in result.stdout + result.stderr
 
     db.delete(percent=90)
+    earlier = len(db.view("history", "t", outcome="done"))
     db.start()
-    assert db.done().vacuumed
+    assert db.done(count=earlier + 1).vacuumed
     db.configure(**{"pg_upkeep.scheduler": "off"})
     return db
 

@@ -107,7 +107,7 @@ def test_update(release, version, spare_server, new_cluster, installation):  # n
     cluster.run("pg_dump", "--format=custom", "--no-sync", "--file=before")
 
     db.run("ALTER EXTENSION pg_upkeep UPDATE")
-    cluster.restart()  # Empties the history.
+    cluster.restart()
     db = assert_works(cluster)
     assert_watchable(db)
     db.wait("status", state="off")

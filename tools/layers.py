@@ -13,7 +13,7 @@ EXTENSION = """
     extension/vacuum/btree
     extension/vacuum/run
     extension/vacuum/page
-    extension/throttle
+    extension/throttle  extension/evidence
     extension
     extension/compat
 """

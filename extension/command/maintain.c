@@ -9,15 +9,18 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "command/maintain.h"
 #include "command/table.h"
 #include "compat/command.h"
+#include "evidence/work.h"
 #include "settings.h"
 #include "throttle/stock_pace.h"
 
@@ -47,6 +50,25 @@ call_vacuum(void *argument)
 	vacuum(call->targets, call->params, call->ring, call->memory, true);
 }
 
+/* The server does not tell how many pages and rows it has dealt with. */
+static void
+call_and_count(ServerCall *call)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	int64 dirtied = pgBufferUsage.shared_blks_dirtied;
+	uint64 wal_bytes = pgWalUsage.wal_bytes;
+	double paused =
+		stock_pace_run(call_vacuum, call, (call->params->options & VACOPT_VERBOSE) != 0);
+
+	work_add(&(Work){{
+		[WORK_STOCK_RUNS] = 1,
+		[WORK_PAGES_DIRTIED] = pgBufferUsage.shared_blks_dirtied - dirtied,
+		[WORK_WAL_BYTES] = (int64) (pgWalUsage.wal_bytes - wal_bytes),
+		[WORK_MICROSECONDS] = GetCurrentTimestamp() - started,
+		[WORK_PAUSED_MICROSECONDS] = (int64) (paused * USECS_PER_SEC),
+	}});
+}
+
 /* The server may end the open transaction and its snapshot.  It then leaves another open. */
 static void
 call_server(VacuumRelation *target, const Maintenance *maintenance, VacuumParams *params)
@@ -67,7 +89,7 @@ call_server(VacuumRelation *target, const Maintenance *maintenance, VacuumParams
 	MemoryContextSwitchTo(memory);
 	call.targets = list_make1(target);
 	call.ring = GetAccessStrategyWithSize(BAS_VACUUM, ring_kilobytes);
-	stock_pace_run(call_vacuum, &call, (params->options & VACOPT_VERBOSE) != 0);
+	call_and_count(&call);
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	MemoryContextSwitchTo(CurTransactionContext);

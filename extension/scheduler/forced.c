@@ -75,6 +75,13 @@ forced_at_start(void)
 		  state_runs_in(PROCESS_INSPECTOR) ? INSPECTOR_LOCK_TIMEOUT : NO_LOCK_TIMEOUT);
 }
 
+void
+forced_max_slowdown(int percent)
+{
+	Assert(state_runs_in(PROCESS_JOB));
+	force_number(MAX_SLOWDOWN_SETTING, percent);
+}
+
 /* A job gets autovacuum's memory, and only as many parallel workers as the scheduler can spare. */
 void
 forced_for_vacuum(void)

@@ -11,6 +11,7 @@
 extern void forced_at_start(void);
 
 /* The rest is for a job. */
+extern void forced_max_slowdown(int percent);
 extern void forced_for_vacuum(void);
 extern void forced_for_stock(CostBudget cost);
 extern void forced_brief_lock_waits(bool brief);

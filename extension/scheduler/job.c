@@ -316,6 +316,7 @@ job_run(Job *job)
 	job_memory = AllocSetContextCreate(TopMemoryContext, "pg_upkeep job", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(job_memory);
 
+	forced_max_slowdown(job->max_slowdown);
 	job->outcome = work(job);
 
 	debug_query_string = NULL;

@@ -278,6 +278,7 @@ job_for(const QueueEntry *entry, TimestampTz now)
 		.last = entry->last,
 		.scope = {.consults_maps = !scheduler_takes_all() || policy_rests_on_map(reason),
 				  .counts_shared = !policy_is_wraparound(reason)},
+		.max_slowdown = scheduler_max_slowdown(),
 		.times_given_way = entry->times_given_way,
 		.started_at = now,
 		.freezing = policy_is_wraparound(reason),

@@ -70,6 +70,7 @@ typedef struct Job
 
 	/* Only the launcher sets these. */
 	Scope scope;
+	int max_slowdown; /* percent, before any effort is added; 0 for no pacing */
 	int times_given_way;
 	TimestampTz started_at;
 	TimestampTz finished_at;

@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 #include "utils/guc_tables.h"
 
+#include "../settings.h"
 #include "scheduler/hours.h"
 #include "scheduler/patterns.h"
 #include "scheduler/settings.h"
@@ -18,6 +19,7 @@
 #define MIN_NAPTIME 10
 #define DEFAULT_MIN_TABLE_SIZE (1024 * 1024 * 1024 / BLCKSZ)
 #define DEFAULT_MAX_WORKERS 2
+#define DEFAULT_MAX_SLOWDOWN 10
 
 #define GLANCES_PER_NAPTIME 15
 #define MAX_GLANCE_MILLISECONDS 1000
@@ -118,6 +120,14 @@ bool
 scheduler_may_truncate(void)
 {
 	return scheduler_truncate || (scheduler_takes_all() && !settings_is_chosen(TRUNCATE_SETTING));
+}
+
+int
+scheduler_max_slowdown(void)
+{
+	if (scheduler_takes_all() && !settings_is_chosen(MAX_SLOWDOWN_SETTING))
+		return DEFAULT_MAX_SLOWDOWN;
+	return upkeep_max_slowdown;
 }
 
 int

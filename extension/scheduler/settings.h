@@ -9,6 +9,7 @@
 
 #define MAX_REGULAR_JOBS 8
 
+#define MAX_SLOWDOWN_SETTING "pg_upkeep.max_slowdown"
 #define SCHEDULER_INCLUDE "pg_upkeep.scheduler_include"
 #define SCHEDULER_EXCLUDE "pg_upkeep.scheduler_exclude"
 #define SCHEDULER_QUIET_HOURS "pg_upkeep.scheduler_quiet_hours"
@@ -48,9 +49,10 @@ scheduler_takes_all(void)
 /* Whether the setting, ours or the server's, has been given a value anywhere. */
 extern bool settings_is_chosen(const char *name);
 
-/* These two have other defaults with "all". */
+/* These three have other defaults with "all". */
 extern BlockNumber scheduler_min_table_pages(void);
 extern bool scheduler_may_truncate(void);
+extern int scheduler_max_slowdown(void);
 
 /* With "all", the time between the launcher's glances at the counters of busy tables. */
 extern int scheduler_glance_milliseconds(void);

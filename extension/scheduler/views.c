@@ -30,13 +30,6 @@ typedef struct Row
 	bool nulls[MAX_COLUMNS];
 } Row;
 
-static const char *const outcome_names[] = {
-	[OUTCOME_FAILED] = "failed",
-	[OUTCOME_DONE] = "done",
-	[OUTCOME_GAVE_WAY] = "gave way",
-	[OUTCOME_STOPPED] = "stopped",
-};
-
 static void
 add_if(Row *row, bool known, Datum value)
 {
@@ -78,7 +71,7 @@ add_message(Row *row, const Message *message)
 
 /* The columns with which every view of tables starts. */
 static Row
-begin_row(const Target *target, const Need *need)
+begin_row(const Target *target, BlockNumber pages, const char *reason)
 {
 	Row row = {0};
 
@@ -87,8 +80,8 @@ begin_row(const Target *target, const Need *need)
 	add_text(&row, NameStr(target->table_name));
 	add(&row, ObjectIdGetDatum(target->table));
 	add(&row, BoolGetDatum(target->table != target->owner));
-	add(&row, Int64GetDatum(need->pages));
-	add_text(&row, policy_reason_name(need->reason));
+	add(&row, Int64GetDatum(pages));
+	add_text(&row, reason);
 	return row;
 }
 
@@ -195,7 +188,7 @@ upkeep_scheduler_queue(PG_FUNCTION_ARGS)
 
 		if (entry->need.reason == REASON_NONE || entry->running)
 			continue;
-		row = begin_row(&entry->target, &entry->need);
+		row = begin_row(&entry->target, entry->need.pages, policy_reason_name(entry->need.reason));
 		add(&row, Int64GetDatum((int64) entry->need.gauge.amount));
 		add(&row, Int64GetDatum((int64) entry->need.gauge.threshold));
 		add(&row, Int32GetDatum(++position));
@@ -210,36 +203,75 @@ upkeep_scheduler_queue(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+typedef struct RunningJob
+{
+	Slot slot;
+	CostBudget cost;
+	JobPace pace;
+} RunningJob;
+
+static List *
+copy_running_jobs(void)
+{
+	RunningJob *jobs = palloc_array(RunningJob, SLOTS);
+	List *running = NIL;
+
+	state_lock(LW_SHARED);
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+		jobs[i] = (RunningJob){*slots_get(i), budget_of(i), budget_pace_of(i)};
+	state_unlock();
+
+	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+		if (jobs[i].slot.ticket != 0 && jobs[i].slot.phase != PHASE_DISMISSED)
+			running = lappend(running, &jobs[i]);
+	return running;
+}
+
+static Row
+begin_running_row(const Slot *slot)
+{
+	Row row = begin_row(&slot->job.target, slot->job.need.pages,
+						policy_reason_name(slot->job.need.reason));
+
+	add_if(&row, slot->pid != 0, Int32GetDatum(slot->pid));
+	return row;
+}
+
 PG_FUNCTION_INFO_V1(upkeep_scheduler_jobs);
 
 Datum
 upkeep_scheduler_jobs(PG_FUNCTION_ARGS)
 {
-	Slot slots[SLOTS];
-	CostBudget costs[SLOTS];
-
 	begin_result(fcinfo);
-	state_lock(LW_SHARED);
-	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+	foreach_ptr(RunningJob, running, copy_running_jobs())
 	{
-		slots[i] = *slots_get(i);
-		costs[i] = budget_of(i);
+		Row row = begin_running_row(&running->slot);
+
+		add(&row, TimestampTzGetDatum(running->slot.job.started_at));
+		add(&row, Float8GetDatum(running->cost.delay));
+		add(&row, Int32GetDatum(running->cost.limit));
+		add(&row, Int32GetDatum(running->slot.job.times_given_way));
+		end_row(fcinfo, &row);
 	}
-	state_unlock();
+	return (Datum) 0;
+}
 
-	for (int i = FIRST_JOB_SLOT; i < SLOTS; i++)
+PG_FUNCTION_INFO_V1(upkeep_scheduler_pace);
+
+Datum
+upkeep_scheduler_pace(PG_FUNCTION_ARGS)
+{
+	begin_result(fcinfo);
+	foreach_ptr(RunningJob, running, copy_running_jobs())
 	{
-		const Slot *slot = &slots[i];
-		Row row;
+		Row row = begin_running_row(&running->slot);
+		const JobPace *pace = &running->pace;
+		bool is_paced = running->slot.pid != 0 && pace->reading.reason != PACE_OFF;
 
-		if (slot->ticket == 0 || slot->phase == PHASE_DISMISSED)
-			continue;
-		row = begin_row(&slot->job.target, &slot->job.need);
-		add_if(&row, slot->pid != 0, Int32GetDatum(slot->pid));
-		add(&row, TimestampTzGetDatum(slot->job.started_at));
-		add(&row, Float8GetDatum(costs[i].delay));
-		add(&row, Int32GetDatum(costs[i].limit));
-		add(&row, Int32GetDatum(slot->job.times_given_way));
+		add_if(&row, running->slot.job.max_slowdown > 0, Int32GetDatum(pace->max_slowdown));
+		add(&row, Int32GetDatum(pace->effort));
+		add_if(&row, is_paced, Int32GetDatum(pace->reading.percent));
+		add_text(&row, is_paced ? pace_reason_name(pace->reading.reason) : "");
 		end_row(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -250,29 +282,28 @@ PG_FUNCTION_INFO_V1(upkeep_scheduler_history);
 Datum
 upkeep_scheduler_history(PG_FUNCTION_ARGS)
 {
-	const Job *jobs;
+	const PastJob *jobs;
 	int count;
 
 	begin_result(fcinfo);
 	jobs = history_copy(&count);
 	for (int i = 0; i < count; i++)
 	{
-		const Job *job = &jobs[i];
-		Row row = begin_row(&job->target, &job->need);
-		bool has_totals = job->vacuumed && job->totals.tables > 0;
+		const PastJob *job = &jobs[i];
+		Row row = begin_row(&job->target, job->table_pages, job->reason);
 
 		add(&row, TimestampTzGetDatum(job->started_at));
 		add(&row, DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(job->finished_at),
 									  TimestampTzGetDatum(job->started_at)));
-		add_text(&row, outcome_names[job->outcome]);
+		add_text(&row, job->outcome);
 		add(&row, BoolGetDatum(job->vacuumed));
 		add(&row, BoolGetDatum(job->analyzed));
-		add_if(&row, has_totals, Int64GetDatum(job->totals.pages_scanned));
-		add_if(&row, has_totals, Int64GetDatum(job->totals.pages_dirtied));
-		add_if(&row, has_totals, Int64GetDatum(job->totals.tuples_removed));
-		add_if(&row, has_totals, Int64GetDatum(job->totals.tuples_not_removable));
-		add_if(&row, has_totals, Int64GetDatum(job->totals.wal_bytes));
-		add_if(&row, has_totals, Int32GetDatum(job->totals.workers_launched));
+		add_if(&row, job->has_totals, Int64GetDatum(job->pages_scanned));
+		add_if(&row, job->has_totals, Int64GetDatum(job->pages_dirtied));
+		add_if(&row, job->has_totals, Int64GetDatum(job->rows_removed));
+		add_if(&row, job->has_totals, Int64GetDatum(job->rows_not_removable));
+		add_if(&row, job->has_totals, Int64GetDatum(job->wal_bytes));
+		add_if(&row, job->has_totals, Int32GetDatum(job->parallel_workers));
 		add(&row, Int32GetDatum(job->times_given_way));
 		add_message(&row, &job->message);
 		end_row(fcinfo, &row);

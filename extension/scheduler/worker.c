@@ -17,6 +17,8 @@
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 
+#include "evidence/work.h"
+#include "scheduler/budget.h"
 #include "scheduler/forced.h"
 #include "scheduler/inspect.h"
 #include "scheduler/job.h"
@@ -82,6 +84,8 @@ handle_error(void)
 static void
 run_jobs(void)
 {
+	work_set_source(WORK_OF_JOB);
+	budget_join(slots_own_number());
 	do
 	{
 		job_run(&job);

@@ -13,6 +13,9 @@
 typedef struct PaceGauge
 {
 	pg_atomic_uint32 packed; /* one word, so that a reader needs no lock */
+
+	/* Its owner may raise this at any time, and so the limit of work that is under way. */
+	pg_atomic_uint32 least_limit; /* percent */
 } PaceGauge;
 
 typedef struct PaceReading
@@ -31,6 +34,7 @@ pace_gauge_pack(Pace pace)
 static inline void
 pace_gauge_init(PaceGauge *gauge)
 {
+	pg_atomic_init_u32(&gauge->least_limit, 0);
 	pg_atomic_init_u32(&gauge->packed, pace_gauge_pack((Pace) {1, PACE_OFF}));
 }
 

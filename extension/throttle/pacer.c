@@ -58,11 +58,14 @@ static void
 decide(PacerShared *shared)
 {
 	PacerMemory *memory = &shared->memory;
+	double limit = shared->limit;
 
 	if (shared->pace.reason == PACE_FAILSAFE)
 		return;
+	if (shared->gauge != NULL)
+		limit = Max(limit, pg_atomic_read_u32(&shared->gauge->least_limit) / 100.0);
 	shared->pace =
-		pace_decide(&memory->history, shared->limit, foreground_paced_vacuums(&memory->foreground));
+		pace_decide(&memory->history, limit, foreground_paced_vacuums(&memory->foreground));
 	if (shared->gauge != NULL)
 		pace_gauge_write(shared->gauge, shared->pace);
 }

@@ -64,7 +64,7 @@ pause_as_asked(void)
 		nap(milliseconds, wait_event);
 }
 
-void
+double
 stock_pace_run(void (*work)(void *), void *argument, bool verbose)
 {
 	if (is_running || upkeep_max_slowdown == 0)
@@ -72,7 +72,7 @@ stock_pace_run(void (*work)(void *), void *argument, bool verbose)
 		if (!is_running)
 			pacer_recall(&shared.pacer); /* which only sets the gauge */
 		work(argument);
-		return;
+		return 0;
 	}
 
 	total = (PaceSummary){0};
@@ -97,6 +97,7 @@ stock_pace_run(void (*work)(void *), void *argument, bool verbose)
 	/* The engine has reported on its tables, and little else may have been done. */
 	if (verbose && (!was_suspended || pacer_paused_seconds(&total) > 0))
 		ereport(INFO, errmsg_internal("%s", pacer_describe(&total)));
+	return pacer_paused_seconds(&total);
 }
 
 void

@@ -10,8 +10,9 @@
  * transactions, and may fail.  This first takes any pause that earlier tables have earned, so
  * the caller had better hold no lock.  If no limit is set, or this is within another such call,
  * the function is merely called.  maintain_table() does all this itself.
+ * Returns the seconds of the pauses.
  */
-extern void stock_pace_run(void (*work)(void *), void *argument, bool verbose);
+extern double stock_pace_run(void (*work)(void *), void *argument, bool verbose);
 
 /* The engine paces itself, so within such a call it must run between these two. */
 extern void stock_pace_suspend(void);

@@ -81,6 +81,13 @@ extern char *throttle_describe_pace(const Throttle *throttle);
 /* Takes over the balance of a process that has gone, and whose WAL now counts as ours. */
 extern void throttle_inherit(Throttle *throttle, int unpaid_cost, uint64 paid_wal_bytes);
 
+/* For the leader, after throttle_remember(). */
+static inline double
+throttle_paced_seconds(const Throttle *throttle)
+{
+	return pacer_paused_seconds(&throttle->pace_summary);
+}
+
 /* These two are safe in a signal handler. */
 static inline bool
 throttle_is_lifted(const Throttle *throttle)

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "compat/vacuum.h"
+#include "evidence/work.h"
 #include "vacuum/report.h"
 
 #define line appendStringInfo
@@ -278,6 +279,26 @@ add_to_totals(EngineTotals *totals, const Figures *figures)
 	totals->workers_launched = Max(totals->workers_launched, figures->outcome->workers_launched);
 }
 
+/* The processes pause for a limit on WAL each by itself, so their average counts. */
+static void
+add_to_work(const Figures *figures)
+{
+	int64 braked =
+		figures->total.of[BRAKED_MICROSECONDS] / (1 + figures->outcome->workers_launched);
+	double paced = throttle_paced_seconds(&figures->process->throttle);
+
+	work_add(&(Work){{
+		[WORK_TABLES] = 1,
+		[WORK_PAGES_SCANNED] = figures->total.of[SCANNED_PAGES],
+		[WORK_PAGES_DIRTIED] = figures->buffers.shared_blks_dirtied,
+		[WORK_ROWS_REMOVED] = figures->total.of[REMOVED_TUPLES],
+		[WORK_ROWS_FROZEN] = figures->total.of[FROZEN_TUPLES],
+		[WORK_WAL_BYTES] = (int64) figures->wal.wal_bytes,
+		[WORK_MICROSECONDS] = (int64) (figures->seconds * USECS_PER_SEC),
+		[WORK_PAUSED_MICROSECONDS] = braked + (int64) (paced * USECS_PER_SEC),
+	}});
+}
+
 void
 report_end(const Report *report, const Parts *parts, const Outcome *outcome, EngineTotals *totals)
 {
@@ -293,6 +314,7 @@ report_end(const Report *report, const Parts *parts, const Outcome *outcome, Eng
 	WalUsageAccumDiff(&figures.wal, &pgWalUsage, &report->wal);
 	if (totals != NULL)
 		add_to_totals(totals, &figures);
+	add_to_work(&figures);
 
 	elog(DEBUG1, "pg_upkeep: vacuumed \"%s\" with %d workers", process->position.table_name,
 		 outcome->workers_launched);

@@ -1,0 +1,68 @@
+"""With "all", jobs go by the harm that they do, by chosen cost settings, and by one WAL rate."""
+
+import pytest
+from engine.kit import Gate
+from scheduler.kit import repeatedly
+
+from harness.session import wait_for
+
+ALWAYS = "0:00-24:00"
+
+
+@pytest.fixture
+def db(plain_db):
+    return plain_db
+
+
+def limits(db, table="t"):
+    return db.wait("pace", table).max_slowdown, db.wait("jobs", table).cost_delay
+
+
+def test_pacing_takes_the_place_of_the_cost_delay_unless_that_was_chosen(db):
+    db.bloated()
+    gate = Gate(db, "scanned")
+    for mode, settings, expected in (
+        ("on", {}, (None, 2)),
+        ("all", {}, (10, 0)),
+        ("all", {"pg_upkeep.max_slowdown": 0}, (None, 2)),
+        ("all", {"pg_upkeep.max_slowdown": "25%"}, (25, 0)),
+        ("all", {"autovacuum_vacuum_cost_limit": 200}, (25, 2)),
+        ("all", {"quiet_hours": ALWAYS}, (100, 0)),
+    ):
+        db.configure(**settings, include="t", min_table_size=0, **{"pg_upkeep.scheduler": mode})
+        gate.wait()
+        assert limits(db) == expected
+        db.configure(**{"pg_upkeep.scheduler": "off"})
+        wait_for(lambda: not db.view("jobs"), "the job to stop")
+
+
+def test_a_tables_own_cost_parameter_is_obeyed(db):
+    db.bloated(options="WITH (autovacuum_vacuum_cost_limit = 5000)")
+    gate = Gate(db, "scanned")
+    db.start_all(include="t")
+    gate.wait()
+    assert limits(db) == (10, 2)
+
+
+def test_a_job_spares_a_busy_session_until_the_quiet_hours_begin(db):
+    db.bloated(rows=20_000, options="WITH (autovacuum_vacuum_cost_limit = 1)")
+    db.run("ALTER DATABASE postgres SET pg_upkeep.max_slowdown = 0")
+    busy = db.connect()
+    with repeatedly(lambda: busy.run("SELECT count(*) FROM generate_series(1, 300000)"), pause=0):
+        db.start_all(include="t", **{"pg_upkeep.max_slowdown": 1})
+        wait_for(lambda: (db.wait("pace", "t").pace or 100) < 100, "a slower pace")
+        assert db.wait("pace", "t").pace_reason is not None
+        db.configure(quiet_hours=ALWAYS)
+        db.done()
+
+
+def test_jobs_share_one_wal_rate(db):
+    """The first job's debt holds the second up, though that has written next to nothing."""
+    db.bloated("first", rows=20_000)
+    db.table("second", rows=200)
+    db.run("CHECKPOINT")
+    db.delete("second")
+    db.start_all(include="first", **{"pg_upkeep.max_wal_rate": "1kB"})
+    db.wait_for_event("UpkeepWalRate")
+    db.configure(include="first, second", **{"pg_upkeep.max_wal_rate": "1TB"})
+    db.wait_for_event("UpkeepWalRate", wait_for(lambda: db.wait("jobs", "second").pid, "a PID"))
