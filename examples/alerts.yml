@@ -41,7 +41,8 @@ groups:
           description: "`pg_upkeep status` names it, with the command that removes it."
 
       - alert: PostgresUpkeepFinding
-        expr: pg_upkeep_finding{code=~"negative_age|holders_unknown|members_unknown|dead_rows|counters_missing|replay_lag"}
+        # The findings left out have rules of their own.
+        expr: pg_upkeep_finding{code!~"writes_refused|xid_age|multixact_age|members|time_left|replay_stopped"}
         for: 1h
         labels:
           severity: warning
@@ -49,11 +50,41 @@ groups:
           summary: "{{ $labels.instance }} reports {{ $labels.code }}"
           description: Run `pg_upkeep status`.
 
-      # A failed check prints nothing, and silence must not pass for health.
+      - alert: PostgresStandbyStopped
+        expr: pg_upkeep_finding{code="replay_stopped"}
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The standby {{ $labels.instance }} gets no new WAL"
+          description: "`pg_upkeep status` says whether it is cut off or has diverged."
+
+      - alert: PostgresSchedulerBacklog
+        expr: pg_upkeep_scheduler_longest_wait_seconds > 24 * 3600
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "A table on {{ $labels.instance }} has waited a day for pg_upkeep's scheduler"
+          description: The view `upkeep.scheduler_queue` shows which, and why.
+
+      # A failed check prints nothing, and silence must not pass for health. Prometheus
+      # knows a server only by its past samples, so this lasts until they are 30 days old,
+      # or have been deleted. Silence it for a server that you retire.
       - alert: PostgresUpkeepSilent
-        expr: absent(pg_upkeep_healthy) or (pg_upkeep_healthy offset 1h unless pg_upkeep_healthy)
+        expr: >
+          absent(pg_upkeep_healthy)
+          or (count_over_time(pg_upkeep_healthy[30d]) unless pg_upkeep_healthy)
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "`pg_upkeep status` has stopped reporting"
+          summary: "`pg_upkeep status` has stopped reporting {{ $labels.instance }}"
+
+      # If the job that writes the file stops, node_exporter goes on serving the last report.
+      - alert: PostgresUpkeepStale
+        expr: time() - pg_upkeep_report_timestamp_seconds > 15 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: "The report of `pg_upkeep status` on {{ $labels.instance }} is out of date"

@@ -26,6 +26,7 @@ features_of_version(int version_number)
 		.transaction_timeout = major >= 17,
 		.frozen_page_count = major >= 18,
 		.true_backend_ids = major >= 16,
+		.last_scan_time = major >= 16,
 		.member_limit = major < 19,
 		.conflict_detection_slot = major >= 19,
 	};

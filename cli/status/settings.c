@@ -16,6 +16,7 @@ enum
 	OPTION_FORMAT = FIRST_LONG_OPTION,
 	OPTION_MAX_DEAD,
 	OPTION_MAX_HOLDER_AGE,
+	OPTION_MAX_HOLDER_TIME,
 	OPTION_MAX_MEMBERS,
 	OPTION_MAX_MXID_AGE,
 	OPTION_MAX_REPLAY_LAG,
@@ -30,12 +31,14 @@ static const struct option options[] = {
 	{"format", required_argument, NULL, OPTION_FORMAT},
 	{"max-dead", required_argument, NULL, OPTION_MAX_DEAD},
 	{"max-holder-age", required_argument, NULL, OPTION_MAX_HOLDER_AGE},
+	{"max-holder-time", required_argument, NULL, OPTION_MAX_HOLDER_TIME},
 	{"max-members", required_argument, NULL, OPTION_MAX_MEMBERS},
 	{"max-mxid-age", required_argument, NULL, OPTION_MAX_MXID_AGE},
 	{"max-replay-lag", required_argument, NULL, OPTION_MAX_REPLAY_LAG},
 	{"max-xid-age", required_argument, NULL, OPTION_MAX_XID_AGE},
 	{"min-time-left", required_argument, NULL, OPTION_MIN_TIME_LEFT},
 	{"sample", required_argument, NULL, OPTION_SAMPLE},
+	{"table", required_argument, NULL, 't'},
 	{"top", required_argument, NULL, OPTION_TOP},
 	{"watch", optional_argument, NULL, OPTION_WATCH},
 	{0},
@@ -51,14 +54,17 @@ static const char help[] =
 	"      --max-members=PERCENT    multixact member space is fuller (50)\n"
 	"      --min-time-left=DURATION a limit is nearer, and freezing is overdue (2d)\n"
 	"      --max-holder-age=AGE     the horizon is held further back (50000000)\n"
+	"      --max-holder-time=DURATION\n"
+	"                               or has been held for longer (6h)\n"
 	"      --max-dead=PERCENT       more of a table is dead rows (50)\n"
 	"      --max-replay-lag=DURATION\n"
 	"                               a standby is further behind (5min)\n"
 	"\nOptions:\n"
+	"  -t, --table=TABLE            say why this table is or is not being vacuumed\n"
 	"      --format=FORMAT          text, json or prometheus (text)\n"
 	"      --sample=DURATION        measure rates for this long, or 0 for none (1s)\n"
 	"      --watch[=DURATION]       report again and again, this far apart (5s)\n"
-	"      --top=NUM                how many tables to list (5)\n";
+	"      --top=NUM                how many tables and databases to list (5)\n";
 
 static const StatusSettings defaults = {
 	.sample_seconds = 1,
@@ -67,10 +73,21 @@ static const StatusSettings defaults = {
 	.max_mxid_age = 1000000000,
 	.max_members_percent = 50,
 	.max_holder_age = DEFAULT_MAX_HOLDER_AGE,
+	.max_holder_time = 6 * 3600,
 	.max_dead_percent = 50,
 	.min_time_left = 2 * 24 * 3600,
 	.max_replay_lag = 300,
 };
+
+static void
+accept_table(StatusSettings *settings, const char *name)
+{
+	if (*name == '\0')
+		usage_error("--table needs a value");
+	if (settings->table != NULL)
+		usage_error("--table can be given only once");
+	settings->table = name;
+}
 
 static void
 accept_option(void *argument, int option, const char *name, const char *value)
@@ -83,6 +100,10 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		settings->max_dead_percent = parse_percentage(name, value);
 	else if (option == OPTION_MAX_HOLDER_AGE)
 		settings->max_holder_age = parse_number(name, value, 0, PG_INT32_MAX);
+	else if (option == OPTION_MAX_HOLDER_TIME)
+		settings->max_holder_time = parse_duration(name, value);
+	else if (option == 't')
+		accept_table(settings, trim_value(value));
 	else if (option == OPTION_MAX_MEMBERS)
 		settings->max_members_percent = parse_percentage(name, value);
 	else if (option == OPTION_MAX_MXID_AGE)
@@ -105,10 +126,12 @@ accept_option(void *argument, int option, const char *name, const char *value)
 void
 read_status_settings(int argc, char **argv, StatusSettings *settings)
 {
-	const CommandLine command = {help, "", options, accept_option};
+	const CommandLine command = {help, "t:", options, accept_option};
 
 	*settings = defaults;
 	parse_command_line(argc, argv, &command, &settings->common, settings);
 	if (settings->watch_seconds > 0 && settings->format == FORMAT_PROMETHEUS)
 		usage_error("--watch cannot be used with --format=prometheus");
+	if (settings->table != NULL && settings->format == FORMAT_PROMETHEUS)
+		usage_error("--table cannot be used with --format=prometheus");
 }

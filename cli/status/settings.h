@@ -21,12 +21,14 @@ typedef struct StatusSettings
 	double sample_seconds;
 	double watch_seconds; /* or 0 */
 	int top;
+	const char *table; /* as it was typed, or NULL for the whole cluster */
 
 	/* The thresholds.  Passing one of them is a finding. */
 	int64 max_xid_age;
 	int64 max_mxid_age;
 	double max_members_percent;
 	int64 max_holder_age;
+	double max_holder_time;
 	double max_dead_percent;
 	double min_time_left;
 	double max_replay_lag;

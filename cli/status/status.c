@@ -3,10 +3,10 @@
  *	  The steps of pg_upkeep status: gather the facts, judge them, and print the
  *	  report.
  *
- *	Gathering	gather.c reads the server, into the struct of facts.h.
- *	Judging		report.c calls figures.c for totals, rates and rankings, and then
- *				the rules in findings.c and advice.c.  All are pure functions.
- *	Printing	print.c chooses among screen.c, json.c and prometheus.c.
+ *	gather/	reads the server, into the structs of facts/.  Start at gather.c.
+ *	rules/	works out figures, diagnoses and findings, all by pure functions.
+ *			report.c gives the order, and findings.c has the table of rules.
+ *	print/	print.c chooses among screen.c, json.c and prometheus.c.
  *
  * settings.c reads the command line, and watch.c repeats the three steps.
  */

@@ -237,10 +237,10 @@ def test_counters_lost_in_a_crash_are_unknown(site):
     site.cluster.configure({"autovacuum": "off"}).restart("immediate")
     site.sql("UPDATE bloated SET a = 0 WHERE a = 1")
     report = site.status("--top=9999")
-    assert report["codes"] == ["counters_missing"]
+    assert report["codes"] == ["counters_missing", "autovacuum_off"]
     assert by_name(report["oldest_tables"])["bloated"]["dead_rows"] is None
     site.run(*report["findings"][0]["command"].split()[1:])
-    wait_for(lambda: site.status()["codes"] == ["dead_rows"], "the counters")
+    wait_for(lambda: site.status()["codes"] == ["dead_rows", "autovacuum_off"], "the counters")
 
 
 def test_databases_that_cannot_be_read(site):
@@ -330,9 +330,7 @@ def test_standby(site, promtool):
     report = wait_for(
         lambda: (each := standby.status())["standby"]["lag_bytes"] > 2**24 and each, "WAL"
     )
-    assert [each["setting"] for each in report["advice"]] == ["pg_upkeep.prefetch"] * (
-        site.major >= 17
-    )
+    assert report["standby"]["cause"] == "paused" and report["advice"] == []
     assert "Streaming. Lag:" in standby.run("status", "--sample=0").stdout
     metrics = standby.run("status", "--sample=0", "--format=prometheus").stdout
     assert "pg_upkeep_replay_lag_bytes" in metrics
@@ -361,6 +359,11 @@ def json_keys(value):
 
 
 def test_formats_and_alerts_are_as_documented(site, promtool):
+    if site.cluster.installation.has_extension("pg_upkeep"):
+        site.sql("CREATE EXTENSION pg_upkeep")
+        site.cluster.configure(
+            {"shared_preload_libraries": "pg_upkeep", "pg_upkeep.scheduler": "on"}
+        )
     site.sql("SELECT pg_create_logical_replication_slot('slot', 'pgoutput')")
     site.set_age(wraparound.AGE_AT_STOP_LIMIT)
     manual = (CHECKOUT / "docs" / "status.md").read_text()
@@ -374,7 +377,11 @@ def test_formats_and_alerts_are_as_documented(site, promtool):
     assert 'pg_upkeep_finding{code="writes_refused"} 1' in metrics
 
     rules = CHECKOUT / "examples" / "alerts.yml"
-    assert set(re.findall(r"pg_upkeep_\w+", rules.read_text())) <= names
+    assert {
+        name
+        for name in set(re.findall(r"pg_upkeep_\w+", rules.read_text())) - names
+        if "scheduler" not in name or site.status()["scheduler"]
+    } == set()
     promtool("metrics", text=metrics)
     promtool("rules", rules)
 

@@ -1,16 +1,11 @@
 """What status says of the holders of the horizon, and of ages that only autovacuum can lower."""
 
 import pytest
+from diagnosis import burn
 
 from harness.session import wait_for
 
 FEEDBACK = {"hot_standby_feedback": "on", "wal_receiver_status_interval": 1}
-
-
-def burn(site, count):
-    site.sql(
-        f"DO $$ BEGIN FOR i IN 1..{count} LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$"
-    )
 
 
 def test_a_working_standbys_slot_is_never_offered_for_dropping(site):

@@ -7,33 +7,68 @@
 #include "base/units.h"
 #include "status/facts/facts.h"
 
-#define LARGE_TABLE_BYTES (INT64CONST(1024) * 1024 * 1024)
-
-/* A standby that is less than one WAL segment behind counts as keeping up. */
-#define NOTABLE_LAG_BYTES (16 * 1024 * 1024)
-
-static bool
-has_large_table(const Facts *facts)
+const Details *
+find_details(const Facts *facts, const char *database, Oid relation)
 {
-	for (int i = 0; i < facts->tables.count; i++)
-		if (pages_to_bytes(facts, table_pages(&facts->tables.items[i])) >= LARGE_TABLE_BYTES)
-			return true;
-	return false;
-}
+	for (int i = 0; i < facts->details_count && OidIsValid(relation); i++)
+	{
+		const Details *details = &facts->details[i];
+		const Table *table = details->table;
 
-/* The engine chooses its own ring. */
-bool
-does_ring_matter(const Facts *facts)
-{
-	return !facts->server->is_standby && facts->server->features.buffer_usage_limit &&
-		   facts->engine != AVAILABILITY_LOADED && has_large_table(facts);
+		if ((table->heap.oid == relation || table->toast.oid == relation) &&
+			strcmp(table->database->name, database) == 0)
+			return details;
+	}
+	return NULL;
 }
 
 bool
-does_prefetch_matter(const Facts *facts)
+is_lock_on(const Lock *lock, const Table *table, Oid relation)
 {
-	return facts->server->is_standby && facts->server->features.engine &&
-		   facts->standby.lag_bytes >= NOTABLE_LAG_BYTES;
+	return lock->relation == relation &&
+		   (lock->database == table->database->oid || !OidIsValid(lock->database));
+}
+
+bool
+is_scheduler_wanted(const Facts *facts)
+{
+	return find_parameter(&facts->parameters, SCHEDULER_SETTING) != NULL &&
+		   !parameter_is(&facts->parameters, SCHEDULER_SETTING, "off");
+}
+
+const char *
+setting_against_autovacuum(const Facts *facts)
+{
+	const Parameters *parameters = &facts->parameters;
+	bool is_replaced = parameter_is(parameters, SCHEDULER_SETTING, "all") &&
+					   facts->scheduler.state != NULL &&
+					   strcmp(facts->scheduler.state, "running") == 0;
+
+	if (parameter_is(parameters, "track_counts", "off"))
+		return "track_counts";
+	return parameter_is(parameters, "autovacuum", "off") && !is_replaced ? "autovacuum" : NULL;
+}
+
+bool
+is_long_overdue(const Facts *facts, int64 xid_age, int64 mxid_age)
+{
+	return is_overdue(facts->server, xid_age / LONG_OVERDUE_FACTOR, mxid_age / LONG_OVERDUE_FACTOR);
+}
+
+double
+seconds_since(const Facts *facts, double time)
+{
+	return time == UNKNOWN ? UNKNOWN : Max(facts->now - time, 0);
+}
+
+int
+count_failing_tables(const Scheduler *scheduler)
+{
+	int count = 0;
+
+	for (int i = 0; i < scheduler->queue_count; i++)
+		count += scheduler->queue[i].failures > 0;
+	return count;
 }
 
 Reading

@@ -1,7 +1,7 @@
 /*
  * facts.h
- *	  What status has read from the server.  gather.c fills it in, and the other
- *	  files only read it.
+ *	  What status has read from the server.  The folder gather fills it in, and
+ *	  the others only read it.
  */
 #ifndef UPKEEP_STATUS_FACTS_H
 #define UPKEEP_STATUS_FACTS_H
@@ -9,6 +9,11 @@
 #include "catalog/activity.h"
 #include "catalog/holders.h"
 #include "catalog/tables.h"
+#include "status/facts/details.h"
+#include "status/facts/parameters.h"
+#include "status/facts/processes.h"
+#include "status/facts/scheduler.h"
+#include "status/facts/standby.h"
 
 /* Whether vacuum and rescue would find the engine. */
 typedef enum Availability
@@ -27,21 +32,6 @@ typedef struct Reading
 	uint32 next_mxid;
 } Reading;
 
-typedef struct Standby
-{
-	bool is_streaming;
-	int64 lag_bytes;
-	double lag_seconds;
-	const char *recovery_prefetch; /* the server's own, or NULL before it had one */
-
-	/* These are from pg_upkeep's prefetcher.  The state is NULL if no database has its view. */
-	const char *prefetch_state;
-	int64 distance_bytes;
-	int64 blocks_seen;
-	int64 blocks_requested;
-	int64 reads_issued;
-} Standby;
-
 typedef struct Facts
 {
 	const Server *server;
@@ -54,6 +44,14 @@ typedef struct Facts
 	bool *has_tables;		/* for each of ages.databases, whether its tables were read */
 	const Database *unread; /* a database whose tables are unknown through a failure, or NULL */
 	TableList tables;
+	Details *details; /* of the notable tables */
+	int details_count;
+	Parameters parameters;
+	Scheduler scheduler;
+
+	/* These are read last, at this time by the server's clock. */
+	double now;
+	Processes processes;
 	HolderList holders; /* ranked */
 	Standby standby;	/* only if the server is one */
 
@@ -63,19 +61,26 @@ typedef struct Facts
 	Activity first_activity;
 	Activity last_activity;
 	double activity_seconds; /* between the two */
-
-	/* These are read only where the predicates below hold, and otherwise keep their zeros. */
-	int64 ring_kilobytes; /* vacuum_buffer_usage_limit */
-	bool has_fsync;
-	bool lacks_prefetcher;
 } Facts;
 
-/* Whether stock VACUUM has a large table to work on, so that the size of its ring matters. */
-extern bool does_ring_matter(const Facts *facts);
+/* Finds the notable table that a relation is, or is the TOAST table of.  It may give NULL. */
+extern const Details *find_details(const Facts *facts, const char *database, Oid relation);
 
-/* Whether replay is behind on a standby that could run the prefetcher. */
-extern bool does_prefetch_matter(const Facts *facts);
+/* Whether a lock is on this relation of the table's database. */
+extern bool is_lock_on(const Lock *lock, const Table *table, Oid relation);
 
+/* Whether pg_upkeep.scheduler asks for it to run. */
+extern bool is_scheduler_wanted(const Facts *facts);
+
+/* The setting that keeps autovacuum from its work, or NULL if none does or the scheduler does it.
+ */
+extern const char *setting_against_autovacuum(const Facts *facts);
+
+extern bool is_long_overdue(const Facts *facts, int64 xid_age, int64 mxid_age);
+/* How long ago a time of the server's was.  UNKNOWN stays so. */
+extern double seconds_since(const Facts *facts, double time);
+
+extern int count_failing_tables(const Scheduler *scheduler);
 extern Reading reading_of(const Ages *ages);
 extern int64 pages_to_bytes(const Facts *facts, int64 pages);
 extern int64 database_members(const Facts *facts, const Database *database);

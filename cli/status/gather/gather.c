@@ -15,41 +15,31 @@
 #include "client/query.h"
 #include "client/rows.h"
 #include "engine_facts.h"
+#include "status/gather/details.h"
 #include "status/gather/gather.h"
+#include "status/gather/named.h"
+#include "status/gather/processes.h"
+#include "status/gather/replay.h"
+#include "status/gather/views.h"
 
 /* While we wait for longer than this for the end of the sample, the connection is closed. */
 #define LONGEST_IDLE_SECONDS 2
 
-/* If no commit was replayed since the server started, the last one is at least as old as that. */
-static const char standby_query[] =
-	"SELECT EXISTS (SELECT FROM pg_stat_wal_receiver),"
-	" greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - pg_last_wal_replay_lsn(),"
-	" greatest(extract(epoch FROM now() -"
-	" coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())), 0),"
-	" current_setting('recovery_prefetch', true)";
+/* The looks at what vacuums and replay wait for fill at most this much of the sample's end. */
+#define LONGEST_WATCH_SECONDS 1.0
 
 /*
- * Checks that the view is the extension's.  Anyone could make another, and have us
- * run their code.
+ * The prefetcher works only if the library is preloaded, and then its setting has this
+ * context.  The last two may hold a password, so we only ask whether they are set.
  */
-static const char prefetch_view_query[] =
-	"SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
-	" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-	" JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')"
-	" JOIN pg_extension e ON e.oid = d.refobjid"
-	" WHERE (e.extname, n.nspname, c.relname) = ('" UPKEEP_NAME "', 'upkeep', 'prefetch')";
-
-static const char prefetch_query[] = "SELECT state, distance_bytes, blocks_seen, blocks_requested,"
-									 " reads_issued FROM upkeep.prefetch";
-
-static const char ring_query[] =
-	"SELECT pg_size_bytes(current_setting('vacuum_buffer_usage_limit'))"
-	" / 1024, current_setting('fsync')::bool";
-
-/* The prefetcher works only if the library is preloaded, and then its setting has this context. */
-static const char prefetcher_query[] =
-	"SELECT FROM pg_settings WHERE name = '" UPKEEP_PREFETCH_SETTING "'"
-	" AND setting = 'on' AND context = 'postmaster'";
+static const char parameters_query[] =
+	"SELECT name, setting, source FROM pg_settings WHERE name LIKE 'autovacuum%'"
+	" OR name LIKE 'recovery%' OR name LIKE 'vacuum%' OR name LIKE '" UPKEEP_NAME ".sched%'"
+	" OR (name, context) = ('" UPKEEP_PREFETCH_SETTING "', 'postmaster')"
+	" OR name IN ('checkpoint_timeout', 'fsync', 'hot_standby_feedback',"
+	" 'max_standby_streaming_delay', 'track_counts', 'wal_level', 'wal_receiver_timeout')"
+	" UNION ALL SELECT name, CASE WHEN setting = '' THEN '' ELSE 'set' END, source"
+	" FROM pg_settings WHERE name IN ('primary_conninfo', 'restore_command')";
 
 /* Marks the facts as useless, and returns false for the caller to pass on. */
 static bool
@@ -83,68 +73,51 @@ find_engine(const Server *server)
 	return AVAILABILITY_NONE;
 }
 
-/* A standby that has replayed all that it received has no lag, however old its last commit is. */
 static bool
-read_standby(Facts *facts)
+read_parameters(Facts *facts)
 {
-	Standby *standby = &facts->standby;
 	const Server *server = facts->server;
 	const char *error;
-	Row row = first_row(run_query(server, server->connection, standby_query, &error));
+	PGresult *result = run_query(server, server->connection, parameters_query, &error);
 
-	if (row.result == NULL)
-		return give_up(facts, error);
-	standby->is_streaming = next_flag(&row);
-	standby->lag_bytes = next_number(&row);
-	standby->lag_seconds = next_real(&row);
-	standby->recovery_prefetch = next_text(&row);
-	if (!standby->is_streaming)
-		standby->lag_bytes = UNKNOWN;
-	else if (standby->lag_bytes == 0)
-		standby->lag_seconds = 0;
-	return true;
+	for_each_row(row, result)
+	{
+		Parameter *parameter = append_item(facts->parameters.items, facts->parameters.count);
+
+		parameter->name = next_text(&row);
+		parameter->value = next_text(&row);
+		parameter->source = next_text(&row);
+	}
+	return result != NULL || give_up(facts, error);
 }
 
-static void
-read_prefetch(Facts *facts, PGconn *connection)
+/* With --table, this reads only that table, or its partitions. */
+static bool
+read_its_tables(Facts *facts, PGconn *connection, const Database *database, const char *named)
 {
-	const Server *server = facts->server;
-	Standby *standby = &facts->standby;
-	const char *error;
-	Row row = first_row(run_query(server, connection, prefetch_view_query, &error));
+	int first = facts->tables.count;
+	const char *condition = "c.relkind <> 'p'";
 
-	if (PQntuples(row.result) == 0)
-		return;
-	if (!next_flag(&row))
-	{
-		note_omission(&facts->omissions, "The state of pg_upkeep's prefetcher is hidden.",
-					  grant_to_role(server, "pg_monitor"));
-		return;
-	}
-	row = first_row(run_query(server, connection, prefetch_query, &error));
-	if (row.result == NULL)
-		note_omission(&facts->omissions,
-					  format("The state of pg_upkeep's prefetcher could not be read: %s.", error),
-					  NULL);
-	else if (PQntuples(row.result) > 0)
-	{
-		standby->prefetch_state = next_text(&row);
-		standby->distance_bytes = next_number(&row);
-		standby->blocks_seen = next_number(&row);
-		standby->blocks_requested = next_number(&row);
-		standby->reads_issued = next_number(&row);
-	}
+	if (named != NULL)
+		condition = format("%s AND %s", condition, look_up_table(facts, connection, named));
+	return read_tables(facts->server, connection, database, condition, &facts->tables,
+					   &facts->omissions) &&
+		   read_details(facts, connection, database, first, named != NULL);
 }
 
 /* Returns whether the database's tables were read. */
 static bool
-read_database(Facts *facts, Server *server, const Database *database)
+read_database(Facts *facts, Server *server, const Database *database, const char *named)
 {
-	Dialed dialed = visit_database(server, database, &facts->omissions);
-	PGconn *connection = dialed.connection;
+	bool is_wanted = named == NULL || database->oid == server->route.entry_oid;
+	PGconn *connection;
+	Dialed dialed;
 	bool was_read;
 
-	if (connection == NULL)
+	if (!is_wanted && !are_views_missing(facts))
+		return false;
+	dialed = visit_database(server, database, &facts->omissions);
+	if ((connection = dialed.connection) == NULL)
 	{
 		/*
 		 * Being refused may be the site's policy, and then is no finding.  A
@@ -156,23 +129,22 @@ read_database(Facts *facts, Server *server, const Database *database)
 			facts->unread = database;
 		return false;
 	}
-	was_read = read_tables(server, connection, database, "c.relkind <> 'p'", &facts->tables,
-						   &facts->omissions);
-	if (!was_read)
+	if (are_views_missing(facts))
+		read_views(facts, connection);
+	was_read = is_wanted && read_its_tables(facts, connection, database, named);
+	if (is_wanted && !was_read)
 		facts->unread = database;
 
 	/* The temporary tables that a standby sees belong to the primary's sessions. */
-	if (!server->is_standby)
+	if (!server->is_standby && named == NULL)
 		read_temporary_holders(server, connection, database, &facts->ages, &facts->holders,
 							   &facts->omissions);
-	else if (facts->standby.prefetch_state == NULL)
-		read_prefetch(facts, connection);
 	PQfinish(connection);
 	return was_read;
 }
 
 static bool
-read_cluster(Facts *facts)
+read_cluster(Facts *facts, bool has_table)
 {
 	const Server *server = facts->server;
 	const char *error;
@@ -185,29 +157,52 @@ read_cluster(Facts *facts)
 		facts->hint = ENGINE_MISSING_HINT;
 		return false;
 	}
+	if (server->is_standby && has_table)
+	{
+		facts->error = "--table needs the primary, as a standby keeps no counters of rows";
+		facts->hint = "Connect to the primary.";
+		return false;
+	}
 	read_members(server, &facts->ages, &facts->omissions);
-	facts->holders = read_holders(server, &facts->omissions);
-	return !server->is_standby || read_standby(facts);
+	if (server->is_standby && !read_replay(facts, &facts->standby.first, &error))
+		return give_up(facts, error);
+	return read_parameters(facts);
 }
 
-/* Without an earlier reading, this waits for the end of the sample and takes a second. */
+/* The sample ends with some looks at what vacuums and replay are waiting for. */
+static void
+pass_sample(Facts *facts, Server *server, double seconds)
+{
+	double end = facts->ages.read_at + seconds;
+	bool has_work = server->is_standby || facts->first_activity.count > 0;
+	double idle_until = has_work ? end - LONGEST_WATCH_SECONDS : end;
+
+	if (idle_until > clock_seconds() + LONGEST_IDLE_SECONDS)
+		release_cluster_connection(server);
+	while (clock_seconds() < idle_until)
+		pause_until(idle_until);
+	if (has_work && server->sees_all_sessions)
+		watch_waits(facts, end);
+	while (clock_seconds() < end)
+		pause_until(end);
+}
+
+/* With an earlier reading, the rates need no sample, but running work still does. */
 static bool
 take_readings(Facts *facts, Server *server, double sample_seconds, Reading since)
 {
-	double end = facts->ages.read_at + sample_seconds;
 	Ages later = facts->ages;
 	const char *error;
 
 	if (since.at == 0)
 	{
 		since = reading_of(&facts->ages);
-		if (end > clock_seconds() + LONGEST_IDLE_SECONDS)
-			release_cluster_connection(server);
-		while (clock_seconds() < end)
-			pause_until(end);
+		pass_sample(facts, server, sample_seconds);
 		if (sample_seconds > 0 && !try_read_ages(server, &later, &error))
 			return give_up(facts, error);
 	}
+	else if (server->is_standby || facts->first_activity.count > 0)
+		pass_sample(facts, server, Min(sample_seconds, LONGEST_WATCH_SECONDS));
 	facts->first_reading = since;
 	facts->last_reading = reading_of(&later);
 	return true;
@@ -229,26 +224,17 @@ read_last_activity(Facts *facts)
 			grant_to_role(facts->server, "pg_read_all_stats"));
 }
 
-/* These facts serve only for advice, so a query that fails is passed over. */
+/* Holders are read last, so that no transaction is blamed that has ended meanwhile. */
 static void
-read_costly_settings(Facts *facts)
+add_holders(Facts *facts)
 {
-	const Server *server = facts->server;
-	const char *error;
+	HolderList *holders = &facts->holders;
+	HolderList more = read_holders(facts->server, &facts->omissions);
 
-	if (does_ring_matter(facts))
-	{
-		Row row = first_row(run_query(server, server->connection, ring_query, &error));
-
-		facts->ring_kilobytes = next_number(&row);
-		facts->has_fsync = next_flag(&row);
-	}
-	if (does_prefetch_matter(facts))
-	{
-		PGresult *result = run_query(server, server->connection, prefetcher_query, &error);
-
-		facts->lacks_prefetcher = result != NULL && PQntuples(result) == 0;
-	}
+	for (int i = 0; i < more.count; i++)
+		*append_item(holders->items, holders->count) = more.items[i];
+	holders->is_incomplete |= more.is_incomplete;
+	rank_holders(holders, &facts->ages);
 }
 
 Facts
@@ -256,22 +242,31 @@ gather_facts(Server *server, const StatusSettings *settings, Reading since)
 {
 	Facts facts = {.server = server, .engine = find_engine(server)};
 	const char *error;
+	Row row;
 
 	facts.first_activity = read_activity(server);
-	if (!read_cluster(&facts))
+	if (!read_cluster(&facts, settings->table != NULL))
 		return facts;
 	facts.has_tables = scratch_zeroed(facts.ages.database_count * sizeof(bool));
-	for (int i = 0; i < facts.ages.database_count; i++)
-		facts.has_tables[i] = read_database(&facts, server, &facts.ages.databases[i]);
-	rank_holders(&facts.holders, &facts.ages);
+	for (int i = 0; i < facts.ages.database_count && facts.error == NULL; i++)
+		facts.has_tables[i] =
+			read_database(&facts, server, &facts.ages.databases[i], settings->table);
+	settle_details(&facts);
+	note_missing_views(&facts);
 
-	if (!take_readings(&facts, server, settings->sample_seconds, since))
+	if (facts.error != NULL || !take_readings(&facts, server, settings->sample_seconds, since))
 		return facts;
 	read_last_activity(&facts);
-	read_costly_settings(&facts);
+	read_processes(&facts);
+	if (server->is_standby && !read_standby(&facts, &error))
+		give_up(&facts, error);
+	add_holders(&facts);
 
 	/* If the server went down meanwhile, what we could not read must not pass for health. */
-	if (run_query(server, server->connection, "SELECT 1", &error) == NULL)
+	row = first_row(
+		run_query(server, server->connection, "SELECT extract(epoch FROM now())", &error));
+	if (row.result == NULL)
 		give_up(&facts, error);
+	facts.now = next_real(&row);
 	return facts;
 }

@@ -5,113 +5,56 @@
  */
 #include "postgres_fe.h"
 
-#include "base/quote.h"
-#include "base/scratch.h"
 #include "base/units.h"
 #include "status/print/json.h"
-
-static bool needs_comma;
-
-/* The key is NULL inside an array. */
-static void
-put(const char *key, const char *json)
-{
-	if (needs_comma)
-		putchar(',');
-	if (key != NULL)
-		printf("\"%s\":", key);
-	fputs(json, stdout);
-	needs_comma = true;
-}
-
-static void
-begin(const char *key, const char *bracket)
-{
-	put(key, bracket);
-	needs_comma = false;
-}
-
-static void
-end(const char *bracket)
-{
-	fputs(bracket, stdout);
-	needs_comma = true;
-}
-
-static void
-put_text(const char *key, const char *text)
-{
-	put(key, text != NULL ? json_string(text) : "null");
-}
-
-static void
-put_flag(const char *key, bool flag)
-{
-	put(key, flag ? "true" : "false");
-}
-
-/* An age is always known, and may be negative if the catalog is damaged. */
-static void
-put_age(const char *key, int64 age)
-{
-	put(key, format(INT64_FORMAT, age));
-}
-
-static void
-put_count(const char *key, int64 count)
-{
-	put(key, count == UNKNOWN ? "null" : format(INT64_FORMAT, count));
-}
-
-static void
-put_real(const char *key, double value)
-{
-	put(key, value < 0 ? "null" : format("%.3f", value));
-}
+#include "status/print/json_writer.h"
 
 static void
 put_findings(const char *key, const char *code_key, const FindingList *findings)
 {
-	begin(key, "[");
+	json_begin(key, "[");
 	for (int i = 0; i < findings->count; i++)
 	{
-		begin(NULL, "{");
+		json_begin(NULL, "{");
 		put_text(code_key, findings->items[i].code);
 		put_text("message", findings->items[i].message);
 		put_text("command", findings->items[i].command);
-		end("}");
+		put_text("cause", findings->items[i].cause);
+		put_text("prevention", findings->items[i].prevention);
+		put_text("database", findings->items[i].database);
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
 }
 
 static void
 put_limits(const Report *report)
 {
-	begin("limits", "{");
+	json_begin("limits", "{");
 	for (const Gauge *gauge = report->figures.gauges;
 		 gauge < report->figures.gauges + RESOURCE_COUNT; gauge++)
 	{
-		begin(gauge->key, "{");
+		json_begin(gauge->key, "{");
 		put_count("used", gauge->used);
 		put_count("limit", gauge->limit == NO_LIMIT ? UNKNOWN : gauge->limit);
 		put_flag("estimated", gauge->is_estimate);
 		put_real("per_second", gauge->per_second);
 		put_real("seconds_left", gauge->seconds_left);
-		end("}");
+		json_end("}");
 	}
-	end("}");
+	json_end("}");
 }
 
 static void
 put_databases(const Report *report)
 {
-	begin("databases", "[");
+	json_begin("databases", "[");
 	for (int i = 0; i < report->facts->ages.database_count; i++)
 	{
 		const Database *database = &report->facts->ages.databases[i];
 		const DatabaseTotals *totals = &report->figures.totals[i];
 
-		begin(NULL, "{");
+		json_begin(NULL, "{");
 		put_text("name", database->name);
 		put_text("state", database->is_invalid			? "invalid" :
 						  !database->allows_connections ? "closed" :
@@ -122,9 +65,9 @@ put_databases(const Report *report)
 		put_count("members", database_members(report->facts, database));
 		put_count("overdue_tables", totals->overdue_tables);
 		put_count("overdue_bytes", pages_to_bytes(report->facts, totals->overdue_pages));
-		end("}");
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
 }
 
 static void
@@ -141,38 +84,46 @@ put_storage(const Report *report, const Storage *storage)
 }
 
 static void
+put_table_name(const Table *table)
+{
+	put_text("schema", table != NULL ? table->shown_schema : NULL);
+	put_text("name", table != NULL ? table->shown_name : NULL);
+}
+
+static void
 put_tables(const Report *report, const char *key, const TableRanking *ranking)
 {
-	begin(key, "[");
+	json_begin(key, "[");
 	for (int i = 0; i < ranking->count; i++)
 	{
 		const Table *table = ranking->items[i];
 
-		begin(NULL, "{");
+		json_begin(NULL, "{");
 		put_text("database", table->database->name);
-		put_text("schema", table->shown_schema);
-		put_text("name", table->shown_name);
+		put_table_name(table);
 		put_storage(report, &table->heap);
 		if (OidIsValid(table->toast.oid))
 		{
-			begin("toast", "{");
+			json_begin("toast", "{");
 			put_storage(report, &table->toast);
-			end("}");
+			json_end("}");
 		}
 		else
-			put("toast", "null");
-		end("}");
+			put_null("toast");
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
 }
 
 static void
-put_holders(const HolderList *holders)
+put_holders(const Report *report)
 {
-	begin("holders", "[");
+	const HolderList *holders = &report->facts->holders;
+
+	json_begin("holders", "[");
 	for (const Holder *holder = holders->items; holder < holders->items + holders->count; holder++)
 	{
-		begin(NULL, "{");
+		json_begin(NULL, "{");
 		put_text("kind", holder_kind_name(holder->kind));
 		put_text("name", holder->name);
 		put_text("database", holder->database);
@@ -180,82 +131,155 @@ put_holders(const HolderList *holders)
 		put_age("xid_age", holder->xid_age);
 		put_count("multixact_age", is_temporary_table(holder) ? holder->mxid_age : UNKNOWN);
 		put_age("gain", holder->gain);
+		put_real("seconds", holder->seconds);
+		put_flag("harmful", report->diagnoses.is_harmful[holder - holders->items]);
 		put_text("description", holder->description);
 		put_text("instruction", holder->instruction);
 		put_text("command", holder->command);
-		end("}");
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
+}
+
+static void
+put_diagnosis(const Diagnosis *diagnosis)
+{
+	put_text("cause", diagnosis->cause);
+	put_text("explanation", diagnosis->explanation);
+	put_text("command", diagnosis->command);
+	put_text("prevention", diagnosis->prevention);
+}
+
+static void
+put_patients(const Report *report)
+{
+	const Diagnoses *diagnoses = &report->diagnoses;
+
+	json_begin("tables", "[");
+	for (int i = 0; i < Min(diagnoses->patient_count, Max(report->settings->top, 1)); i++)
+	{
+		const Patient *patient = &diagnoses->patients[i];
+		const Dueness *dueness = &patient->part->dueness;
+
+		json_begin(NULL, "{");
+		put_text("database", patient->details->table->database->name);
+		put_table_name(patient->details->table);
+		put_flag("is_toast", patient->part->is_toast);
+		put_storage(report, patient->part->storage);
+		put_count("due_above_dead_rows", dueness->triggers[DUE_DEAD_ROWS].threshold);
+		put_real("seconds_since_vacuum", seconds_since(report->facts, patient->part->vacuumed_at));
+		put_diagnosis(&patient->diagnosis);
+		json_end("}");
+	}
+	json_end("]");
 }
 
 static void
 put_vacuums(const Report *report)
 {
-	begin("vacuums", "[");
-	for (const ShownVacuum *shown = report->figures.vacuums;
-		 shown < report->figures.vacuums + report->figures.vacuum_count; shown++)
+	json_begin("vacuums", "[");
+	for (int i = 0; i < report->figures.vacuum_count; i++)
 	{
-		begin(NULL, "{");
+		const ShownVacuum *shown = &report->figures.vacuums[i];
+
+		json_begin(NULL, "{");
 		put_count("pid", shown->vacuum.pid);
 		put_text("database", shown->vacuum.database);
-		put_text("schema", shown->table != NULL ? shown->table->shown_schema : NULL);
-		put_text("name", shown->table != NULL ? shown->table->shown_name : NULL);
+		put_table_name(shown->table);
 		put_flag("autovacuum", shown->vacuum.is_autovacuum);
-		put("prevents_wraparound", shown->vacuum.phase == NULL		 ? "null" :
-								   shown->vacuum.prevents_wraparound ? "true" :
-																	   "false");
+		if (shown->vacuum.phase != NULL)
+			put_flag("prevents_wraparound", shown->vacuum.prevents_wraparound);
+		else
+			put_null("prevents_wraparound");
 		put_text("phase", shown->vacuum.phase);
 		put_count("pages", shown->vacuum.pages);
 		put_count("pages_scanned", shown->vacuum.scanned_pages);
 		put_real("seconds", shown->vacuum.seconds);
 		put_real("scan_seconds_left", shown->scan_seconds_left);
-		end("}");
+		put_real("done", shown->done);
+		put_real("seconds_left", shown->seconds_left);
+		put_diagnosis(&report->diagnoses.vacuums[i]);
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
 }
 
 static void
-put_standby(const Standby *standby)
+put_scheduler(const Report *report)
 {
-	begin("standby", "{");
-	put_flag("streaming", standby->is_streaming);
-	put_count("lag_bytes", standby->lag_bytes);
-	put_real("lag_seconds", standby->lag_seconds);
-	put_text("recovery_prefetch", standby->recovery_prefetch);
+	const Scheduler *scheduler = &report->facts->scheduler;
+
+	if (scheduler->state == NULL)
+	{
+		put_null("scheduler");
+		return;
+	}
+	json_begin("scheduler", "{");
+	put_text("state", scheduler->state);
+	put_text("reason", scheduler->reason);
+	put_count("tables_due", scheduler->tables_due);
+	put_count("tables_failing", count_failing_tables(scheduler));
+	put_count("running_jobs", scheduler->running_jobs);
+	put_count("queued_bytes", pages_to_bytes(report->facts, scheduler->due_pages));
+	put_real("longest_wait_seconds", scheduler->longest_wait);
+	json_begin("last_hour", "{");
+	put_count("jobs_done", scheduler->jobs_done);
+	put_count("jobs_failed", scheduler->jobs_failed);
+	put_count("bytes_scanned", pages_to_bytes(report->facts, scheduler->pages_scanned));
+	put_count("rows_removed", scheduler->rows_removed);
+	put_count("wal_bytes", scheduler->wal_bytes);
+	json_end("}");
+	json_end("}");
+}
+
+static void
+put_standby(const Report *report)
+{
+	const Standby *standby = &report->facts->standby;
+	const Replay *replay = &report->diagnoses.replay;
+	const Parameter *prefetch = find_parameter(&report->facts->parameters, "recovery_prefetch");
+
+	json_begin("standby", "{");
+	put_flag("streaming", replay->is_streaming);
+	put_count("lag_bytes", replay->lag_bytes);
+	put_real("lag_seconds", replay->lag_seconds);
+	put_real("lag_beyond_delay_seconds",
+			 replay->lag_seconds == UNKNOWN ? UNKNOWN : replay->excess_seconds);
+	put_diagnosis(&replay->diagnosis);
+	put_text("recovery_prefetch", prefetch != NULL ? prefetch->value : NULL);
 	if (standby->prefetch_state != NULL)
 	{
-		begin("prefetch", "{");
+		json_begin("prefetch", "{");
 		put_text("state", standby->prefetch_state);
 		put_count("distance_bytes", standby->distance_bytes);
 		put_count("blocks_seen", standby->blocks_seen);
 		put_count("blocks_requested", standby->blocks_requested);
 		put_count("reads_issued", standby->reads_issued);
-		end("}");
+		json_end("}");
 	}
 	else
-		put("prefetch", "null");
-	end("}");
+		put_null("prefetch");
+	json_end("}");
 }
 
 static void
 put_omissions(const Omissions *omissions)
 {
-	begin("not_seen", "[");
+	json_begin("not_seen", "[");
 	for (int i = 0; i < omissions->count; i++)
 	{
-		begin(NULL, "{");
+		json_begin(NULL, "{");
 		put_text("message", omissions->items[i].what);
 		put_text("command", omissions->items[i].remedy);
-		end("}");
+		json_end("}");
 	}
-	end("]");
+	json_end("]");
 }
 
 void
 print_json(const Report *report)
 {
-	needs_comma = false;
-	begin(NULL, "{");
+	json_begin(NULL, "{");
 	put_flag("healthy", is_healthy(report));
 	put_text("server_version", report->facts->server->version);
 	put_text("engine", availability_name(report->facts->engine));
@@ -265,13 +289,15 @@ print_json(const Report *report)
 	put_databases(report);
 	put_tables(report, "oldest_tables", &report->figures.oldest);
 	put_tables(report, "bloated_tables", &report->figures.most_dead);
-	put_holders(&report->facts->holders);
+	put_holders(report);
+	put_patients(report);
 	put_vacuums(report);
+	put_scheduler(report);
 	if (report->facts->server->is_standby)
-		put_standby(&report->facts->standby);
+		put_standby(report);
 	else
-		put("standby", "null");
+		put_null("standby");
 	put_findings("advice", "setting", &report->advice);
 	put_omissions(&report->facts->omissions);
-	end("}\n");
+	json_end("}\n");
 }

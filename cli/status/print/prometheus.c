@@ -5,6 +5,8 @@
  */
 #include "postgres_fe.h"
 
+#include <time.h>
+
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
@@ -148,12 +150,14 @@ put_holders(const HolderList *holders)
 }
 
 static void
-put_standby(const Standby *standby)
+put_standby(const Standby *standby, const Replay *replay)
 {
 	begin_gauge("replay_lag_bytes", "WAL that was received and is not yet replayed.");
-	put_sample(NULL, standby->lag_bytes);
+	put_sample(NULL, replay->lag_bytes);
 	begin_gauge("replay_lag_seconds", "Age of the last commit replayed, or 0 when caught up.");
-	put_sample(NULL, standby->lag_seconds);
+	put_sample(NULL, replay->lag_seconds);
+	begin_gauge("replay_state", "1 for the cause that explains how replay is doing.");
+	put_sample(label("cause", replay->diagnosis.cause), 1);
 	if (standby->prefetch_state == NULL)
 		return;
 
@@ -168,9 +172,38 @@ put_standby(const Standby *standby)
 	put_sample(NULL, standby->reads_issued);
 }
 
+static void
+put_scheduler(const Facts *facts, const Scheduler *scheduler)
+{
+	begin_gauge("scheduler_running", "1 if the scheduler is at work.");
+	put_sample(NULL, strcmp(scheduler->state, "running") == 0);
+	begin_gauge("scheduler_tables_due", "Tables that are due, with those that have a job.");
+	put_sample(NULL, scheduler->tables_due);
+	begin_gauge("scheduler_tables_failing", "Tables whose last job failed.");
+	put_sample(NULL, count_failing_tables(scheduler));
+	begin_gauge("scheduler_running_jobs", "Jobs that are running.");
+	put_sample(NULL, scheduler->running_jobs);
+	begin_gauge("scheduler_queued_bytes", "Size of the tables in the queue.");
+	put_sample(NULL, pages_to_bytes(facts, scheduler->due_pages));
+	begin_gauge("scheduler_longest_wait_seconds", "How long the oldest in the queue has been due.");
+	put_sample(NULL, scheduler->longest_wait);
+
+	begin_gauge("scheduler_last_hour_jobs", "Jobs in the history that ended in the last hour.");
+	put_sample(label("outcome", "done"), scheduler->jobs_done);
+	put_sample(label("outcome", "failed"), scheduler->jobs_failed);
+	begin_gauge("scheduler_last_hour_scanned_bytes", "How much those jobs scanned.");
+	put_sample(NULL, pages_to_bytes(facts, scheduler->pages_scanned));
+	begin_gauge("scheduler_last_hour_rows_removed", "The rows that they removed.");
+	put_sample(NULL, scheduler->rows_removed);
+	begin_gauge("scheduler_last_hour_wal_bytes", "The WAL that they wrote.");
+	put_sample(NULL, scheduler->wal_bytes);
+}
+
 void
 print_prometheus(const Report *report)
 {
+	begin_gauge("report_timestamp_seconds", "When this report was made, by the clock of its host.");
+	put_sample(NULL, (double) time(NULL));
 	put_findings(report);
 	put_limits(report);
 	put_databases(report);
@@ -178,6 +211,8 @@ print_prometheus(const Report *report)
 	put_holders(&report->facts->holders);
 	begin_gauge("running_vacuums", "Number of vacuums that are running.");
 	put_sample(NULL, report->figures.vacuum_count);
+	if (report->facts->scheduler.state != NULL)
+		put_scheduler(report->facts, &report->facts->scheduler);
 	if (report->facts->server->is_standby)
-		put_standby(&report->facts->standby);
+		put_standby(&report->facts->standby, &report->diagnoses.replay);
 }

@@ -10,45 +10,24 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/rules/findings.h"
+#include "status/print/story.h"
+#include "status/print/verdict.h"
+#include "status/print/work.h"
 #include "status/print/screen.h"
 
 /* Any table has this much in dead rows on a normal day, so less is not shown. */
 #define LEAST_DEAD_BYTES_SHOWN (64 * 1024)
+
+/* The note that the rest does not fit takes one row, and the cursor another. */
+#define FOOT_ROWS 2
 
 static void
 print_section(const Grid *grid)
 {
 	if (grid->count < 2)
 		return;
-	putchar('\n');
+	print_line("");
 	print_grid(grid);
-}
-
-static void
-print_findings(const FindingList *findings, const char *lead)
-{
-	for (int i = 0; i < findings->count; i++)
-	{
-		print_paragraph(lead, findings->items[i].message);
-		if (findings->items[i].command != NULL)
-			printf("      %s\n", findings->items[i].command);
-	}
-}
-
-static void
-print_verdict(const Report *report)
-{
-	const Server *server = report->facts->server;
-	const char *verdict = "Healthy";
-
-	if (are_writes_refused(&report->facts->ages))
-		verdict = "EMERGENCY";
-	else if (!is_healthy(report))
-		verdict = "Needs attention";
-	printf("%s (PostgreSQL %s %s, engine %s)\n", emphasized(verdict), server->version,
-		   server->is_standby ? "standby" : "primary", availability_name(report->facts->engine));
-	print_findings(&report->findings, "  ! ");
 }
 
 static const char *
@@ -83,34 +62,25 @@ print_limits(const Report *report)
 						 format_counted(report->figures.total.overdue_tables, "overdue table")));
 }
 
-/* Only an old holder comes with its command, so that nobody ends a harmless session in haste. */
+/* A harmless holder comes without its command, so that nobody ends it in haste. */
 static void
-print_holders(const Report *report)
+print_harmless_holders(const Report *report)
 {
-	const Holder *end = report->facts->holders.items + report->facts->holders.count;
-	int old = 0;
-	int young = 0;
+	const HolderList *holders = &report->facts->holders;
+	int top = report->settings->top;
+	int count = 0;
 
-	for (const Holder *holder = report->facts->holders.items; holder < end; holder++)
+	for (int i = 0; i < holders->count; i++)
 	{
-		if (!is_old_holder(report->settings, holder))
+		if (report->diagnoses.is_harmful[i])
 			continue;
-		if (old == 0)
-			print_heading("Holding the horizon");
-		print_holder(holder, ++old);
+		if (count == 0)
+			print_heading("Other holders of the horizon");
+		if (count++ < top)
+			print_paragraph("  - ", format("%s: XID age %s.", holders->items[i].description,
+										   format_count(holders->items[i].xid_age)));
 	}
-	for (const Holder *holder = report->facts->holders.items; holder < end; holder++)
-	{
-		if (is_old_holder(report->settings, holder))
-			continue;
-		if (young == 0)
-			print_heading("Holders too young to matter");
-		if (young++ < report->settings->top)
-			print_paragraph("  - ", format("%s: XID age %s.", holder->description,
-										   format_count(holder->xid_age)));
-	}
-	if (young > report->settings->top)
-		printf("  - %d more, which --top=%d shows.\n", young - report->settings->top, young);
+	print_rest(count, top);
 }
 
 static void
@@ -124,6 +94,8 @@ print_databases(const Report *report)
 		const Database *database = &report->facts->ages.databases[i];
 		int64 pages = report->figures.totals[i].overdue_pages;
 
+		if (i >= report->settings->top && !database->is_invalid)
+			continue;
 		add_grid_row(
 			&grid, shown_identifier(database->name), format_count(database->xid_age),
 			format_percent(database->xid_age, STOP_AGE), format_count(database->mxid_age),
@@ -139,6 +111,8 @@ print_databases(const Report *report)
 			grid.rows[grid.count - 1].note = closed_database_note(database);
 	}
 	print_section(&grid);
+	if (grid.count > 1)
+		print_rest(report->facts->ages.database_count, grid.count - 1);
 }
 
 static void
@@ -195,74 +169,41 @@ print_bloated_tables(const Report *report)
 }
 
 static void
-print_vacuums(const Report *report)
+print_cluster(const Report *report)
 {
-	if (report->figures.vacuum_count > 0)
-		print_heading("Running vacuums");
-	for (const ShownVacuum *shown = report->figures.vacuums;
-		 shown < report->figures.vacuums + report->figures.vacuum_count; shown++)
-	{
-		const RunningVacuum *vacuum = &shown->vacuum;
-		PQExpBuffer text = scratch_buffer();
-
-		if (shown->table == NULL)
-			appendPQExpBuffer(text, "In database %s", shown_identifier(vacuum->database));
-		else
-			appendPQExpBuffer(text, "%s%s", shown_table_name(shown->table),
-							  vacuum->relation == shown->table->toast.oid ? " (TOAST)" : "");
-		appendPQExpBuffer(text, ": %s, process %d", describe_vacuum_kind(vacuum), vacuum->pid);
-		if (vacuum->seconds >= 0)
-			appendPQExpBuffer(text, ", for %s", format_duration(vacuum->seconds));
-		appendPQExpBuffer(text, "; %s", describe_vacuum_progress(vacuum));
-		if (shown->scan_seconds_left > 0)
-			appendPQExpBuffer(text, ", the rest in about %s",
-							  format_duration(shown->scan_seconds_left));
-		print_paragraph("  - ", format("%s.", text->data));
-	}
-}
-
-static void
-print_standby(const Standby *standby)
-{
-	print_heading("Replay");
-	if (standby->is_streaming)
-		printf("  Streaming. Lag: %s of WAL, %s.\n", format_bytes(standby->lag_bytes),
-			   format_duration(standby->lag_seconds));
-	else
-		printf("  Not streaming. Age of the last commit replayed: %s.\n",
-			   format_duration(standby->lag_seconds));
-
-	if (standby->prefetch_state == NULL)
-		printf("  pg_upkeep's prefetcher: not seen.\n");
-	else if (standby->blocks_seen <= 0)
-		print_paragraph("  ",
-						format("pg_upkeep's prefetcher: %s.", printable(standby->prefetch_state)));
-	else
-		print_paragraph(
-			"  ", format("pg_upkeep's prefetcher: %s, %s ahead; asked for %s of %s in %s.",
-						 printable(standby->prefetch_state), format_bytes(standby->distance_bytes),
-						 format_count(standby->blocks_requested),
-						 format_counted(standby->blocks_seen, "block"),
-						 format_counted(standby->reads_issued, "read")));
-	if (standby->recovery_prefetch != NULL)
-		printf("  The server's recovery_prefetch: %s.\n", printable(standby->recovery_prefetch));
-	printf("  Dead rows and temporary tables are only known on the primary.\n");
-}
-
-void
-print_screen(const Report *report)
-{
-	print_verdict(report);
+	print_replay(report);
 	print_limits(report);
-	print_holders(report);
 	print_vacuums(report);
-	if (report->facts->server->is_standby)
-		print_standby(&report->facts->standby);
+	print_scheduler(report);
+	print_harmless_holders(report);
 	print_databases(report);
 	print_oldest_tables(report);
 	print_bloated_tables(report);
-	if (report->advice.count > 0)
-		print_heading("Costly settings");
-	print_findings(&report->advice, "  - ");
+}
+
+/*
+ * The verdict must stay in sight.  So a terminal that is being watched gets only what
+ * fits, and on any other that has scrolled, the verdict is repeated at the end.
+ */
+void
+print_screen(const Report *report)
+{
+	int rows = terminal_rows(stdout);
+	bool is_watched = report->settings->watch_seconds > 0 && rows > FOOT_ROWS;
+
+	begin_page(is_watched ? rows - FOOT_ROWS : 0);
+	print_verdict(report);
+	if (report->settings->table != NULL)
+		print_stories(report);
+	else
+		print_cluster(report);
+	print_advice("Costly settings", &report->advice, report->advice.count);
 	print_omissions(&report->facts->omissions, "Not seen");
+
+	if (end_page() <= rows - (is_watched ? FOOT_ROWS : 1) || rows == 0)
+		return;
+	if (is_watched)
+		print_line("The rest does not fit. Run it without --watch to see all.");
+	else
+		repeat_verdict(report);
 }

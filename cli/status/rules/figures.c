@@ -101,38 +101,12 @@ rank_tables(const Facts *facts, Figures *figures, int top)
 	keep_top(&figures->most_dead, top, compare_by_dead_pages);
 }
 
-static const Table *
-find_table(const Facts *facts, const RunningVacuum *vacuum)
-{
-	for (int i = 0; i < facts->tables.count && OidIsValid(vacuum->relation); i++)
-	{
-		const Table *table = &facts->tables.items[i];
-
-		if ((table->heap.oid == vacuum->relation || table->toast.oid == vacuum->relation) &&
-			strcmp(table->database->name, vacuum->database) == 0)
-			return table;
-	}
-	return NULL;
-}
-
 static void
 list_vacuums(const Facts *facts, Figures *figures)
 {
-	Activity activity = facts->last_activity;
-
-	for (const RunningVacuum *vacuum = activity.items; vacuum < activity.items + activity.count;
-		 vacuum++)
-	{
-		const RunningVacuum *before = find_vacuum(&facts->first_activity, vacuum->pid);
-		ShownVacuum *shown = append_item(figures->vacuums, figures->vacuum_count);
-
-		*shown = (ShownVacuum){*vacuum, find_table(facts, vacuum), UNKNOWN};
-		if (before != NULL && before->relation == vacuum->relation &&
-			vacuum->scanned_pages > before->scanned_pages)
-			shown->scan_seconds_left = facts->activity_seconds *
-									   (vacuum->pages - vacuum->scanned_pages) /
-									   (vacuum->scanned_pages - before->scanned_pages);
-	}
+	for (int i = 0; i < facts->last_activity.count; i++)
+		*append_item(figures->vacuums, figures->vacuum_count) =
+			measure_vacuum(facts, &facts->last_activity.items[i]);
 }
 
 static Gauge

@@ -6,10 +6,7 @@
 #ifndef UPKEEP_STATUS_FIGURES_H
 #define UPKEEP_STATUS_FIGURES_H
 
-#include "status/facts/facts.h"
-
-/* Tables smaller than this raise no finding. */
-#define NOTABLE_BYTES (8 * 1024 * 1024)
+#include "status/rules/progress.h"
 
 typedef enum Resource
 {
@@ -41,13 +38,6 @@ typedef struct DatabaseTotals
 	int64 overdue_pages;  /* that those have left to freeze */
 	int64 uncounted_tables;
 } DatabaseTotals;
-
-typedef struct ShownVacuum
-{
-	RunningVacuum vacuum;
-	const Table *table; /* or NULL */
-	double scan_seconds_left;
-} ShownVacuum;
 
 typedef struct TableRanking
 {

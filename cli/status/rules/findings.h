@@ -10,6 +10,4 @@
 /* The gravest come first, and those with one code are next to each other. */
 extern FindingList find_findings(const Evidence *evidence);
 
-extern bool is_old_holder(const StatusSettings *settings, const Holder *holder);
-
 #endif

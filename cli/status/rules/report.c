@@ -4,16 +4,36 @@
  */
 #include "postgres_fe.h"
 
+#include "base/scratch.h"
 #include "status/rules/advice.h"
 #include "status/rules/findings.h"
+#include "status/rules/patients.h"
+#include "status/rules/replay.h"
 #include "status/rules/report.h"
+#include "status/rules/vacuums.h"
+
+/* Each step may use the diagnoses of those before it. */
+static void
+diagnose(const Evidence *evidence, Diagnoses *diagnoses)
+{
+	const Figures *figures = evidence->figures;
+
+	diagnoses->vacuums = scratch_zeroed((figures->vacuum_count + 1) * sizeof(Diagnosis));
+	for (int i = 0; i < figures->vacuum_count; i++)
+		diagnoses->vacuums[i] = diagnose_vacuum(evidence, &figures->vacuums[i]);
+	find_patients(evidence, diagnoses);
+	find_harmful_holders(evidence, diagnoses);
+	if (evidence->facts->server->is_standby)
+		diagnoses->replay = diagnose_replay(evidence);
+}
 
 Report
 judge_facts(const Facts *facts, const StatusSettings *settings)
 {
 	Report report = {settings, facts, .figures = work_out_figures(facts, settings->top)};
-	const Evidence evidence = {settings, facts, &report.figures};
+	const Evidence evidence = {settings, facts, &report.figures, &report.diagnoses};
 
+	diagnose(&evidence, &report.diagnoses);
 	report.findings = find_findings(&evidence);
 	report.advice = find_advice(&evidence);
 	return report;

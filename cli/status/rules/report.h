@@ -13,6 +13,7 @@ typedef struct Report
 	const StatusSettings *settings;
 	const Facts *facts;
 	Figures figures;
+	Diagnoses diagnoses;
 	FindingList findings;
 	FindingList advice;
 } Report;

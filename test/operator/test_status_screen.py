@@ -1,0 +1,102 @@
+"""The verdict stays in sight on a terminal of 80 by 24, and in the alerts."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import re
+import shutil
+import struct
+import subprocess
+import termios
+
+import pytest
+from diagnosis import create_wide, delete_most
+
+from harness.installation import CHECKOUT
+
+ANY_RELEASE_WILL_DO = True
+ROWS, COLUMNS = 24, 80
+CLEAR = "\033[H\033[2J"
+
+
+@pytest.fixture(scope="session")
+def crowded(new_lasting_site):
+    """Its report is far longer than a screen. Copies of a row cost less than 100 databases."""
+    site = new_lasting_site()
+    site.create_tables(5)
+    for number in range(8):
+        create_wide(site, f"t{number}", f"autovacuum_enabled = {number % 2}")
+        delete_most(site, f"t{number}")
+    site.sql(
+        "INSERT INTO pg_database SELECT (jsonb_populate_record(d, jsonb_build_object("
+        "'oid', 900000 + n, 'datname', 'tenant' || n, 'datallowconn', false))).*"
+        " FROM pg_database d, generate_series(1, 100) n WHERE datname = 'postgres'"
+    )
+    return site
+
+
+def run_on_terminal(site, *arguments):
+    """Gives the output up to its end, or up to the second clearing of the screen."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+    site.start("status", "--sample=0", *arguments, stdout=theirs)
+    os.close(theirs)
+    output = ""
+    with contextlib.suppress(OSError):
+        while output.count(CLEAR) < 2 and (chunk := os.read(ours, 65536)):
+            output += chunk.decode()
+    os.close(ours)
+    return output
+
+
+def rows_of(output):
+    lines = re.sub(r"\033\[\dm", "", output).split("\r\n")
+    return [line[at : at + COLUMNS] for line in lines for at in range(0, len(line) or 1, COLUMNS)]
+
+
+def test_a_report_that_scrolls_ends_with_its_verdict(crowded):
+    rows = rows_of(run_on_terminal(crowded))
+    assert len(rows) > ROWS and sum("tenant" in row for row in rows) <= 5
+    visible = "\n".join(rows[-ROWS:])
+    assert "Needs attention" in visible and crowded.status()["findings"][0]["command"] in visible
+    assert crowded.run("status", "--sample=0", code=2).stdout.count("Needs attention") == 1
+
+
+def test_a_watched_report_never_scrolls(crowded):
+    rows = rows_of(run_on_terminal(crowded, "--watch=10ms", "--top=100").split(CLEAR)[1])
+    assert len(rows) <= ROWS and rows[0].startswith("Needs attention")
+    assert crowded.status()["findings"][0]["command"] in "\n".join(rows)
+    assert "does not fit" in rows[-2]
+
+
+def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
+    if shutil.which("promtool") is None:
+        pytest.skip("promtool is not installed")
+    series = {
+        'pg_upkeep_healthy{instance="well"}': "1x600",
+        'pg_upkeep_report_timestamp_seconds{instance="well"}': "0+300x600",
+        'pg_upkeep_healthy{instance="gone"}': "1x10 stale",
+        'pg_upkeep_healthy{instance="stale"}': "1x600",
+        'pg_upkeep_report_timestamp_seconds{instance="stale"}': "0+300x10 3000x590",
+    }
+    alert = 'ALERTS{{alertname="PostgresUpkeep{}", instance="{}", alertstate="firing", severity="warning"}}'
+    firing = [
+        {"labels": alert.format(*each), "value": 1}
+        for each in [("Silent", "gone"), ("Stale", "stale")]
+    ]
+    test = {
+        "interval": "5m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [
+            {"expr": "ALERTS", "eval_time": time, "exp_samples": expected}
+            for time, expected in [("30m", []), ("90m", firing), ("48h", firing)]
+        ],
+    }
+    rules = str(CHECKOUT / "examples" / "alerts.yml")
+    file = tmp_path / "test.yml"
+    file.write_text(
+        json.dumps({"rule_files": [rules], "evaluation_interval": "5m", "tests": [test]})
+    )
+    subprocess.run(["promtool", "test", "rules", file], check=True)
