@@ -81,7 +81,10 @@ def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
         'pg_upkeep_healthy{instance="stale"}': "1x600",
         'pg_upkeep_report_timestamp_seconds{instance="stale"}': "0+300x10 3000x590",
     }
-    alert = 'ALERTS{{alertname="PostgresUpkeep{}", instance="{}", alertstate="firing", severity="warning"}}'
+    alert = (
+        'ALERTS{{alertname="PostgresUpkeep{}", instance="{}",'
+        ' alertstate="firing", severity="warning"}}'
+    )
     firing = [
         {"labels": alert.format(*each), "value": 1}
         for each in [("Silent", "gone"), ("Stale", "stale")]
