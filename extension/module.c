@@ -13,6 +13,8 @@
 #include "command/chain.h"
 #include "command/statement.h"
 #include "compat/vacuum.h"
+#include "early/early.h"
+#include "early/shared.h"
 #include "engine_facts.h"
 #include "evidence/work.h"
 #include "horizon/cache.h"
@@ -34,6 +36,7 @@ request_shared_memory(void)
 	if (next_request_hook != NULL)
 		next_request_hook();
 	horizon_request_memory();
+	early_request_memory();
 	scheduler_request_memory();
 	work_request_memory();
 }
@@ -46,6 +49,7 @@ attach_shared_memory(void)
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	horizon_attach_memory();
+	early_attach_memory();
 	scheduler_attach_memory();
 	work_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
@@ -87,6 +91,7 @@ _PG_init(void)
 
 	settings_define();
 	scheduler_define_settings();
+	early_define_settings();
 	prefetch_define_settings();
 	MarkGUCPrefixReserved(UPKEEP_NAME);
 

@@ -7,6 +7,7 @@ suffix. Code may use its own entry and those on lower lines, but no other entry 
 EXTENSION = """
     extension/module
     extension/scheduler
+    extension/early
     extension/command
     extension/horizon  extension/prefetch  extension/vacuum
     extension/vacuum/heap  extension/vacuum/index

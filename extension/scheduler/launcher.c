@@ -18,6 +18,8 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "early/admission.h"
+#include "early/early.h"
 #include "library.h"
 #include "scheduler/budget.h"
 #include "scheduler/config_check.h"
@@ -29,6 +31,7 @@
 #include "scheduler/queue.h"
 #include "scheduler/roles.h"
 #include "scheduler/rounds.h"
+#include "scheduler/selection.h"
 #include "scheduler/settings.h"
 #include "scheduler/status.h"
 #include "scheduler/supervisor.h"
@@ -140,9 +143,22 @@ has_workers(void)
 	return false;
 }
 
+static long
+tend_early_passes(void)
+{
+	return early_tend((EarlyTerms){.scheduler_takes_all = false,
+								   .is_paused = hours_contain_now(scheduler_pause_hours)});
+}
+
+static bool
+leaves_to_early_passes(Oid table, Oid owner)
+{
+	return selection_takes(&(Target){.database = MyDatabaseId, .table = table, .owner = owner});
+}
+
 /* The postmaster sets the latch when a worker starts or exits. */
 static void
-nap(void)
+nap(long for_early_passes)
 {
 	long milliseconds = -1;
 
@@ -156,6 +172,8 @@ nap(void)
 			Min(milliseconds, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), next_glance));
 	if (scheduler_pause_hours[0] != '\0')
 		milliseconds = Min(milliseconds, CLOCK_MILLISECONDS);
+	if (for_early_passes >= 0 && (milliseconds < 0 || milliseconds > for_early_passes))
+		milliseconds = for_early_passes;
 
 	(void) WaitLatch(MyLatch,
 					 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (milliseconds >= 0 ? WL_TIMEOUT : 0),
@@ -235,7 +253,7 @@ upkeep_scheduler_main(Datum unused)
 		MemoryContextSwitchTo(turn_memory);
 		take_turn();
 		MemoryContextReset(turn_memory);
-		nap();
+		nap(tend_early_passes());
 	}
 }
 
@@ -254,4 +272,5 @@ launcher_register(void)
 
 	strlcpy(launcher.bgw_library_name, library_path(), MAXPGPATH);
 	RegisterBackgroundWorker(&launcher);
+	early_set_filter(leaves_to_early_passes);
 }

@@ -13,6 +13,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
 
 #include "observer.h"
 
@@ -25,11 +26,17 @@ static void
 pass_gate(const char *point, int32 key)
 {
 	uint32 name = hash_bytes((const unsigned char *) point, (int) strlen(point));
+	int timeout = LockTimeout;
 	LOCKTAG tag;
+
+	/* An early pass gives up on any lock almost at once, but has to stay at a gate. */
+	if (strncmp(point, "early ", strlen("early ")) == 0)
+		LockTimeout = 0;
 
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, name, key, 2);
 	(void) LockAcquire(&tag, ShareLock, false, false);
 	LockRelease(&tag, ShareLock, false);
+	LockTimeout = timeout;
 }
 
 static void

@@ -1,0 +1,39 @@
+/*
+ * buffers.h
+ *	  Two looks into the buffer manager's own data.  Both answers are only hints.
+ */
+#ifndef UPKEEP_COMPAT_BUFFERS_H
+#define UPKEEP_COMPAT_BUFFERS_H
+
+#include "storage/buf_internals.h"
+#include "utils/rel.h"
+
+/* How many buffers the clock sweep has passed.  The count wraps around. */
+static inline uint32
+compat_sweep_position(void)
+{
+	uint32 rounds;
+	uint32 position = StrategySyncStart(&rounds, NULL);
+
+	return rounds * (uint32) NBuffers + position;
+}
+
+/* Whether the table's page is in shared buffers, and has yet to be written.  This reads nothing. */
+static inline bool
+compat_page_is_dirty(Relation table, BlockNumber block)
+{
+	BufferTag tag;
+	uint32 hash;
+	int buffer;
+	bool is_dirty;
+
+	InitBufferTag(&tag, &table->rd_locator, MAIN_FORKNUM, block);
+	hash = BufTableHashCode(&tag);
+	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
+	buffer = BufTableLookup(&tag, hash);
+	is_dirty = buffer >= 0 && (pg_atomic_read_u32(&GetBufferDescriptor(buffer)->state) & BM_DIRTY);
+	LWLockRelease(BufMappingPartitionLock(hash));
+	return is_dirty;
+}
+
+#endif
