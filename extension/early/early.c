@@ -50,6 +50,8 @@ find_hindrance(EarlyTerms terms)
 		return EARLY_TURNED_OFF;
 	if (mode == MODE_AUTO && !terms.scheduler_takes_all)
 		return EARLY_NOT_ASKED_FOR;
+	if (terms.has_bad_settings)
+		return EARLY_BAD_SETTINGS;
 	if (terms.is_paused)
 		return EARLY_PAUSED;
 	if (mode == MODE_AUTO && standbys_lack_feedback())

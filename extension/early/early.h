@@ -9,6 +9,7 @@
 typedef struct EarlyTerms
 {
 	bool scheduler_takes_all;
+	bool has_bad_settings; /* so its exclusions and its pause hours are not known */
 	bool is_paused;
 } EarlyTerms;
 

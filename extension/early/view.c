@@ -24,6 +24,7 @@ static const struct
 	[EARLY_TURNED_OFF] = {"off", "\"pg_upkeep.early_vacuum\" is off"},
 	[EARLY_NOT_ASKED_FOR] =
 		{"off", "\"pg_upkeep.early_vacuum\" is auto, and \"pg_upkeep.scheduler\" is not all"},
+	[EARLY_BAD_SETTINGS] = {"held back", "a setting of the scheduler is invalid"},
 	[EARLY_PAUSED] = {"paused", "it is within \"pg_upkeep.scheduler_pause_hours\""},
 	[EARLY_HELD_BACK] = {"held back", "a standby is connected without \"hot_standby_feedback\""},
 	[EARLY_ACTIVE] = {"active", NULL},

@@ -146,7 +146,8 @@ has_workers(void)
 static long
 tend_early_passes(void)
 {
-	return early_tend((EarlyTerms){.scheduler_takes_all = false,
+	return early_tend((EarlyTerms){.scheduler_takes_all = scheduler_takes_all(),
+								   .has_bad_settings = bad_settings != NULL,
 								   .is_paused = hours_contain_now(scheduler_pause_hours)});
 }
 

@@ -36,7 +36,7 @@ def test_a_pass_runs_between_the_phases_of_a_vacuum(db):
         db.run("DELETE FROM t WHERE id % 18 = 2")
         db.approach_checkpoint()
         db.drain()
-        assert db.counted_since(before, "rows_removed") == 120
+        assert db.counted_since(before, "pages_pruned") == 60
     assert_sound(db)
     assert_scans_agree(db, 60 * 16)
 

@@ -22,9 +22,9 @@ def test_the_view_says_why_passes_do_not_run(new_db):
 
     db.cluster.reload({"pg_upkeep.scheduler": "off", "pg_upkeep.early_vacuum": "False"})
     wait_for_state(db, "off", '"pg_upkeep.early_vacuum" is off')
-    db.cluster.reload(
-        {"pg_upkeep.scheduler_pause_hours": "00:00-24:00", "pg_upkeep.early_vacuum": "ON"}
-    )
+    db.cluster.reload({"pg_upkeep.scheduler_pause_hours": "always", "pg_upkeep.early_vacuum": "ON"})
+    wait_for_state(db, "held back", "invalid")
+    db.cluster.reload({"pg_upkeep.scheduler_pause_hours": "00:00-24:00"})
     wait_for_state(db, "paused", "scheduler_pause_hours")
     assert (db.status()["passes"], db.status()["read_lsn"]) == (0, None)
 
@@ -95,3 +95,54 @@ def test_crash_recovery_and_a_standby_agree_with_the_primary(new_db, new_cluster
     assert_sound(standby)
     standby.run("CHECKPOINT")
     standby.drain()
+
+
+def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
+    db = new_db(
+        {
+            "pg_upkeep.early_vacuum": "auto",
+            "pg_upkeep.scheduler": "all",
+            "autovacuum_vacuum_insert_threshold": -1,
+            "wal_keep_size": "200MB",
+        }
+    )
+    db.create()
+    db.run("ANALYZE t")
+
+    # This receives WAL as a standby does, but has no queries.
+    receiver = db.cluster.connect(replication="true")
+    position = db.value("SELECT pg_current_wal_flush_lsn()")
+    receiver.connection.pgconn.exec_(f"START_REPLICATION PHYSICAL {position}".encode())
+    db.session.wait_for("SELECT state = 'streaming' FROM pg_stat_replication")
+    db.drain()
+    receiver.close()
+
+    standby = new_cluster.standby(db.cluster, {"wal_receiver_status_interval": "1s"})
+    wait_for_state(db, "held back", "hot_standby_feedback")
+    db.append(MANY_PAGES)
+    standby.wait_for_replay(db.cluster)
+    assert db.status()["read_lsn"] is None and db.frozen() == set()
+    assert db.cluster.log().count("early passes are held back by a standby") == 1
+
+    standby.reload({"hot_standby_feedback": "on"})
+    db.wait_until_frozen(MANY_PAGES)
+    assert "early passes are no longer held back" in db.cluster.log()
+
+    # With feedback, a pass waits for the standby's readers.
+    standby.wait_for_replay(db.cluster)
+    reader = Early(standby, db.name).connect("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+    before = db.status()
+    db.append(MANY_PAGES)
+    db.hasten(lambda: db.counted_since(before, "passes"), "a pass")
+    standby.wait_for_replay(db.cluster)
+    assert reader.value("SELECT count(*) FROM t") == MANY_PAGES * ROWS_PER_PAGE
+    assert len(db.frozen()) == MANY_PAGES
+    reader.run("COMMIT")
+    db.wait_until_frozen(2 * MANY_PAGES)
+
+    db.run("SELECT pg_create_physical_replication_slot('standby')")
+    standby.reload({"primary_slot_name": "standby"})
+    db.session.wait_for("SELECT xmin IS NOT NULL FROM pg_replication_slots")
+    db.drain()
+    standby.reload({"hot_standby_feedback": "off"})
+    wait_for_state(db, "held back")
