@@ -184,6 +184,7 @@ visit(Slice *slice, const BatchPage *request)
 		return VISIT_LATER;
 	}
 
+	slice->scanned_pages++;
 	outcome = visit_locked(slice, request, buffer, &has_freed);
 	room = PageGetHeapFreeSpace(BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);

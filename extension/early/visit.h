@@ -15,6 +15,7 @@ typedef struct Slice
 	BlockNumber table_pages;
 	BufferAccessStrategy ring;
 	EarlyCounts *counts;
+	int scanned_pages;
 
 	/* The blocks on which pruning has made room, from the first to just past the last. */
 	BlockNumber first_freed;

@@ -27,6 +27,7 @@
 #include "early/database.h"
 #include "early/visit.h"
 #include "early/worker.h"
+#include "evidence/work.h"
 #include "observer.h"
 
 #define SLICE_PAGES 64
@@ -56,9 +57,12 @@ static struct
 	BufferAccessStrategy ring;
 	double cost_delay;
 	int cost_limit;
+	Oid last_table;
 
 	/* What the shared totals lack, and the process's own counters as of the last addition. */
 	EarlyCounts counts;
+	int tables;
+	int scanned_pages;
 	BufferUsage buffers;
 	uint64 wal_bytes;
 	TimestampTz counted_at;
@@ -80,8 +84,18 @@ publish_counts(void)
 		pgBufferUsage.shared_blks_dirtied - pass.buffers.shared_blks_dirtied;
 	count[EARLY_WAL_BYTES] = (int64) (pgWalUsage.wal_bytes - pass.wal_bytes);
 	count[EARLY_MICROSECONDS] = Max(now - pass.counted_at, 0);
+	work_add(&(Work){{
+		[WORK_TABLES] = pass.tables,
+		[WORK_PAGES_SCANNED] = pass.scanned_pages,
+		[WORK_PAGES_DIRTIED] = count[EARLY_PAGES_DIRTIED],
+		[WORK_ROWS_REMOVED] = count[EARLY_ROWS_REMOVED],
+		[WORK_ROWS_FROZEN] = count[EARLY_ROWS_FROZEN],
+		[WORK_WAL_BYTES] = count[EARLY_WAL_BYTES],
+		[WORK_MICROSECONDS] = count[EARLY_MICROSECONDS],
+	}});
 	shared_add_counts(&pass.counts);
 
+	pass.tables = pass.scanned_pages = 0;
 	pass.buffers = pgBufferUsage;
 	pass.wal_bytes = pgWalUsage.wal_bytes;
 	pass.counted_at = now;
@@ -122,6 +136,9 @@ visit_slice(Relation table, BatchPage *pages, int count)
 		visit_page(&slice, &pages[done++]);
 	} while (done < Min(count, SLICE_PAGES) && VacuumCostBalance < pass.cost_limit);
 	visit_end(&slice);
+	pass.scanned_pages += slice.scanned_pages;
+	pass.tables += RelationGetRelid(table) != pass.last_table;
+	pass.last_table = RelationGetRelid(table);
 	pass.table_name[0] = '\0';
 	return done;
 }
@@ -250,6 +267,7 @@ upkeep_early_worker_main(Datum unused)
 	batch = shared_enter(pass.ticket);
 	if (batch == NULL)
 		return;
+	work_set_source(WORK_OF_EARLY_PASS);
 	pass.counted_at = GetCurrentTimestamp();
 	before_shmem_exit(leave, 0);
 

@@ -13,6 +13,8 @@ CATALOG_ROW = "SELECT to_jsonb(c) FROM pg_class c WHERE relname = 't'"
 def test_appended_pages_are_frozen_for_little_wal_and_never_read_again(db):
     db.run("CREATE TABLE t (id int, v int, pad text)", "CREATE INDEX ON t (id)")
     before, catalog_row = db.status(), db.value(CATALOG_ROW)
+    work = "SELECT tables, rows_frozen FROM upkeep.work WHERE source = 'early pass'"
+    ((tables, rows),) = db.rows(work)
     db.append(200.5)
     db.wait_until_frozen(200)
 
@@ -21,6 +23,7 @@ def test_appended_pages_are_frozen_for_little_wal_and_never_read_again(db):
     assert db.counted_since(before, "rows_frozen") == 200 * ROWS_PER_PAGE
     assert 0 < db.counted_since(before, "wal_bytes") < 200 * 8192 / 10
     assert db.counted_since(before, "pages_dirtied") < 10
+    assert db.rows(work) == [(tables + 1, rows + 200 * ROWS_PER_PAGE)]
     assert db.value(CATALOG_ROW) == catalog_row
     assert db.statistic("vacuum_count + autovacuum_count") == 0
     assert db.statistic("n_ins_since_vacuum") == 200.5 * ROWS_PER_PAGE
