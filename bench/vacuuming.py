@@ -93,6 +93,7 @@ class Conditions:
     settings: Settings = field(default_factory=dict)
     flush_ms: float = SSD_FLUSH_MS
     cold: bool = False
+    others_wal_bytes: int = 0  # to keep ready besides the vacuum's
 
     def tuned(self) -> "Conditions":
         return replace(self, settings={**self.settings, **TUNED_SERVER})
@@ -102,7 +103,7 @@ class Conditions:
         """A server on a fresh copy, and how its vacuum must end."""
         reference = self.template.prepare(self.workload)
         room = WAL_ROOM if "max_wal_size" in self.settings else WAL_ROOM_WITH_CHECKPOINTS
-        wal_bytes = int(reference.wal_bytes * room)
+        wal_bytes = int(reference.wal_bytes * room) + self.others_wal_bytes
         with self.template.running(self.settings, wal_bytes, self.flush_ms, self.cold) as server:
             yield server, reference.outcome
 

@@ -22,6 +22,7 @@ SIDES = {"full speed": UPKEEP, "max_slowdown 15": PACED}
 LOADS = {"read-write": (), "read-only": ("--select-only",)}
 WARM_UP_SECONDS = 1.5
 ALONE_SECONDS = 2
+PGBENCH_WAL_BYTES = 160 * 2**20
 RING_MEGABYTES = 300
 PARTS = ("part1", "part2", "part3")
 
@@ -163,7 +164,7 @@ def compare_rings(run: Run, template: Template) -> None:
         ("three at once", ring_in_parts(megabytes), PARTS, True),
         ("left to stock", ring_for_stock(megabytes), ("t",), False),
     ):
-        conditions = tuned(Conditions(template, with_pgbench(workload)))
+        conditions = tuned(Conditions(template, with_pgbench(workload), others_wal_bytes=PGBENCH_WAL_BYTES))
         if run.wants(case):
             template.prepare(conditions.workload)
         sides = {
@@ -175,7 +176,7 @@ def compare_rings(run: Run, template: Template) -> None:
 def run(run: Run) -> None:
     orders = with_pgbench(workloads.orders(round(ORDERS_ROWS * run.scale)))
     with Template(run.installation, store=run.keep) as template:
-        local = tuned(Conditions(template, orders))
+        local = tuned(Conditions(template, orders, others_wal_bytes=PGBENCH_WAL_BYTES))
         local.compare(run, "idle", SIDES)
         compare(run, "end of the load", {"max_slowdown 15": as_load_ends(local)})
         compare_loads(run, "local", local)

@@ -43,6 +43,9 @@
 #define LONGEST_PAUSE_SECONDS 0.5
 #define SHORTEST_STEP_SECONDS 0.001
 
+/* On a disk whose every flush is slow, shortening the steps further would only waste flushes. */
+#define MOST_OVERRUN_FOR_WORK 10.0
+
 static double
 fraction(double value)
 {
@@ -146,11 +149,14 @@ pace_decide(const PaceHistory *history, double limit, int vacuums)
 	return (Pace){limit / harm_of_all, history->commits_suffer_most ? PACE_COMMITS : PACE_QUERIES};
 }
 
+/* Other sessions may stand still for a whole step, so its length sets their worst latency. */
 double
-pace_step_seconds(Pace pace)
+pace_step_seconds(Pace pace, double overrun_seconds)
 {
+	double whole = Max(USUAL_PAUSE_SECONDS * pace.share / (1 - pace.share), SHORTEST_STEP_SECONDS);
+
 	Assert(pace.share < 1);
-	return Max(USUAL_PAUSE_SECONDS * pace.share / (1 - pace.share), SHORTEST_STEP_SECONDS);
+	return Min(Max(whole - overrun_seconds, overrun_seconds / MOST_OVERRUN_FOR_WORK), whole);
 }
 
 double

@@ -32,9 +32,9 @@
 /* Pauses are cut into naps, between which the failsafe is checked. */
 #define MAX_NAP_MICROSECONDS 100000
 
-/* A step's end is called early to leave time for the flush, but by no more than this share. */
-#define MAX_OVERRUN 0.75
-#define OVERRUN_WEIGHT 0.2
+/* How much each step counts in the mean overrun, and the most that it can count for. */
+#define OVERRUN_WEIGHT 0.1
+#define MAX_OVERRUN_SECONDS 0.03
 
 static PacerMemory remembered;
 static PaceGauge *own_gauge;
@@ -95,14 +95,13 @@ plan_step(PacerShared *shared)
 
 	if (shared->pace.share < 1)
 	{
-		double step = pace_step_seconds(shared->pace) * (1 - memory->overrun);
-
-		left = Min(left, (int64) ((step - memory->worked_seconds) * USECS_PER_SEC));
+		shared->planned_seconds = pace_step_seconds(shared->pace, memory->overrun_seconds);
+		left =
+			Min(left, (int64) ((shared->planned_seconds - memory->worked_seconds) * USECS_PER_SEC));
 	}
 	else
 		memory->worked_seconds = 0;
 
-	shared->over_at = looked_at;
 	pg_atomic_write_u64(&shared->next_look, left > 0 ? looked_at + left : 0);
 }
 
@@ -124,6 +123,7 @@ pacer_recall(PacerShared *shared)
 	now = now_in_microseconds();
 	*shared = (PacerShared){.limit = shared->limit, .gauge = own_gauge, .began_at = now, .step = 1};
 	pg_atomic_init_u64(&shared->next_look, 0);
+	pg_atomic_init_u32(&shared->flushers, 0);
 	pg_atomic_init_flag(&shared->is_taken);
 	if (now - remembered.left_at < STALE_MICROSECONDS)
 		*memory = remembered;
@@ -220,11 +220,9 @@ static void
 begin_step(PacerShared *shared, int64 now)
 {
 	PacerMemory *memory = &shared->memory;
-	double late = (double) (memory->foreground.looked_at - shared->over_at) / USECS_PER_SEC;
+	double overrun = Min(memory->worked_seconds - shared->planned_seconds, MAX_OVERRUN_SECONDS);
 
-	if (memory->worked_seconds > 0)
-		memory->overrun +=
-			OVERRUN_WEIGHT * (Min(late / memory->worked_seconds, MAX_OVERRUN) - memory->overrun);
+	memory->overrun_seconds += OVERRUN_WEIGHT * (Max(overrun, 0) - memory->overrun_seconds);
 	look(shared, now, true);
 	memory->worked_seconds = 0;
 	shared->step++;
@@ -248,6 +246,8 @@ pacer_time_to_pause(Pacer *pacer)
 			note_stop(shared, now);
 		pacer->stopped_in_step = shared->step;
 		left = Max(shared->resume_at - now, 0);
+		if (left == 0 && pg_atomic_read_u32(&shared->flushers) > 0)
+			left = RETRY_MICROSECONDS;
 		if (left == 0)
 			begin_step(shared, now);
 	}
@@ -261,16 +261,31 @@ pacer_has_stopped(const Pacer *pacer)
 	return pacer->stopped_in_step == ((volatile PacerShared *) pacer->shared)->step;
 }
 
-long
-pacer_pause(Pacer *pacer, uint32 *wait_event)
+/* No step begins meanwhile.  An error leaves the count too high, but it also ends the vacuum. */
+static void
+flush_and_stop(Pacer *pacer)
 {
-	if (pacer->shared == NULL || pacer_time_to_work(pacer) > 0)
-		return 0;
+	pg_atomic_fetch_add_u32(&pacer->shared->flushers, 1);
 
 	/* Earlier tables of this step may have left WAL too. */
 	XLogFlush(Max(XactLastRecEnd, XactLastCommitEnd));
+	(void) pacer_time_to_pause(pacer);
+	pg_atomic_fetch_sub_u32(&pacer->shared->flushers, 1);
+}
+
+long
+pacer_pause(Pacer *pacer, uint32 *wait_event)
+{
+	int64 microseconds;
+
+	if (pacer->shared == NULL || pacer_time_to_work(pacer) > 0)
+		return 0;
+
+	if (!pacer_has_stopped(pacer))
+		flush_and_stop(pacer);
+	microseconds = pacer_time_to_pause(pacer);
 	*wait_event = foreground_pause_event();
-	return (long) ((pacer_time_to_pause(pacer) + 999) / 1000);
+	return (long) ((microseconds + 999) / 1000);
 }
 
 double

@@ -14,7 +14,7 @@ typedef struct PacerMemory
 	PaceHistory history;
 	Foreground foreground;
 	double worked_seconds; /* in this step */
-	double overrun;		   /* the share of a step that lately came after its end was called */
+	double overrun_seconds; /* by which steps have lately outlasted their plan */
 	int64 left_at;		   /* when the last table ended */
 } PacerMemory;
 
@@ -33,11 +33,12 @@ typedef struct PacerShared
 	PaceGauge *gauge;
 	int64 began_at;
 	pg_atomic_uint64 next_look; /* 0 once the step is over */
+	pg_atomic_uint32 flushers;	/* the processes that are flushing the step's WAL */
 
 	pg_atomic_flag is_taken; /* protects the rest */
 	Pace pace;
 	uint32 step;
-	int64 over_at;
+	double planned_seconds;
 	int64 resume_at;
 	PaceSummary summary;
 	PacerMemory memory;

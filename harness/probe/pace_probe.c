@@ -13,7 +13,7 @@
 /* (a history or '', [seconds, processor seconds, commits, was a pause, busy]) gives the next. */
 PG_FUNCTION_INFO_V1(probe_pace_observe);
 
-/* (a history, [limit, vacuums, worked]) gives [share, reason, step, pause]. */
+/* (a history, [limit, vacuums, worked, overrun]) gives [share, reason, step, pause]. */
 PG_FUNCTION_INFO_V1(probe_pace_decide);
 
 static PaceHistory
@@ -39,9 +39,9 @@ Datum
 probe_pace_decide(PG_FUNCTION_ARGS)
 {
 	PaceHistory history = history_in(PG_GETARG_BYTEA_PP(0));
-	const double *n = numbers_in(PG_GETARG_DATUM(1), 3);
+	const double *n = numbers_in(PG_GETARG_DATUM(1), 4);
 	Pace pace = pace_decide(&history, n[0], (int) n[1]);
 
-	return NUMBERS(pace.share, pace.reason, pace.share < 1 ? pace_step_seconds(pace) : INFINITY,
+	return NUMBERS(pace.share, pace.reason, pace.share < 1 ? pace_step_seconds(pace, n[3]) : INFINITY,
 				   pace_pause_seconds(pace, n[2]));
 }

@@ -43,8 +43,8 @@ class Vacuum:
         self.history, self.worked, self.chance = b"", 0.0, random.Random(1)
         self.decide()
 
-    def decide(self):
-        terms = [self.limit, float(self.vacuums), self.worked]
+    def decide(self, overrun=0.0):
+        terms = [self.limit, float(self.vacuums), self.worked, overrun]
         self.share, self.reason, self.step, self.pause = self.session.value(
             "SELECT pg_temp.probe_pace_decide(%s, %s)", self.history, terms
         )
@@ -152,6 +152,14 @@ def test_long_query_is_spared_though_it_never_commits(session):
 
 def test_busy_sessions_that_cannot_be_measured_are_taken_to_lose_everything(session):
     assert Vacuum(session, 10).run(Load(), 4) < 0.11
+
+
+def test_step_leaves_time_for_its_flush_unless_every_flush_is_slow(session):
+    vacuum = Vacuum(session, 20)
+    vacuum.run(writers(1), 0.1)
+    for overrun, step in {0.0: 0.005, 0.003: 0.002, 0.008: 0.0008, 0.1: 0.005}.items():
+        vacuum.decide(overrun)
+        assert vacuum.step == pytest.approx(step)
 
 
 INTERVALS = st.tuples(
