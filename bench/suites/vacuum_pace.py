@@ -164,7 +164,9 @@ def compare_rings(run: Run, template: Template) -> None:
         ("three at once", ring_in_parts(megabytes), PARTS, True),
         ("left to stock", ring_for_stock(megabytes), ("t",), False),
     ):
-        conditions = tuned(Conditions(template, with_pgbench(workload), others_wal_bytes=PGBENCH_WAL_BYTES))
+        conditions = tuned(
+            Conditions(template, with_pgbench(workload), others_wal_bytes=PGBENCH_WAL_BYTES)
+        )
         if run.wants(case):
             template.prepare(conditions.workload)
         sides = {

@@ -57,7 +57,8 @@ extern void pace_observe(PaceHistory *history, const PaceInterval *interval);
 /* The limit is a fraction, and is divided among that many vacuums. */
 extern Pace pace_decide(const PaceHistory *history, double limit, int vacuums);
 
-/* When to call the end of a step, if steps go on for some time after that, as to flush their WAL. */
+/* When to call the end of a step, if steps go on for some time after that, as to flush their WAL.
+ */
 extern double pace_step_seconds(Pace pace, double overrun_seconds);
 
 /* How long to pause after a step that took so long in all. */

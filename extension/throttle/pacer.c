@@ -261,6 +261,12 @@ pacer_has_stopped(const Pacer *pacer)
 	return pacer->stopped_in_step == ((volatile PacerShared *) pacer->shared)->step;
 }
 
+bool
+pacer_is_slowed(const Pacer *pacer)
+{
+	return pacer->shared != NULL && ((volatile PacerShared *) pacer->shared)->pace.share < 1;
+}
+
 /* No step begins meanwhile.  An error leaves the count too high, but it also ends the vacuum. */
 static void
 flush_and_stop(Pacer *pacer)

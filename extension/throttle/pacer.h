@@ -13,9 +13,9 @@ typedef struct PacerMemory
 {
 	PaceHistory history;
 	Foreground foreground;
-	double worked_seconds; /* in this step */
+	double worked_seconds;	/* in this step */
 	double overrun_seconds; /* by which steps have lately outlasted their plan */
-	int64 left_at;		   /* when the last table ended */
+	int64 left_at;			/* when the last table ended */
 } PacerMemory;
 
 /* How one table, or one statement of stock's, was paced. */
@@ -75,6 +75,9 @@ extern int64 pacer_time_to_work(Pacer *pacer);
  */
 extern int64 pacer_time_to_pause(Pacer *pacer);
 extern bool pacer_has_stopped(const Pacer *pacer);
+
+/* Whether the pace is below full speed.  The answer may be a moment old. */
+extern bool pacer_is_slowed(const Pacer *pacer);
 
 /* The two together, for a process that holds no buffer lock.  Not for a signal handler. */
 extern long pacer_pause(Pacer *pacer, uint32 *wait_event);

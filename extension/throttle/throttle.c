@@ -20,11 +20,14 @@
 #include "access/parallel.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/guc.h"
 
 #include "compat/vacuum.h"
 #include "throttle/throttle.h"
 #include "throttle/write_behind.h"
+
+#define PACED_FLUSH_AFTER_BLOCKS 16
 
 void
 throttle_init_shared(ThrottleShared *shared)
@@ -33,6 +36,7 @@ throttle_init_shared(ThrottleShared *shared)
 	pg_atomic_init_u32(&shared->sharers, 0);
 	pg_atomic_init_u32(&shared->is_lifted, false);
 	pg_atomic_init_u32(&shared->brake_pauses, 0);
+	shared->usual_flush_after = backend_flush_after;
 	brake_recall(&shared->brake);
 	pacer_recall(&shared->pacer);
 }
@@ -69,6 +73,8 @@ throttle_begin(Throttle *throttle)
 
 	if (throttle->compression.method != WAL_COMPRESSION_NONE)
 		guard_setting("wal_compression");
+	if (throttle->pacer.shared != NULL)
+		guard_setting("backend_flush_after");
 	if (throttle->brake != NULL)
 	{
 		guard_setting("vacuum_cost_page_hit");
@@ -117,12 +123,30 @@ throttle_lift(Throttle *throttle)
 	pg_atomic_write_u32(&throttle->shared->is_lifted, true);
 	VacuumCostActive = false;
 	throttle->brake = NULL;
+	if (throttle->pacer.shared != NULL)
+		backend_flush_after = throttle->shared->usual_flush_after;
 	pacer_lift(&throttle->pacer);
+}
+
+/*
+ * The kernel would keep the pages that we write, and send them to the disk in one burst long
+ * after, where the pacer can neither see the harm nor limit it.  So a vacuum that is sparing
+ * others has them sent at once.
+ */
+static void
+choose_write_back(const Throttle *throttle)
+{
+	int usual = throttle->shared->usual_flush_after;
+
+	if (throttle->pacer.shared != NULL)
+		backend_flush_after =
+			usual == 0 && pacer_is_slowed(&throttle->pacer) ? PACED_FLUSH_AFTER_BLOCKS : usual;
 }
 
 void
 throttle_tend_wal(Throttle *throttle, bool may_have_paused)
 {
+	choose_write_back(throttle);
 	write_behind_poll();
 	compression_poll(&throttle->compression, pg_atomic_read_u32(&throttle->shared->brake_pauses),
 					 may_have_paused);

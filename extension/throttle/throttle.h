@@ -16,6 +16,7 @@ typedef struct ThrottleShared
 	pg_atomic_uint32 sharers; /* the processes that are spending the budget */
 	pg_atomic_uint32 is_lifted;
 	pg_atomic_uint32 brake_pauses;
+	int usual_flush_after; /* the session's backend_flush_after */
 	BrakeShared brake;
 	PacerShared pacer;
 } ThrottleShared;

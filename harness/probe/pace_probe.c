@@ -42,6 +42,7 @@ probe_pace_decide(PG_FUNCTION_ARGS)
 	const double *n = numbers_in(PG_GETARG_DATUM(1), 4);
 	Pace pace = pace_decide(&history, n[0], (int) n[1]);
 
-	return NUMBERS(pace.share, pace.reason, pace.share < 1 ? pace_step_seconds(pace, n[3]) : INFINITY,
+	return NUMBERS(pace.share, pace.reason,
+				   pace.share < 1 ? pace_step_seconds(pace, n[3]) : INFINITY,
 				   pace_pause_seconds(pace, n[2]));
 }

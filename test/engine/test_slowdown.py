@@ -1,15 +1,17 @@
 """max_slowdown on real servers. How well it keeps its limit is for the benchmarks to say."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import psycopg
 import pytest
 from engine.chores import PENDING_LIST, indexed, many_small_tables
-from engine.kit import Database, assert_sound, ends, proof, statement
+from engine.kit import Database, assert_sound, ends, proof, statement, vacuum
 from neighbours.kit import neighbour
 
 from harness import wraparound
@@ -72,22 +74,40 @@ def test_it_pauses_only_while_it_is_set_and_the_server_is_busy(db):
     db.wide_table(26 * 1000, "CREATE INDEX ON t (id)")
     session = db.engine(2, max_slowdown=20)
 
-    def vacuum():
+    def pace():
         db.run("UPDATE t SET v = v + 1 WHERE id % 5 = 0")
         notices = session.run(statement(session, "PROCESS_TOAST false"))
         proof(session, notices)
         return paces(notices)
 
-    assert vacuum() == [("idle server", 0)]
+    assert pace() == [("idle server", 0)]
     with occupied(db):
-        [(reason, seconds)] = vacuum()
+        [(reason, seconds)] = pace()
         assert reason != "idle server"
         assert seconds > 0
         session.run("RESET pg_upkeep.max_slowdown")
-        assert vacuum() == []
+        assert pace() == []
     session.run("SET pg_upkeep.max_slowdown = 20")
-    wait_for(lambda: vacuum() == [("idle server", 0)], "full speed")
+    wait_for(lambda: pace() == [("idle server", 0)], "full speed")
     assert_sound(db)
+
+
+def test_pages_go_to_the_disk_at_once_only_while_the_server_is_busy(own_db):
+    db = own_db({"fsync": "on"})
+    db.wide_table(26 * 1000)
+    session = db.engine(0, max_slowdown=30)
+
+    def writebacks():
+        db.run("UPDATE t SET v = v + 1 WHERE id % 5 = 0")
+        db.run("SELECT pg_buffercache_evict(bufferid) FROM pg_buffercache")
+        vacuum(session, "BUFFER_USAGE_LIMIT '256kB'")
+        session.run("SELECT pg_stat_force_next_flush()")
+        assert session.value("SHOW backend_flush_after") == "0"
+        return db.value("SELECT sum(writebacks) FROM pg_stat_io WHERE context = 'vacuum'")
+
+    assert writebacks() == 0
+    with occupied(db):
+        assert writebacks() > 0
 
 
 def test_waiting_sessions_and_other_vacuums_are_not_spared(db):
@@ -154,11 +174,17 @@ WORK = {
 }
 PAUSED = """
     SELECT a.pid FROM pg_stat_activity a
-    JOIN (SELECT pid, phase FROM pg_stat_progress_vacuum
+    JOIN (SELECT pid, phase FROM pg_stat_progress_vacuum WHERE indexes_processed = 0
           UNION ALL SELECT pid, phase FROM pg_stat_progress_analyze) p
       ON p.pid = coalesce(a.leader_pid, a.pid)
     WHERE wait_event = 'UpkeepPace' AND phase = %s AND (a.pid <> %s) = %s
 """
+
+
+def has_stopped(pid):
+    with contextlib.suppress(FileNotFoundError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] in "TZ"
+    return True
 
 
 def stop_in_a_pause(db, session, phase, running):
@@ -168,6 +194,7 @@ def stop_in_a_pause(db, session, phase, running):
         if pid := db.value(PAUSED, *terms):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGSTOP)
+                wait_for(functools.partial(has_stopped, pid), "the signal")
                 if db.value(PAUSED, *terms) == pid:
                     return pid
                 os.kill(pid, signal.SIGCONT)
@@ -177,19 +204,26 @@ def stop_in_a_pause(db, session, phase, running):
 @pytest.mark.parametrize("kind", WORK)
 def test_all_work_pauses_without_a_buffer_lock_and_can_be_cancelled(db, kind):
     setup, sql, workers, phase = WORK[kind]
-    db.run(*setup, "CHECKPOINT")
     session = db.engine(workers, max_slowdown=4)
-    with occupied(db):
-        running = session.start(sql)
-        pid = stop_in_a_pause(db, session, phase, running)
-        assert pid, "it never paused"
-        try:
-            assert ends(db.connect().start("UPDATE t SET id = id WHERE id % 200 = 1"))
-            session.connection.cancel()
-        finally:
-            os.kill(pid, signal.SIGCONT)
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            running.result()
+
+    # On a loaded machine we may miss all the pauses of one statement.
+    for _ in range(8):
+        db.run("DROP TABLE IF EXISTS t; DROP EXTENSION IF EXISTS bloom")
+        db.run("DROP ACCESS METHOD IF EXISTS other", *setup, "CHECKPOINT")
+        with occupied(db):
+            running = session.start(sql)
+            if pid := stop_in_a_pause(db, session, phase, running):
+                break
+    assert pid, "it never paused"
+
+    try:
+        assert ends(db.connect().start("UPDATE t SET id = id WHERE id % 200 = 1"))
+        session.connection.cancel()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        running.result()
+    assert session.value("SHOW backend_flush_after") == "0"
 
     # Its delay points would sleep for minutes if a pause were left open.
     session.run(
@@ -199,10 +233,32 @@ def test_all_work_pauses_without_a_buffer_lock_and_can_be_cancelled(db, kind):
     assert ends(session.start("SELECT gin_clean_pending_list('gi')"))
 
 
+def test_analyze_does_not_pause_while_it_reads_its_sample(db):
+    """The server's delay point there holds the lock on a page, so it gets only short sleeps."""
+    db.wide_table(26 * 2000)
+    session = db.engine(max_slowdown=10)
+    sampling = """SELECT wait_event, sample_blks_scanned < sample_blks_total
+                  FROM pg_stat_activity JOIN pg_stat_progress_analyze USING (pid)"""
+
+    # The two views are read at different moments, so the second look confirms the first.
+    def waits():
+        seen = set()
+        running = session.start("ANALYZE t")
+        while not running.done():
+            first, second = db.rows(sampling), db.rows(sampling)
+            if first and second and first[0][1] and second[0][1]:
+                seen.add(first[0][0])
+        running.result()
+        return seen & {"VacuumDelay", "UpkeepPace"}
+
+    with occupied(db):
+        assert wait_for(waits, "a sleep within the sample") == {"VacuumDelay"}
+
+
 def test_engine_and_stock_are_both_paced_beside_another_hook(db):
     db.wide_table(26 * 1000, *OTHER_METHOD, "CREATE TABLE theirs AS TABLE t")
     library = neighbour(db.cluster.installation, "one")
-    session = db.connect(f"LOAD '{library}'", "LOAD 'pg_upkeep'", "SET pg_upkeep.max_slowdown = 20")
+    session = db.connect(f"LOAD '{library}'", "LOAD 'pg_upkeep'", "SET pg_upkeep.max_slowdown = 8")
     with occupied(db):
         notices = session.run("VACUUM (VERBOSE, FREEZE, PROCESS_TOAST false) t, theirs")
     assert "another extension must get the statement" in "".join(each.text for each in notices)

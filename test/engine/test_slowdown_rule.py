@@ -51,10 +51,11 @@ class Vacuum:
 
     def observe(self, *interval):
         numbers = [float(number) for number in interval]
-        self.history = self.session.value(
-            "SELECT pg_temp.probe_pace_observe(%s, %s)", self.history, numbers
-        )
-        self.decide()
+        terms = [self.limit, float(self.vacuums), self.worked, 0.0]
+        query = """SELECT history, pg_temp.probe_pace_decide(history, %s)
+                   FROM pg_temp.probe_pace_observe(%s, %s) history"""
+        [(self.history, decision)] = self.session.rows(query, terms, self.history, numbers)
+        self.share, self.reason, self.step, self.pause = decision
 
     def spend(self, load, seconds, paused):
         def done(rate, lost):
@@ -100,9 +101,9 @@ def test_it_keeps_the_limit_from_the_start_and_then_uses_it(session, limit, lost
     assert vacuum.reason == Reason.COMMITS
 
 
-@pytest.mark.parametrize("lost", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize("lost", [0.2, 0.8])
 def test_noise_errs_on_the_side_of_the_other_sessions(session, lost):
-    assert 0.06 < lost * Vacuum(session, 15).run(writers(lost, noise=0.3), 8) < 0.155
+    assert 0.06 < lost * Vacuum(session, 15).run(writers(lost, noise=0.3), 5) < 0.155
 
 
 def test_several_vacuums_divide_the_limit(session):

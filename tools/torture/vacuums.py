@@ -45,6 +45,7 @@ SETTINGS: dict[str, list[object]] = {
     "pg_upkeep.share_indexes": ["on", "on", "on", "off"],
     "pg_upkeep.wal_compression": ["off", "off", "pglz"],
     "pg_upkeep.max_wal_rate": [0, 0, 0, "200MB"],
+    "pg_upkeep.max_slowdown": [0, 0, 0, 60],
     "maintenance_work_mem": ["64kB", "1MB", "64MB"],
     "min_parallel_index_scan_size": [0, "512kB"],
     "vacuum_freeze_min_age": [0, 30, 50_000_000],
