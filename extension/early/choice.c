@@ -76,6 +76,15 @@ has_passed(TimestampTz since, const Forecast *now, long milliseconds)
 	return now->time < since || TimestampDifferenceExceeds(since, now->time, (int) milliseconds);
 }
 
+/* Pages that are about to lose their cheap time cut the wait short, unless passes get nowhere. */
+static long
+gap_of(const Database *database, const Forecast *now)
+{
+	if (database->is_urgent && database->fruitless_passes == 0)
+		return Min(database->gap, now->nap / 2);
+	return now->is_closing ? Min(database->gap, GAP_MILLISECONDS) : database->gap;
+}
+
 static bool
 is_due(Database *database, const Forecast *now)
 {
@@ -87,8 +96,7 @@ is_due(Database *database, const Forecast *now)
 	if (database->ripe_since == 0)
 		database->ripe_since = now->time;
 
-	if (!has_passed(database->served_at, now,
-					now->is_closing ? Min(database->gap, GAP_MILLISECONDS) : database->gap))
+	if (!has_passed(database->served_at, now, gap_of(database, now)))
 		return false;
 	return database->is_urgent || database->ripe_pages >= MANY_PAGES ||
 		   has_passed(database->ripe_since, now, PATIENCE_MILLISECONDS);

@@ -21,7 +21,7 @@
 #define CLOSING_MIN_MILLISECONDS 5000
 
 /* We want this many turns in a cycle's WAL, and in one sweep over all buffers. */
-#define TURNS_PER_CYCLE 32
+#define TURNS_PER_CYCLE 64
 #define TURNS_PER_SWEEP 8
 
 static Forecast last;
