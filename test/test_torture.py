@@ -45,6 +45,7 @@ def test_short_run(installation, capsys):
         "engine, by statement, that deferred pages",
         "engine, by scheduler",
         "stock, by autovacuum",
+        "early passes",
         "XID wraparounds",
         "multixact wraparounds",
         *(f"model, by {scan}scan" for scan in ("seq", "index", "indexonly", "bitmap")),

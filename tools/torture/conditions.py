@@ -15,7 +15,6 @@ FIXED = {
     "autovacuum_naptime": "1s",
     "autovacuum_vacuum_scale_factor": 0.02,
     "autovacuum_analyze_threshold": 2000,
-    "pg_upkeep.scheduler": "on",
     "pg_upkeep.scheduler_min_table_size": 0,
     "pg_upkeep.scheduler_exclude": "ledger",  # Autovacuum gets at least this one.
 }
@@ -46,18 +45,25 @@ class Conditions:
     checks_wal: bool
     standby_feedback: bool
     beside_a_hook: bool  # The server then runs the statement, and hands its tables to the engine.
+    has_early_passes: bool
     settings: Settings
 
 
 def choose_conditions(seed: int, chance: Random) -> Conditions:
-    """Any four seeds in a row have each combination of checksums and WAL checking."""
+    """Any four seeds in a row have each combination of checksums and WAL checking.
+
+    Of any three, two have early passes, and in one of those the scheduler takes all tables.
+    """
     checksums, checks_wal = seed % 2 == 1, seed % 4 < 2
     settings = FIXED | {name: chance.choice(values) for name, values in CHOICES.items()}
+    early = seed % 3 != 2
+    settings["pg_upkeep.early_vacuum"] = "on" if early else "off"
+    settings["pg_upkeep.scheduler"] = "all" if seed % 3 == 1 else "on"
     settings["wal_consistency_checking"] = "all" if checks_wal else ""
     if checks_wal and not checksums:
         # Otherwise a page is marked all-visible without an image. Crash recovery may then find
         # it torn, or zeroed by a later drop: no harm, but stock's consistency check objects.
         settings["wal_log_hints"] = "on"
     return Conditions(
-        checksums, checks_wal, chance.random() < 0.15, chance.random() < 0.5, settings
+        checksums, checks_wal, chance.random() < 0.15, chance.random() < 0.5, early, settings
     )

@@ -173,11 +173,14 @@ class Faults:
         if self.chance.random() < 0.5:
             self.control.run("CHECKPOINT")
         point, _ = self._reach((*POINTS, ANYWHERE, ANYWHERE), BUFFER_USAGE_LIMIT="128kB")
+        self.cut_power_now()
+        self.tally[f"fault: power cut: {point}"] += 1
+
+    def cut_power_now(self) -> None:
         kill_all(self.postmaster)
         self._await_death()
         for fate, count in self.disk.lose_power(self.chance).items():
             self.tally[f"disk: unflushed writes {fate}"] += count
-        self.tally[f"fault: power cut: {point}"] += 1
 
     def fill_wal_disk(self) -> None:
         point, _ = self._reach(POINTS)

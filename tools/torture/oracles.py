@@ -46,10 +46,12 @@ HEAP_CHECKS = {
                                     ELSE {precedes("t_xmax", "relminmxid")} END)""",
 }
 
-# amcheck does not look for entries whose line pointer has been freed.
+# amcheck does not look for entries whose line pointer has been freed. A crash may leave an index
+# with a page of zeroes, on which bt_page_stats() fails an assertion.
 DANGLING_ENTRIES = f"""
     SELECT unnest(coalesce(tids, ARRAY[htid]))::text
-    FROM generate_series(1, pg_relation_size('{{index}}') / 8192 - 1) block,
+    FROM (SELECT block FROM generate_series(1, pg_relation_size('{{index}}') / 8192 - 1) block
+          WHERE (page_header(get_raw_page('{{index}}', block))).upper > 0 OFFSET 0) used,
          bt_page_stats('{{index}}', block) page,
          LATERAL (SELECT * FROM bt_page_items('{{index}}', block)
                   WHERE page.type IN ('l', 'r')) item

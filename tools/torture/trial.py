@@ -16,6 +16,7 @@ import psycopg
 from harness.cluster import Cluster
 from harness.installation import Installation, scratch_directory
 from harness.session import wait_for
+from tools.torture import passes
 from tools.torture.actor import DISK_FULL, PATIENCE, Actor, is_disconnection
 from tools.torture.conditions import choose_conditions
 from tools.torture.ddl import Administrator
@@ -75,9 +76,8 @@ class Trial:
         self.standby = Standby(self.clusters["standby"], primary, self.conditions)
 
         self.session = primary.connect()
-        self.session.run(
-            BOOKKEEPING, *(line for table in self.model.tables for line in table.definition())
-        )
+        self.session.run("CREATE EXTENSION pg_upkeep", BOOKKEEPING)
+        self.session.run(*(line for table in self.model.tables for line in table.definition()))
         self.subscriber = Subscriber(self.clusters["subscriber"], primary, self.model)
         for writer in self.new_writers():
             writer.connect()
@@ -131,8 +131,17 @@ class Trial:
             events.append(lambda: wrap_around(vacuums.control))
         if number == plan.rounds - 1 and plan.seed % 5 == 0:
             events.append(lambda: vacuums.vacuum_vast(self.model.tables[0], storm.cue))
+        crash = (plan.seed + number) % len(CRASHES)
+        ends_in_a_pass = self.conditions.has_early_passes and crash == len(CRASHES) - 1
+        # After one aimed pass, the table often has a rest for the remainder of the round.
+        if self.conditions.has_early_passes and not ends_in_a_pass:
+            events.append(lambda: passes.race(storm, self.standby))
         storm.blow(plan.vacuums_per_round, events)
-        CRASHES[(plan.seed + number) % len(CRASHES)](storm.faults)
+        passes.count_passes(storm)
+        if ends_in_a_pass:
+            passes.cut_power(storm)
+        else:
+            CRASHES[crash](storm.faults)
 
     def play_round(self, number: int) -> bool:
         """Returns False if a full data disk stopped the server before its time."""

@@ -122,6 +122,16 @@ class Writer(Actor):
         keys = table.keys(self.number)[self.chance.randrange(11) :: 11]
         self.transact(state, [self.change(state, table, "delete", keys)], "commit")
 
+    def touch_up(self, table: Table) -> None:
+        """Update a few rows of each page, and add all that are absent. Call it as thin_out."""
+        state = dict(self.history.states[self.history.committed])
+        keys = table.keys(self.number)
+        changes = [
+            self.change(state, table, "HOT update", keys[self.chance.randrange(17) :: 17]),
+            self.change(state, table, "insert", keys),
+        ]
+        self.transact(state, changes, self.chance.choice(["commit", "asynchronous commit"]))
+
     def recover(self) -> None:
         """Find out what became of the last transactions. Run this before the thread starts."""
         self.connect()

@@ -1,0 +1,48 @@
+"""Breaks of the early passes."""
+
+from tools.mutations.mutation import Mutation
+
+# fmt: off
+MUTATIONS = [
+    Mutation("an early pass frees dead line pointers", "early/visit.c",
+             ".index_count = 1,", ".index_count = 0,",
+             "test_changed_pages_wait_for_the_checkpoint"),
+    Mutation("an early pass freezes what a snapshot cannot see", "early/visit.c",
+             "= GetOldestNonRemovableTransactionId(table);", "= ReadNextTransactionId();",
+             "test_a_snapshot_from_before_the_rows"),
+    Mutation("an early pass changes pages with recent rows", "early/visit.c",
+             "if (glance.has_recent)", "if (false)",
+             "test_rows_that_someone_cannot_see_or_has_locked"),
+    Mutation("an early pass ignores pins", "early/visit.c",
+             "!ConditionalLockBufferForCleanup(buffer)", "!ConditionalLockBuffer(buffer)",
+             "test_rows_that_someone_cannot_see_or_has_locked"),
+    Mutation("an early pass logs images after a checkpoint", "early/visit.c",
+             " || PageGetLSN(page) <= GetRedoRecPtr()", "",
+             "test_a_checkpoint_ends_a_pages_cheap_time"),
+    Mutation("an early pass hides dead items from the counters", "early/visit.c",
+             " - (rows->dead_items - before->dead_items);", ";",
+             "test_changed_pages_wait_for_the_checkpoint"),
+    Mutation("an early pass hides the room on a marked page", "early/visit.c",
+             "RecordPageWithFreeSpace(slice->context.table, block, room);", "",
+             "test_room_that_pruning_makes"),
+    Mutation("an early pass reads past a table's new end", "early/visit.c",
+             "request->block >= slice->table_pages ||", "",
+             "test_a_table_may_change_between_two_slices"),
+    Mutation("an early pass waits for a table", "early/admission.c",
+             "if (!ConditionalLockRelationOid(id, AccessShareLock))",
+             "if ((LockRelationOid(id, AccessShareLock), false))",
+             "test_locked_tables_are_passed_over"),
+    Mutation("an early pass ignores autovacuum_enabled", "early/admission.c",
+             "options->autovacuum.enabled", "true",
+             "test_which_tables_are_taken"),
+    Mutation("an early pass stays in a database that is wanted", "early/worker.c",
+             " && !database_is_wanted(MyDatabaseId)", "",
+             "test_a_pass_leaves_a_database_that_is_to_be_copied"),
+    Mutation("an early pass cannot be ended by the database's owner", "early/worker.c",
+             "batch->database_owner", "InvalidOid",
+             "test_an_owner_drops_a_database_by_force"),
+    Mutation("an early pass takes no rest", "early/rest.c",
+             "rest->until = cycle + (UINT64CONST(1) << rest->strikes);", "",
+             "test_a_table_whose_pages_are_reopened"),
+]
+# fmt: on
