@@ -174,7 +174,7 @@ class Template:
             self.work.stop("immediate")
 
     def _large_files(self) -> Iterator[Path]:
-        return (f for f in (self.work.data / "base").rglob("*") if f.stat().st_size > 2**20)
+        return (f for f in (self.work.data / "base").glob("*/*") if f.stat().st_size > 2**20)
 
     def __enter__(self) -> "Template":
         return self

@@ -15,6 +15,7 @@
 #include "access/brin_internal.h"
 #include "access/brin_revmap.h"
 #include "access/genam.h"
+#include "access/gin_private.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
@@ -152,20 +153,26 @@ summarize(Relation table, Relation index)
 	}
 }
 
-/* The index's functions run as the table's owner, as they do within ANALYZE. */
+/*
+ * Only the entries that are there at the start are moved, since inserts might keep pace with
+ * us.  The index's functions run as the table's owner, as they do within ANALYZE.
+ */
 static void
 empty_pending_list(Relation table, Relation index)
 {
 	Oid user;
 	int security;
 	int settings_level;
+	GinState state;
 
+	LockRelationOid(RelationGetRelid(index), RowExclusiveLock);
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(table->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
 	settings_level = NewGUCNestLevel();
 	RestrictSearchPath();
 
-	DirectFunctionCall1(gin_clean_pending_list, ObjectIdGetDatum(RelationGetRelid(index)));
+	initGinState(&state, index);
+	ginInsertCleanup(&state, false, true, true, NULL);
 
 	AtEOXact_GUC(false, settings_level);
 	SetUserIdAndSecContext(user, security);

@@ -43,12 +43,22 @@
 static ProcessUtility_hook_type next_utility_hook;
 static object_access_hook_type next_access_hook;
 
+/* Unlike a try at the lock, this cannot fail for want of room in the lock table. */
 static bool
-is_locked(Oid database, uint16 which)
+is_claimed(Oid database)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, which);
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, CLAIM_LOCK);
+	return LockWaiterCount(&tag) > 0;
+}
+
+static bool
+is_locked_by_server(Oid database)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, SERVER_LOCK);
 	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
 	LockRelease(&tag, RowExclusiveLock, true);
@@ -59,7 +69,7 @@ bool
 claim_exists(Oid database)
 {
 	Assert(state_runs_in(PROCESS_LAUNCHER) && !state_is_locked(LW_SHARED));
-	return is_locked(database, CLAIM_LOCK) && is_locked(database, SERVER_LOCK);
+	return is_claimed(database) && is_locked_by_server(database);
 }
 
 /* A claim lasts until the end of the transaction.  Claims do not conflict with each other. */

@@ -59,6 +59,12 @@ force_number(const char *name, double value)
 	force(name, psprintf("%.10g", value));
 }
 
+static void
+keep_servers_value(const char *name)
+{
+	force(name, pstrdup(GetConfigOption(name, false, false)));
+}
+
 void
 forced_at_start(void)
 {
@@ -67,12 +73,17 @@ forced_at_start(void)
 		force(common_settings[i].name, common_settings[i].value);
 	if (!state_runs_in(PROCESS_LAUNCHER))
 		forced_deadlock_checks(false);
-
-	/* A flush would take longer than a small table's analysis, which a crash may as well undo. */
-	if (state_runs_in(PROCESS_JOB) && scheduler_takes_all())
-		force("synchronous_commit", "off");
 	force("lock_timeout",
 		  state_runs_in(PROCESS_INSPECTOR) ? INSPECTOR_LOCK_TIMEOUT : NO_LOCK_TIMEOUT);
+	if (!state_runs_in(PROCESS_JOB) || !scheduler_takes_all())
+		return;
+
+	/* A flush would take longer than a small table's analysis, which a crash may as well undo. */
+	force("synchronous_commit", "off");
+
+	/* The jobs share one rate, so a low one in any database would hold them all up. */
+	keep_servers_value("pg_upkeep.max_wal_rate");
+	keep_servers_value("pg_upkeep.max_replica_lag");
 }
 
 void

@@ -89,15 +89,17 @@ review(Job *job, const SchedulingFacts *before)
 	SchedulingFacts after;
 	TableSettings settings;
 	bool known = gather(job, &after, &settings) == FINDING_FACTS;
-	int64 removed = job->totals.tuples_removed;
+	int64 removed = Max(job->totals.tuples_removed, job->totals.items_freed);
 
 	job->tolerated_dead_rows = -1;
 	if (known && after.enabled && after.gauges[REASON_DEAD_ROWS].threshold >= 0)
 		job->tolerated_dead_rows =
 			policy_leeway(&after, REASON_DEAD_ROWS) + after.gauges[REASON_DEAD_ROWS].amount;
-	if (known && job->totals.tables == 0)
-		removed = (int64) (before->gauges[REASON_DEAD_ROWS].amount -
-						   after.gauges[REASON_DEAD_ROWS].amount);
+
+	/* The totals lack stock's work, and rows of a table without indexes that were pruned before. */
+	if (known)
+		removed = Max(removed, (int64) (before->gauges[REASON_DEAD_ROWS].amount -
+										after.gauges[REASON_DEAD_ROWS].amount));
 	job->last = policy_review(&job->last, job->need.reason, before, known ? &after : NULL, removed,
 							  scheduler_naptime);
 }
@@ -250,7 +252,7 @@ vacuum_if_due(Job *job, SchedulingFacts *facts, TableSettings *settings)
 	need = policy_assess(facts, &job->last);
 	need.hot = job->need.hot;
 	need.brief = job->need.brief && !policy_is_wraparound(need.reason);
-	if (need.drop || !(need.brief ? need.vacuum : policy_has_remedy(&need)))
+	if (need.drop || !(need.brief || job->only_vacuums ? need.vacuum : policy_has_remedy(&need)))
 		return OUTCOME_NOT_DUE;
 	job->need = need;
 	set_freezing(job, policy_is_wraparound(need.reason));
@@ -292,9 +294,10 @@ work(Job *job)
 	}
 	MemoryContextSwitchTo(job_memory);
 	set_freezing(job, false);
-	if (outcome != OUTCOME_DONE || job->need.drop || job->need.brief)
+	if (outcome != OUTCOME_DONE || job->need.drop || job->need.brief || job->only_vacuums)
 		return outcome;
 
+	job->is_past_vacuum = true;
 	if (job->need.analyze && !analyze_target(job, &facts, &settings) && !job->vacuumed)
 		return OUTCOME_LOCKED;
 	if (job->need.summarize && !job->vacuumed)

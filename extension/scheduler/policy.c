@@ -21,6 +21,10 @@
 #define WORRYING_AGE 1e9
 #define ALARMING_AGE 1.5e9
 
+/* Without autovacuum, a table is vacuumed this rarely even while the removal cutoff stands still.
+ */
+#define NAPTIMES_WITH_SAME_CUTOFF 32
+
 /* A pause grows to at most 2 to this power, in naptimes. */
 #define MAX_DOUBLINGS_AFTER_FAILURE 8
 #define MAX_DOUBLINGS_AFTER_GIVING_WAY 4
@@ -229,7 +233,11 @@ is_pinned(const SchedulingFacts *facts, const LastVacuum *last, Reason reason)
 		return !MultiXactIdPrecedes(facts->frozen.multixact, facts->cutoffs.multixact) ||
 			   (last->against_wraparound && same_xid &&
 				last->cutoffs.multixact == facts->cutoffs.multixact);
-	return reasons[reason].rank == RANK_BLOAT && same_xid;
+
+	/* The rows of aborted transactions can always be removed, and somebody must do it in the end.
+	 */
+	return reasons[reason].rank == RANK_BLOAT && same_xid &&
+		   !(facts->has_no_rival && facts->gathered_at >= last->forgotten_at);
 }
 
 /* Whether the remedy would help against something, which need not be the most urgent reason. */
@@ -296,6 +304,8 @@ policy_review(const LastVacuum *previous, Reason reason, const SchedulingFacts *
 					   .against_wraparound = policy_is_wraparound(reason)};
 	double gain;
 
+	last.forgotten_at = TimestampTzPlusMilliseconds(before->gathered_at,
+													(int64) naptime * NAPTIMES_WITH_SAME_CUTOFF);
 	if (after == NULL || !is_due(after, reason))
 		return last;
 

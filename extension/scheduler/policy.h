@@ -61,6 +61,7 @@ typedef struct LastVacuum
 {
 	Cutoffs cutoffs;
 	bool against_wraparound;
+	TimestampTz forgotten_at; /* after this, unchanged cutoffs are no reason to wait */
 
 	/* After vacuums that gained next to nothing, the table rests. */
 	int times_in_vain;

@@ -218,7 +218,8 @@ queue_offer(const Target *target, const Need *need)
 	Assert(state_runs_in(PROCESS_LAUNCHER));
 	if (entry == NULL)
 		entry = add(target);
-	if (!entry->running && !entry->need.vacuum && !had_setbacks(entry))
+	if (!entry->running && !entry->need.vacuum &&
+		(!had_setbacks(entry) || entry->may_vacuum_meanwhile))
 		update_entry(entry, target, need, GetCurrentTimestamp());
 }
 
@@ -258,7 +259,9 @@ is_ready(const QueueEntry *entry, const Room *room, TimestampTz now)
 {
 	const Need *need = &entry->need;
 
-	if (!policy_has_remedy(need) || entry->running || entry->retry_at > now || is_held_back(need))
+	if (!policy_has_remedy(need) || entry->running || is_held_back(need))
+		return false;
+	if (entry->retry_at > now && !(entry->may_vacuum_meanwhile && need->vacuum))
 		return false;
 	if (entry->due_since > room->due_by && !need->hot && need->pages >= room->unranked_pages)
 		return false;
@@ -278,6 +281,7 @@ job_for(const QueueEntry *entry, TimestampTz now)
 		.last = entry->last,
 		.scope = {.consults_maps = !scheduler_takes_all() || policy_rests_on_map(reason),
 				  .counts_shared = !policy_is_wraparound(reason)},
+		.only_vacuums = entry->retry_at > now,
 		.max_slowdown = scheduler_max_slowdown(),
 		.times_given_way = entry->times_given_way,
 		.started_at = now,
@@ -380,6 +384,16 @@ apply_outcome(QueueEntry *entry, const Job *job)
 	entry->running = false;
 	entry->last = job->last;
 	entry->was_locked = job->outcome == OUTCOME_LOCKED;
+
+	/* An analysis that keeps failing must not keep the table from being vacuumed. */
+	entry->may_vacuum_meanwhile =
+		job->outcome == OUTCOME_FAILED ?
+			job->is_past_vacuum :
+			job->only_vacuums && (job->outcome == OUTCOME_DONE || job->outcome == OUTCOME_NOT_DUE);
+	if (entry->may_vacuum_meanwhile)
+		entry->need.vacuum = false;
+	if (entry->may_vacuum_meanwhile && job->outcome != OUTCOME_FAILED)
+		return;
 
 	switch (job->outcome)
 	{

@@ -29,6 +29,7 @@ typedef struct QueueEntry
 	int times_given_way;
 	int failures;
 	TimestampTz retry_at;
+	bool may_vacuum_meanwhile; /* what failed last was not a vacuum */
 	Message last_error;
 } QueueEntry;
 

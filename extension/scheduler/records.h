@@ -70,7 +70,8 @@ typedef struct Job
 
 	/* Only the launcher sets these. */
 	Scope scope;
-	int max_slowdown; /* percent, before any effort is added; 0 for no pacing */
+	bool only_vacuums; /* the rest has failed, and is not yet to be tried again */
+	int max_slowdown;  /* percent, before any effort is added; 0 for no pacing */
 	int times_given_way;
 	TimestampTz started_at;
 	TimestampTz finished_at;
@@ -78,6 +79,7 @@ typedef struct Job
 	/* The worker sets these.  The launcher fills in the first two if the worker fails. */
 	Outcome outcome;
 	Message message;
+	bool is_past_vacuum; /* so a failure was not that of a vacuum */
 	bool vacuumed;
 	bool analyzed;
 	EngineTotals totals;		/* they count no table if the server's own vacuum did the work */

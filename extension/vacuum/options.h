@@ -38,6 +38,7 @@ typedef struct EngineTotals
 	int64 pages_scanned;
 	int64 pages_dirtied;
 	int64 tuples_removed;
+	int64 items_freed; /* also those of rows that had been pruned before */
 	int64 tuples_not_removable;
 	int64 wal_bytes;
 	int workers_launched;

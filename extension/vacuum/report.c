@@ -274,6 +274,8 @@ add_to_totals(EngineTotals *totals, const Figures *figures)
 	totals->pages_scanned += figures->total.of[SCANNED_PAGES];
 	totals->pages_dirtied += figures->buffers.shared_blks_dirtied;
 	totals->tuples_removed += figures->total.of[REMOVED_TUPLES];
+	if (!figures->outcome->bypassed_indexes)
+		totals->items_freed += figures->total.of[DEAD_ITEMS];
 	totals->tuples_not_removable += figures->total.of[RECENTLY_DEAD_TUPLES];
 	totals->wal_bytes += (int64) figures->wal.wal_bytes;
 	totals->workers_launched = Max(totals->workers_launched, figures->outcome->workers_launched);

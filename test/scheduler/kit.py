@@ -125,12 +125,13 @@ class Scheduled(Database):
         )
         return name
 
-    def settle(self):
+    def settle(self, elsewhere=None):
         """Let the scheduler do all that it is going to do about the present state.
 
         A marker table becomes due. The round that finds it has seen all earlier changes.
+        The marker may be in another database, so that this one stays unchanged.
         """
-        self.done(self.marker())
+        self.done((elsewhere or self).marker())
         self.session.wait_for(
             """SELECT NOT EXISTS (SELECT FROM upkeep.scheduler_queue WHERE state = 'ready')
                   AND NOT EXISTS (TABLE upkeep.scheduler_jobs)"""

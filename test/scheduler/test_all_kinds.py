@@ -65,12 +65,13 @@ def test_a_shared_catalog_is_cleaned_once(db, exclude, home):
     db.start_all(exclude=exclude)
     for name in ("other", "third"):
         elsewhere = Scheduled(db.cluster, name)
-        db.done(elsewhere.marker())
+        db.settle(elsewhere)
+        db.settle(elsewhere)
 
     # The rows are counted for no database.
     db.run("; ".join(f"CREATE ROLE r{n}; DROP ROLE r{n}" for n in range(200)), FLUSH)
-    db.done("pg_authid")
-    db.done(elsewhere.marker())
+    db.settle(elsewhere)
+    db.settle(elsewhere)
     assert [job.database_name for job in db.view("history", "pg_authid")] == [home]
     assert db.dead_rows("pg_authid") == 0
 
@@ -98,6 +99,9 @@ def test_every_database_is_frozen_before_the_server_forces_it(db, counter):
         use_up_multixacts(db.cluster, 340_000_000)
         db, age = Scheduled(db.cluster.start()), "mxid_age(datminmxid)"
     db.start_all()
+    db.settle()
+    db.settle()
+    assert db.view("history", database_name="template0")
     db.session.wait_for(f"SELECT max({age}) < 60000000 FROM pg_database")
     assert db.value(FORCED) == 0 and "autovacuum worker" not in db.cluster.log()
     assert db.view("history", outcome="failed") == []
@@ -129,7 +133,9 @@ def test_a_quiet_database_is_entered_again_only_when_a_table_has_grown_old(db):
     db.burn_xids(30_000)
     assert stays_untouched() and db.value(commits) == before
     db.burn_xids(60_000)
-    db.done(database_name="quiet", reason="xid age")
+    db.settle()
+    db.settle()
+    assert db.view("history", "t", database_name="quiet", reason="xid age", outcome="done")
 
 
 def test_the_horizon_follows_when_the_oldest_table_is_dropped(db):
@@ -262,7 +268,9 @@ def test_a_small_table_is_found_after_a_crash_has_reset_the_counters(db):
     db.settle()
     assert db.view("history", "fresh") == []
     db.run("SELECT pg_stat_reset_single_table_counters('fresh'::regclass)")
-    db.done("fresh")
+    db.settle()
+    db.settle()
+    assert db.view("history", "fresh")
 
 
 def test_it_starts_early_only_if_autovacuum_is_on(db):

@@ -56,6 +56,15 @@ def test_a_job_spares_a_busy_session_until_the_quiet_hours_begin(db):
         db.done()
 
 
+def test_a_databases_own_wal_rate_does_not_reach_the_jobs(db):
+    db.bloated(rows=20_000)
+    db.run("CHECKPOINT", "ALTER DATABASE postgres SET pg_upkeep.max_wal_rate = '1kB'")
+    db.start_all(include="t")
+    held = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'UpkeepWalRate'"
+    wait_for(lambda: db.value(held) or db.view("history", "t"), "the job")
+    assert db.value(held) is None
+
+
 def test_jobs_share_one_wal_rate(db):
     """The first job's debt holds the second up, though that has written next to nothing."""
     db.bloated("first", rows=20_000)
@@ -65,4 +74,7 @@ def test_jobs_share_one_wal_rate(db):
     db.start_all(include="first", **{"pg_upkeep.max_wal_rate": "1kB"})
     db.wait_for_event("UpkeepWalRate")
     db.configure(include="first, second", **{"pg_upkeep.max_wal_rate": "1TB"})
-    db.wait_for_event("UpkeepWalRate", wait_for(lambda: db.wait("jobs", "second").pid, "a PID"))
+    held = """SELECT pid FROM upkeep.scheduler_jobs JOIN pg_stat_activity USING (pid)
+              WHERE table_name = 'second' AND wait_event = 'UpkeepWalRate'"""
+    wait_for(lambda: db.value(held) or db.view("history", "second"), "the second job")
+    assert db.view("history", "second") == []

@@ -133,3 +133,49 @@ def test_effort_rises_with_age_and_then_the_job_gives_way_to_nobody(new_plain_db
         db.connect("SET lock_timeout = 1000", "TRUNCATE t")
     gate.open()
     assert db.done(reason="xid age").times_given_way == 1
+
+
+def test_a_failing_analysis_does_not_hold_the_tables_vacuums_back(db):
+    db.table(rows=200)
+    db.run("CREATE STATISTICS broken ON (1 / v) FROM t", "UPDATE t SET id = id + 1", FLUSH)
+    db.start_all(include="t, marker*")
+    db.wait("history", "t", 2, outcome="failed")
+
+    # The next analysis is now as good as never.
+    db.configure(naptime="1h")
+    far_off = "SELECT failures FROM upkeep.scheduler_queue WHERE retry_at > now() + '1h'"
+    wait_for(lambda: db.configure() or db.value(far_off), "a long pause")
+    failures = db.value(far_off)
+    db.configure(naptime="30ms")
+    db.run("UPDATE t SET id = id + 1", FLUSH)
+    db.settle()
+    db.settle()
+    assert db.done(vacuumed=True, analyzed=False) and db.dead_rows() == 0
+    assert db.wait("queue", "t", state="backing off").failures == failures
+
+
+def test_aborted_rows_are_removed_while_the_cutoff_stands_still(db):
+    db.table(rows=200)
+    db.snapshot()
+    db.start_all(include="t")
+    for count in (1, 2):
+        db.run("BEGIN", "INSERT INTO t SELECT generate_series(1, 500)", "ROLLBACK", FLUSH)
+        assert db.done(count=count, vacuumed=True).rows_removed == 500
+
+
+def test_freeing_the_items_of_pruned_rows_is_no_vacuum_in_vain(db):
+    """The vacuum removes no row, and leaves the table due. Yet the next one need not wait."""
+    db.bloated(percent=30)
+    db.run("SELECT count(*) FROM t")
+    holder = db.snapshot()
+    db.delete(percent=60)
+    overlapping = db.snapshot()
+    db.run("DELETE FROM t WHERE id = 99")
+    db.burn_xids(2)
+    db.start_all(include="t", naptime="1h")
+    assert db.done().rows_removed < 30
+
+    holder.run("COMMIT")
+    db.configure(naptime="59min")
+    assert db.done(count=2).rows_removed == 300
+    overlapping.run("COMMIT")
