@@ -13,6 +13,8 @@
 
 /* The settings that the program reads or sets. */
 #define UPKEEP_ENABLED_SETTING UPKEEP_NAME ".enabled"
+#define UPKEEP_MAX_SLOWDOWN_SETTING UPKEEP_NAME ".max_slowdown"
+#define UPKEEP_MAX_WAL_RATE_SETTING UPKEEP_NAME ".max_wal_rate"
 #define UPKEEP_PREFETCH_SETTING UPKEEP_NAME ".prefetch"
 #define UPKEEP_TABLES_VACUUMED_SETTING UPKEEP_NAME ".tables_vacuumed"
 #define UPKEEP_WRITE_ONCE_SETTING UPKEEP_NAME ".write_once"

@@ -19,6 +19,8 @@ features_of_version(int version_number)
 		.inherited_statistics = major >= 15,
 		.buffer_usage_limit = major >= 16,
 		.process_main = major >= 16,
+		.full_report = major >= 15,
+		.frozen_line = major >= 16,
 		.skip_database_stats = major >= 16,
 		.only = major >= 18,
 		.maintain_privilege = major >= 17,

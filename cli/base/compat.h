@@ -19,6 +19,8 @@ typedef struct Features
 	bool engine;			 /* the extension exists for this version */
 	bool buffer_usage_limit; /* options of VACUUM */
 	bool process_main;
+	bool full_report; /* VERBOSE gives one report for each table, with its WAL */
+	bool frozen_line; /* that has a line on freezing */
 	bool skip_database_stats;
 	bool only; /* ONLY exists, and without it inheritance children are included */
 	bool maintain_privilege;

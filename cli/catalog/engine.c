@@ -5,6 +5,7 @@
  */
 #include "postgres_fe.h"
 
+#include "base/scratch.h"
 #include "catalog/engine.h"
 #include "client/query.h"
 #include "client/rows.h"
@@ -24,14 +25,20 @@ read_engine_setting(const Server *server, PGconn *connection)
 	return strcmp(next_text(&row), "on") == 0 ? ENGINE_ENABLED : ENGINE_DISABLED;
 }
 
-/*
- * The extension decides which tables the engine takes.  This is only a forecast
- * of its rule, for sharing out workers, so an error here costs no more than time.
- */
-static bool
+bool
+has_engine_setting(const Server *server, PGconn *connection, const char *name)
+{
+	const char *error;
+
+	return PQntuples(run_query(server, connection,
+							   format("SELECT FROM pg_settings WHERE name = '%s'", name),
+							   &error)) == 1;
+}
+
+bool
 engine_takes(const Table *table)
 {
-	return !table->is_catalog;
+	return table->is_heap && !table->is_catalog;
 }
 
 int

@@ -21,6 +21,12 @@ typedef enum EngineSetting
 /* Reads pg_upkeep.enabled in this session.  A failed query counts as ENGINE_NOT_LOADED. */
 extern EngineSetting read_engine_setting(const Server *server, PGconn *connection);
 
+/* Whether the library is loaded in this session, in a release that has the setting. */
+extern bool has_engine_setting(const Server *server, PGconn *connection, const char *name);
+
+/* A forecast of the extension's own rule. */
+extern bool engine_takes(const Table *table);
+
 /* How many workers the engine could use on so many pages of a table, or 0 for none of its own. */
 extern int engine_workers(const Server *server, const Table *table, int64 pages);
 

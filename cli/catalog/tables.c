@@ -9,6 +9,7 @@
 #include "postgres_fe.h"
 
 #include "access/transam.h"
+#include "catalog/pg_am_d.h"
 
 #include "base/quote.h"
 #include "base/scratch.h"
@@ -59,17 +60,20 @@ may_vacuum_column(const Server *server)
 static const char *
 tables_query(const Server *server, const char *condition)
 {
-	return format("SELECT n.nspname, c.relname, CASE WHEN c.relpages NOT BETWEEN 0 AND %d"
-				  " THEN (SELECT count(*) FROM pg_index WHERE indrelid = c.oid) ELSE 0 END,"
-				  " coalesce(h.inhparent, 0), c.relkind = 'f', c.relkind = 'p', c.relispartition,"
-				  " c.relhassubclass, EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),"
-				  " %s, has_schema_privilege(n.oid, 'USAGE'), %s, %s"
-				  " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-				  " LEFT JOIN pg_class t ON t.oid = c.reltoastrelid AND t.relkind = 't'"
-				  " LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND h.inhseqno = 1"
-				  " AND NOT h.inhdetachpending WHERE c.relpersistence <> 't' AND (%s)",
-				  FEWEST_PAGES_MEASURED, may_vacuum_column(server), storage_columns(server, "c"),
-				  storage_columns(server, "t"), condition);
+	return format(
+		"SELECT n.nspname, c.relname, CASE WHEN c.relpages NOT BETWEEN 0 AND %d"
+		" THEN (SELECT count(*) FROM pg_index WHERE indrelid = c.oid) ELSE 0 END,"
+		" coalesce(h.inhparent, 0), c.relkind = 'f', c.relkind = 'p', c.relispartition,"
+		" c.relhassubclass, EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),"
+		" c.relisshared, c.relam = " CppAsString2(
+			HEAP_TABLE_AM_OID) ","
+							   " %s, has_schema_privilege(n.oid, 'USAGE'), %s, %s"
+							   " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+							   " LEFT JOIN pg_class t ON t.oid = c.reltoastrelid AND t.relkind = 't'"
+							   " LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND h.inhseqno = 1"
+							   " AND NOT h.inhdetachpending WHERE c.relpersistence <> 't' AND (%s)",
+		FEWEST_PAGES_MEASURED, may_vacuum_column(server), storage_columns(server, "c"),
+		storage_columns(server, "t"), condition);
 }
 
 /* Page counts are unsigned, but the catalog shows them as int4. */
@@ -126,6 +130,8 @@ read_table(Row *row, Table *table)
 	table->is_partition = next_flag(row);
 	table->has_children = next_flag(row);
 	table->is_beside_citus = next_flag(row);
+	table->is_shared = next_flag(row);
+	table->is_heap = next_flag(row);
 	table->may_vacuum = next_flag(row);
 	table->may_use_schema = next_flag(row);
 	read_storage(row, &table->heap, GUESSED_ROWS_PER_PAGE);

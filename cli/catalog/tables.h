@@ -38,6 +38,8 @@ typedef struct Table
 	bool has_children;
 	bool is_beside_citus; /* its database has that extension */
 	bool is_catalog;
+	bool is_shared;
+	bool is_heap; /* by its access method */
 	bool may_vacuum;
 	bool may_use_schema;
 } Table;

@@ -98,6 +98,19 @@ parse_size(const char *name, const char *value, int64 bare_unit)
 	return bytes;
 }
 
+int64
+parse_rate(const char *name, const char *value, int64 bare_unit)
+{
+	const char *slash = strchr(value, '/');
+
+	if (slash == NULL)
+		return parse_size(name, value, bare_unit);
+	if (pg_strcasecmp(trim_value(slash + 1), "s") != 0 &&
+		pg_strcasecmp(trim_value(slash + 1), "sec") != 0)
+		reject_value(name, "a size for each second, such as 40MB or 40MB/s", NULL);
+	return parse_size(name, format("%.*s", (int) (slash - value), value), bare_unit);
+}
+
 /* Turns the server's other spellings of on and off into those two. */
 static const char *
 plain_switch(const char *word)

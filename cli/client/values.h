@@ -24,6 +24,7 @@ extern int64 parse_number(const char *name, const char *value, int64 least, int6
 extern double parse_percentage(const char *name, const char *value);
 extern double parse_duration(const char *name, const char *value);
 extern int64 parse_size(const char *name, const char *value, int64 bare_unit);
+extern int64 parse_rate(const char *name, const char *value, int64 bare_unit); /* or "40MB/s" */
 
 /* Returns the position of the value in a list such as "auto|on|off". */
 extern int parse_choice(const char *name, const char *value, const char *choices);

@@ -85,6 +85,7 @@ start_runner(Rescue *rescue)
 	SessionPlan *sessions = &rescue->sessions;
 	RunOptions run = {
 		.budget = settings->budget,
+		.wal_rate = settings->limits.wal_rate,
 		.quiet = settings->quiet,
 		.hide_plain_warnings = !settings->verbose,
 		.cancel_autovacuum = settings->cancel_autovacuum,
@@ -127,13 +128,16 @@ is_in_vain(const Situation *situation, Line *line)
 }
 
 static void
-announce_work(const Situation *situation, const SessionPlan *sessions)
+announce_work(const Situation *situation, const SessionPlan *sessions, Limits limits)
 {
 	print_holders_behind(situation, situation->goal, "This limits how far VACUUM can get");
 	if (is_any_holder_behind(situation, situation->goal))
 		putchar('\n');
 	say(format("Freezing down to XID age %s%s.", format_count(situation->target.xid_age),
 			   sessions->stock_note));
+	if (has_limits(limits))
+		say(describe_limits(sessions, limits));
+	warn_of_failsafe(situation->server, limits, situation->ages.xid_age, situation->ages.mxid_age);
 }
 
 static int
@@ -160,7 +164,7 @@ take_steps(Rescue *rescue)
 	{
 		Runner *runner;
 
-		announce_work(situation, &rescue->sessions);
+		announce_work(situation, &rescue->sessions, rescue->settings.limits);
 		if (rescue->settings.dry_run)
 		{
 			rehearse_milestones(&campaign, &rescue->writes);
@@ -188,6 +192,7 @@ rescue_main(int argc, char **argv)
 	read_rescue_settings(argc, argv, &rescue.settings);
 	connect_server(&rescue.server, &rescue.settings.common, true);
 	rescue.sessions = plan_sessions(&rescue.server, false);
+	plan_limits(&rescue.server, &rescue.sessions, rescue.settings.limits);
 	rescue.situation = read_situation(&rescue.server, rescue.settings.target_age);
 	rescue.writes = begin_write_watch(&rescue.situation, started_at);
 	result = take_steps(&rescue);

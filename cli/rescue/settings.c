@@ -21,6 +21,8 @@ enum
 	OPTION_TERMINATE,
 	OPTION_CANCEL_AUTOVACUUM,
 	OPTION_DRY_RUN,
+	OPTION_MAX_SLOWDOWN,
+	OPTION_MAX_WAL_RATE,
 	OPTION_TARGET_AGE
 };
 
@@ -29,6 +31,8 @@ static const struct option options[] = {
 	{"drop-slot", required_argument, NULL, OPTION_DROP_SLOT},
 	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
 	{"jobs", required_argument, NULL, 'j'},
+	{"max-slowdown", required_argument, NULL, OPTION_MAX_SLOWDOWN},
+	{"max-wal-rate", required_argument, NULL, OPTION_MAX_WAL_RATE},
 	{"parallel", required_argument, NULL, 'P'},
 	{"quiet", no_argument, NULL, 'q'},
 	{"rollback-prepared", required_argument, NULL, OPTION_ROLLBACK_PREPARED},
@@ -50,7 +54,7 @@ static const char help[] =
 	"      --cancel-autovacuum      cancel an autovacuum that holds a table we need\n"
 	"      --target-age=AGE         stop at this age (autovacuum_freeze_max_age)\n"
 	"  -j, --jobs=NUM               work on up to this many tables at a time (4)\n"
-	"  -P, --parallel=NUM           give a table up to this many workers (all)\n"
+	"  -P, --parallel=NUM           give a table up to this many workers (all)\n" LIMITS_HELP
 	"      --dry-run                diagnose and show the work, and do nothing\n"
 	"  -q, --quiet                  print no line for each table\n"
 	"  -v, --verbose                print the server's report on each table\n";
@@ -88,6 +92,10 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		settings->cancel_autovacuum = true;
 	else if (option == OPTION_DRY_RUN)
 		settings->dry_run = true;
+	else if (option == OPTION_MAX_WAL_RATE)
+		settings->limits.wal_rate = parse_wal_rate(name, value);
+	else if (option == OPTION_MAX_SLOWDOWN)
+		settings->limits.slowdown = parse_slowdown(name, value);
 	else if (option == OPTION_TARGET_AGE)
 		settings->target_age = parse_number(name, value, 0, OLDEST_TARGET);
 	else if (option == OPTION_TERMINATE)

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_RESCUE_SETTINGS_H
 #define UPKEEP_RESCUE_SETTINGS_H
 
-#include "run/queue.h"
+#include "run/limits.h"
 
 typedef enum RemovalKind
 {
@@ -27,6 +27,7 @@ typedef struct RescueSettings
 	CommonOptions common;
 	Budget budget;	  /* workers may be UNKNOWN */
 	int64 target_age; /* or UNKNOWN */
+	Limits limits;
 	Removal *removals;
 	int removal_count;
 	bool cancel_autovacuum;

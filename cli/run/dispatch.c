@@ -16,6 +16,7 @@
 #include "base/units.h"
 #include "client/query.h"
 #include "run/dispatch.h"
+#include "run/limits.h"
 #include "run/stopping.h"
 
 /* After a refused connection we run fewer jobs for this long.  The pause doubles each time. */
@@ -194,6 +195,22 @@ connect_job(Dispatcher *dispatcher, const Database *database, int running)
 												   job->connection, job->pid != 0) :
 							 UNKNOWN;
 	return job;
+}
+
+bool
+limit_job(Dispatcher *dispatcher, Job *job, const Task *task, int share, int running)
+{
+	size_t mark = scratch_mark();
+	const char *error = apply_wal_share(dispatcher->server, job, task, share);
+
+	if (error == NULL)
+	{
+		scratch_release(mark);
+		return true;
+	}
+	disconnect_job(job);
+	handle_refusal(dispatcher, task->database, running, (Dialed){NULL, OBSTACLE_OTHER, error});
+	return false;
 }
 
 /* Returns the database for the cluster's connection, or NULL for the one that it began in. */

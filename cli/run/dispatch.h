@@ -26,6 +26,9 @@ extern void review_job_limit(Dispatcher *dispatcher);
  */
 extern Job *connect_job(Dispatcher *dispatcher, const Database *database, int running);
 
+/* Gives a connected job its share of --max-wal-rate.  A failure is handled as in connect_job. */
+extern bool limit_job(Dispatcher *dispatcher, Job *job, const Task *task, int share, int running);
+
 /* Closes the connections that are not needed.  Call this once all jobs that can start have. */
 extern void tidy_connections(Dispatcher *dispatcher);
 

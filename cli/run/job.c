@@ -67,4 +67,5 @@ disconnect_job(Job *job)
 	Assert(job->batch.count == 0);
 	PQfinish(job->connection);
 	job->connection = NULL;
+	job->own_delay = (CostDelay){0};
 }

@@ -15,15 +15,23 @@ typedef enum CancelReason
 	CANCEL_TO_STOP
 } CancelReason;
 
+typedef struct CostDelay
+{
+	double milliseconds;
+	int limit;
+} CostDelay;
+
 typedef struct Job
 {
 	PGconn *connection; /* or NULL */
 	Oid database;
 	int pid;			 /* of the backend, or 0 behind a transaction pooler */
 	int64 engine_tables; /* that the backend had vacuumed when we connected, or UNKNOWN */
+	CostDelay own_delay; /* the session's, before --max-wal-rate changed it; or zeroes */
 
 	Batch batch; /* empty while the job is idle */
 	int workers;
+	int wal_share; /* its part of --max-wal-rate, in kilobytes a second */
 	double started_at;
 	CancelReason cancel_reason;
 	double canceled_at;

@@ -19,6 +19,7 @@
 #include "client/query.h"
 #include "client/rows.h"
 #include "run/monitor.h"
+#include "run/pins.h"
 #include "run/stopping.h"
 
 #define EAGER_LOOK_SECONDS 0.005
@@ -26,6 +27,9 @@
 #define BATCH_LOOK_SECONDS 0.25
 #define SLOWEST_LOOK_SECONDS 0.5
 #define REPORT_AGAIN_SECONDS 60
+
+/* Most pins last for microseconds. */
+#define PIN_PATIENCE_SECONDS 1.0
 
 /*
  * Finds whom our jobs wait for.  It reads pg_locks only for those that wait, since
@@ -62,6 +66,7 @@ typedef struct Watched
 	int reported_blocker;
 	int reported_waiter;
 	double next_report;
+	double next_pin_warning; /* or 0 while it waits for no pin */
 } Watched;
 
 struct Monitor
@@ -246,6 +251,25 @@ handle_waiters(Monitor *monitor, Job *job, const PGresult *waiters)
 	}
 }
 
+static void
+watch_pin(Monitor *monitor, const Job *job, bool is_waiting, double now)
+{
+	Watched *seen = watched(monitor, job);
+
+	if (!is_waiting)
+	{
+		seen->next_pin_warning = 0;
+		return;
+	}
+	strlcpy(seen->view.activity, "waiting for a pinned page", sizeof(seen->view.activity));
+	if (seen->next_pin_warning == 0)
+		seen->next_pin_warning = now + PIN_PATIENCE_SECONDS;
+	if (now < seen->next_pin_warning)
+		return;
+	warn_of_pin(monitor->server, job->pid, describe_batch(&job->batch));
+	seen->next_pin_warning = now + Max(now - job->started_at, REPORT_AGAIN_SECONDS);
+}
+
 /*
  * A new statement gets a look soon, in case it is stuck, and then less often as it
  * ages.  A batch gets its first later, since most end before that.  With
@@ -306,6 +330,7 @@ look_at_jobs(Monitor *monitor)
 	const char *error;
 	PGresult *waits;
 	PGresult *waiters = NULL;
+	PGresult *pins = NULL;
 
 	for_each_busy_job(job, monitor->jobs)
 	{
@@ -331,12 +356,15 @@ look_at_jobs(Monitor *monitor)
 	if (monitor->options->waiters != WAITERS_IGNORE && !monitor->is_pooled &&
 		longest >= SLOWEST_LOOK_SECONDS)
 		waiters = run_query(server, server->connection, waiters_query, &error);
+	if (longest >= SLOWEST_LOOK_SECONDS)
+		pins = read_pin_waits(server, pids->data);
 	for_each_busy_job(job, monitor->jobs)
 	{
 		Wait wait;
 
 		plan_next_look(monitor, job, now);
 		update_view(&watched(monitor, job)->view, job, find_vacuum(&activity, job->pid));
+		watch_pin(monitor, job, waits_for_pin(pins, job->pid), now);
 		if (find_wait(waits, job->pid, &wait))
 			handle_wait(monitor, job, &wait, &activity);
 		else if (job->pid != 0)

@@ -16,6 +16,7 @@
 #include "base/scratch.h"
 #include "client/encoding.h"
 #include "client/query.h"
+#include "engine_facts.h"
 #include "run/outcome.h"
 
 #define SQLSTATE_PLAIN_WARNING "01000"
@@ -68,6 +69,26 @@ is_repeated(const char *message)
 	return false;
 }
 
+/* Without VERBOSE these would be in the server's log.  With it, nobody but us gets them. */
+static bool
+tells_of_hindrance(const char *message)
+{
+	return strncmp(message, UPKEEP_NAME ": ", strlen(UPKEEP_NAME ": ")) == 0 &&
+		   (strstr(message, "too little shared memory") != NULL ||
+			strstr(message, "could not start") != NULL);
+}
+
+static bool
+is_shown(const RunOptions *options, const PGresult *notice, const char *message)
+{
+	if (options->hide_reports && field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "INFO"))
+		return tells_of_hindrance(message) ||
+			   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "exec_stmt_raise");
+	if (options->hide_plain_warnings && has_sqlstate(notice, SQLSTATE_PLAIN_WARNING))
+		return false;
+	return !(field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "WARNING") && is_repeated(message));
+}
+
 static void
 print_field(const Outcome *outcome, const char *lead, const PGresult *notice, int field)
 {
@@ -90,12 +111,13 @@ receive_notice(void *argument, const PGresult *notice)
 	Outcome *outcome = argument;
 	const Job *job = outcome->job;
 	const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
-	bool is_warning = field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "WARNING");
 	size_t mark = scratch_mark();
 
 	if (message == NULL || job->batch.count == 0 || job->batch.tasks[0]->has_token_target)
 		return;
 
+	if (field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "INFO"))
+		read_report(&outcome->reports, notice);
 	if (has_sqlstate(notice, SQLSTATE_LOCK_NOT_AVAILABLE))
 		outcome->skipped_as = TASK_LOCKED;
 	else if (has_sqlstate(notice, SQLSTATE_UNDEFINED_TABLE))
@@ -104,8 +126,7 @@ receive_notice(void *argument, const PGresult *notice)
 		outcome->skipped_as = TASK_FORBIDDEN;
 	else if (is_unsupported(job, notice))
 		outcome->skipped_as = TASK_UNSUPPORTED;
-	else if (!(outcome->hides_plain_warnings && has_sqlstate(notice, SQLSTATE_PLAIN_WARNING)) &&
-			 !(is_warning && is_repeated(message)))
+	else if (is_shown(outcome->options, notice, message))
 	{
 		clear_display();
 		fflush(stdout);
@@ -119,9 +140,9 @@ receive_notice(void *argument, const PGresult *notice)
 }
 
 void
-begin_outcome(Outcome *outcome, const Job *job, const Server *server, bool hides_plain_warnings)
+begin_outcome(Outcome *outcome, const Job *job, const Server *server, const RunOptions *options)
 {
-	*outcome = (Outcome){job, server, hides_plain_warnings, TASK_DONE};
+	*outcome = (Outcome){job, server, options, begin_reports(server, &job->batch), TASK_DONE};
 	PQsetNoticeReceiver(job->connection, receive_notice, outcome);
 }
 

@@ -21,7 +21,9 @@ typedef enum WaiterPolicy
 typedef struct RunOptions
 {
 	Budget budget;
+	int wal_rate; /* for all jobs, in kilobytes a second; or 0 */
 	bool quiet;
+	bool hide_reports; /* the statements are VERBOSE only for the sake of their figures */
 	bool hide_plain_warnings;
 	bool cancel_autovacuum;
 	bool keeps_worker_setting; /* each database's max_parallel_maintenance_workers stands */

@@ -20,6 +20,7 @@
 #include "run/dispatch.h"
 #include "run/engine_use.h"
 #include "run/job.h"
+#include "run/limits.h"
 #include "run/monitor.h"
 #include "run/outcome.h"
 #include "run/progress.h"
@@ -151,12 +152,31 @@ start_batch(Runner *runner, Job *job, Task *first, int workers)
 	bool sent;
 
 	take_batch(&runner->queue, first, job_limit(runner->dispatcher), &job->batch);
-	begin_outcome(outcome_of(runner, job), job, runner->server,
-				  runner->options.hide_plain_warnings);
+	begin_outcome(outcome_of(runner, job), job, runner->server, &runner->options);
 	sent = send_batch(job, runner->server, workers);
 	begin_monitoring(runner->monitor, job);
 	if (!sent)
 		read_results(runner, job);
+}
+
+/* Returns false if the task must wait for another to give its share of the WAL rate back. */
+static bool
+connect_and_start(Runner *runner, Task *task, int workers, int running)
+{
+	int rate = runner->options.wal_rate;
+	int share = 0;
+	Job *job;
+
+	if (rate > 0 && (share = choose_wal_share(rate, runner->jobs, job_limit(runner->dispatcher),
+											  &runner->queue, task)) == 0)
+		return false;
+	job = connect_job(runner->dispatcher, task->database, running);
+	if (job == NULL || (rate > 0 && !limit_job(runner->dispatcher, job, task, share, running)))
+		return true;
+
+	/* Stock's workers sleep at the same time, which would multiply the share. */
+	start_batch(runner, job, task, rate > 0 && needs_cost_delay(job, task) ? 0 : workers);
+	return true;
 }
 
 /* Tries to start the next task.  Returns whether it is worth calling again. */
@@ -170,7 +190,6 @@ start_job(Runner *runner)
 	int64 running_cost = 0;
 	bool batch_is_running = false;
 	int workers;
-	Job *job;
 
 	for_each_busy_job(busy, runner->jobs)
 	{
@@ -187,10 +206,7 @@ start_job(Runner *runner)
 	workers = choose_workers(&runner->queue, task, budget, running, running_cost);
 	if (workers >= free_processes && batch_is_running)
 		return false;
-
-	if ((job = connect_job(runner->dispatcher, task->database, running)) != NULL)
-		start_batch(runner, job, task, Min(workers, free_processes - 1));
-	return true;
+	return connect_and_start(runner, task, Min(workers, free_processes - 1), running);
 }
 
 /* Returns false if nothing was running. */

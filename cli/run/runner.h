@@ -7,8 +7,11 @@
  *	runner.c		starts statements, waits for them, and stops them
  *	progress.c		tells the user how the run is going
  *	monitor.c		watches the statements, and acts on lock waits
+ *	pins.c			waits for a pinned page
  *	outcome.c		judges how a statement ended
+ *	report.c		reads the figures of VERBOSE
  *	dispatch.c		finds each statement a connection
+ *	limits.c		--max-wal-rate and --max-slowdown
  *	job.c			one connection and its statement
  *	session.c		the settings of those connections, and loading the engine
  *	engine_use.c	whether the engine really ran

@@ -220,10 +220,18 @@ open_session(Server *server, SessionPlan *plan, const Database *database, Patien
 		*pid = 0;
 		if (!plan->is_pooled && server->options->engine != ENGINE_AUTO)
 			error = "--engine does not work through a transaction pooler";
+		else if (plan->limit_option != NULL)
+			error = format("%s does not work through a transaction pooler", plan->limit_option);
 		else if (plan->skips_locked)
 			error = check_for_warnings(server, connection);
 	}
 	else if (!plan->uses_engine || (error = load_engine(server, database, connection)) == NULL)
-		run_query(server, connection, settings_query(plan), &error);
+	{
+		if (plan->needs_pacing &&
+			!has_engine_setting(server, connection, UPKEEP_MAX_SLOWDOWN_SETTING))
+			error = "--max-slowdown needs the engine, which is not loaded there";
+		else
+			run_query(server, connection, settings_query(plan), &error);
+	}
 	return error == NULL ? dialed : refuse_connection(connection, OBSTACLE_OTHER, error);
 }

@@ -7,15 +7,17 @@
 
 #include "catalog/database.h"
 
-#define MAX_SESSION_SETTINGS 24
+#define MAX_SESSION_SETTINGS 32
 
 /* What every working session of one run gets. */
 typedef struct SessionPlan
 {
 	bool is_pooled; /* settings do not hold, so none are made */
 	bool uses_engine;
-	bool skips_locked;		/* then only a warning tells a skipped table from a finished one */
-	const char *stock_note; /* for the end of a sentence: why stock will run, or empty */
+	bool skips_locked;		  /* then only a warning tells a skipped table from a finished one */
+	const char *limit_option; /* one that a session without our settings would ignore, or NULL */
+	bool needs_pacing;		  /* each session must have pg_upkeep.max_slowdown */
+	const char *stock_note;	  /* for the end of a sentence: why stock will run, or empty */
 	const char *names[MAX_SESSION_SETTINGS];
 	const char *values[MAX_SESSION_SETTINGS]; /* SQL expressions of type text */
 	int count;

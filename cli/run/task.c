@@ -106,6 +106,24 @@ total_pages(const TaskList *tasks)
 	return pages;
 }
 
+void
+add_forecast(Forecast *total, Forecast part)
+{
+	total->stock_pages += part.stock_pages;
+	total->engine_pages += part.engine_pages;
+	total->index_pages += part.index_pages;
+}
+
+Forecast
+total_forecast(const TaskList *tasks)
+{
+	Forecast total = {0};
+
+	for (int i = 0; i < tasks->count; i++)
+		add_forecast(&total, tasks->items[i].forecast);
+	return total;
+}
+
 const char *
 verb_name(Verb verb)
 {

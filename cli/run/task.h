@@ -30,6 +30,26 @@ typedef enum Verb
 	VERB_ANALYZE
 } Verb;
 
+/* What the server has reported of a table's vacuum, with that of its TOAST table. */
+typedef struct Yield
+{
+	bool is_reported;
+	bool is_estimate; /* of the removed rows */
+	int64 removed_rows;
+	int64 kept_rows;   /* dead, but some snapshot may still need them */
+	int64 pinned_rows; /* dead, but on a page that another session was using */
+	int64 wal_bytes;
+	uint32 cutoff; /* the removal cutoff, or 0 */
+} Yield;
+
+/* The pages that a vacuum is expected to read. */
+typedef struct Forecast
+{
+	int64 stock_pages;
+	int64 engine_pages;
+	int64 index_pages; /* by either, beyond those of the table */
+} Forecast;
+
 /* A table to process, or without one, a statement for a whole database. */
 typedef struct Task
 {
@@ -40,6 +60,7 @@ typedef struct Task
 	const char *target;
 	const char *reason; /* why the table is due, or NULL */
 	int64 pages;		/* that it will have to process */
+	Forecast forecast;	/* for --dry-run */
 	int useful_workers; /* or UNKNOWN if the statement takes no PARALLEL */
 	bool runs_alone;
 	bool keeps_its_turn; /* it waits for its lock, and is not postponed */
@@ -50,6 +71,7 @@ typedef struct Task
 	bool has_token_target; /* it names a table only because it must name one */
 
 	TaskState state;
+	Yield yield; /* if the statement is VERBOSE */
 	int times_given_way;
 	const char *problem; /* printable */
 } Task;
@@ -79,6 +101,8 @@ extern const char *horizon_statement(const Server *server);
 extern bool is_unstarted(const Task *task);
 extern int64 task_cost(const Task *task);
 extern int64 total_pages(const TaskList *tasks);
+extern void add_forecast(Forecast *total, Forecast part);
+extern Forecast total_forecast(const TaskList *tasks);
 extern const char *verb_name(Verb verb);
 extern const char *batch_statement(const Batch *batch, int workers);
 extern const char *describe_batch(const Batch *batch);

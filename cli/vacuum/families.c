@@ -29,6 +29,13 @@ find_selected(Selected **tables, int count, Oid oid)
 	return found != NULL ? *found : NULL;
 }
 
+static void
+join_head(const Selected *member)
+{
+	member->head->family_pages += table_pages(member->table);
+	add_forecast(&member->head->family_forecast, member->forecast);
+}
+
 /*
  * A statement cannot name a table in a schema that the role may not use, but the
  * server still reaches it through its parent.
@@ -52,7 +59,7 @@ find_heads(Selected **tables, int count)
 			if (above->head != NULL)
 				tables[i]->head = above->head;
 		if (tables[i]->head != NULL)
-			tables[i]->head->family_pages += table_pages(tables[i]->table);
+			join_head(tables[i]);
 	}
 }
 
@@ -153,7 +160,7 @@ find_hypertables(const Lookup *lookup, Selected **tables, int count)
 		if (head->is_hypertable && tables[i]->head == NULL)
 		{
 			tables[i]->head = head;
-			head->family_pages += table_pages(tables[i]->table);
+			join_head(tables[i]);
 		}
 	}
 }

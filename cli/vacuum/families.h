@@ -6,7 +6,7 @@
 #define UPKEEP_VACUUM_FAMILIES_H
 
 #include "catalog/tables.h"
-#include "vacuum/needs.h"
+#include "vacuum/forecast.h"
 
 /* A table, and the columns that the user named with it or with its parent. */
 typedef struct Selected
@@ -15,6 +15,7 @@ typedef struct Selected
 	const Table *table;
 	const char *columns; /* with the parentheses, or "" */
 	Need need;
+	Forecast forecast;
 	bool is_overdue; /* old enough for an anti-wraparound autovacuum */
 	int position;	 /* in the finished selection */
 
@@ -27,6 +28,7 @@ typedef struct Selected
 	 * member, itself included.
 	 */
 	struct Selected *head;
+	Forecast family_forecast;
 	int64 family_pages; /* for a head, the pages of all members */
 	bool is_hypertable; /* TimescaleDB's, and so the head of its chunks */
 

@@ -104,6 +104,7 @@ add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work
 	task->target =
 		format("%s%s", task->target, work == WORK_VACUUM_UNANALYZED ? "" : selected->columns);
 	task->reason = selected->need.reason;
+	task->forecast = selected->forecast;
 	task->verb = is_analysis ? VERB_ANALYZE : VERB_VACUUM;
 	if (is_analysis || planner->settings->full)
 		task->useful_workers = UNKNOWN;
@@ -123,6 +124,7 @@ add_family_task(Planner *planner, const Selected *head)
 	task->target = format("%s.%s%s", sql_identifier(table->schema), sql_identifier(table->name),
 						  head->columns);
 	task->pages = head->family_pages;
+	task->forecast = head->family_forecast;
 	task->useful_workers = UNKNOWN;
 	task->runs_alone = true;
 }
@@ -250,7 +252,10 @@ list_outcomes(const Plan *plan)
 		if (vacuum == UNKNOWN)
 			all.items[all.count++] = plan->reserves.items[i];
 		else if (all.items[vacuum].state == TASK_DONE)
+		{
 			all.items[vacuum] = plan->reserves.items[i];
+			all.items[vacuum].yield = plan->tables.items[vacuum].yield;
+		}
 	}
 	for (int i = 0; i < plan->parents.count; i++)
 		all.items[all.count++] = plan->parents.items[i];

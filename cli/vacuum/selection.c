@@ -62,7 +62,8 @@ is_old_enough(const VacuumSettings *settings, const Table *table)
 }
 
 static void
-add_tables(const Lookup *lookup, const TableList *tables, const Need *needs, Selection *selection)
+add_tables(const Lookup *lookup, const TableList *tables, const Need *needs,
+		   const Forecast *forecasts, Selection *selection)
 {
 	const Server *server = lookup->server;
 	Selected *all = scratch_zeroed(Max(tables->count, 1) * sizeof(Selected));
@@ -82,6 +83,7 @@ add_tables(const Lookup *lookup, const TableList *tables, const Need *needs, Sel
 			.table = table,
 			.columns = named_columns(lookup, table->heap.oid),
 			.need = needs[i],
+			.forecast = forecasts[i],
 			.is_overdue = is_overdue(server, table_xid_age(table), table_mxid_age(table)),
 		};
 		*append_item(selection->items, selection->count) = &all[i];
@@ -112,19 +114,21 @@ select_in_database(Server *server, const VacuumSettings *settings, const Ages *a
 	};
 	TableList tables = {0};
 	const Need *needs = NULL;
+	const Forecast *forecasts = NULL;
 	int first = selection->count;
 	bool was_read =
 		lookup.connection != NULL &&
 		read_relations(server, lookup.connection, database,
 					   table_condition(&lookup, &selection->names), &tables, omissions) &&
-		(needs = find_needs(&lookup, ages, &tables)) != NULL;
+		(needs = find_needs(&lookup, ages, &tables)) != NULL &&
+		(forecasts = make_forecasts(&lookup, &tables, needs)) != NULL;
 
 	if (was_read)
 	{
 		int workers = read_worker_limit(&lookup);
 
 		selection->most_workers = Max(selection->most_workers, workers);
-		add_tables(&lookup, &tables, needs, selection);
+		add_tables(&lookup, &tables, needs, forecasts, selection);
 		was_read = relate_tables(&lookup, selection->items + first, selection->count - first);
 	}
 	if (!was_read)

@@ -27,8 +27,11 @@ enum
 	OPTION_EXCLUDE_DATABASE,
 	OPTION_EXCLUDE_TABLE,
 	OPTION_FORCE_INDEX_CLEANUP,
+	OPTION_FORMAT,
 	OPTION_GIVE_WAY,
 	OPTION_MAINTENANCE_DB,
+	OPTION_MAX_SLOWDOWN,
+	OPTION_MAX_WAL_RATE,
 	OPTION_MIN_MXID_AGE,
 	OPTION_MIN_XID_AGE,
 	OPTION_MISSING_STATS_ONLY,
@@ -56,11 +59,14 @@ static const struct option options[] = {
 	{"exclude-schema", required_argument, NULL, 'N'},
 	{"exclude-table", required_argument, NULL, OPTION_EXCLUDE_TABLE},
 	{"force-index-cleanup", no_argument, NULL, OPTION_FORCE_INDEX_CLEANUP},
+	{"format", required_argument, NULL, OPTION_FORMAT},
 	{"freeze", no_argument, NULL, 'F'},
 	{"full", no_argument, NULL, 'f'},
 	{"give-way", no_argument, NULL, OPTION_GIVE_WAY},
 	{"jobs", required_argument, NULL, 'j'},
 	{"maintenance-db", required_argument, NULL, OPTION_MAINTENANCE_DB},
+	{"max-slowdown", required_argument, NULL, OPTION_MAX_SLOWDOWN},
+	{"max-wal-rate", required_argument, NULL, OPTION_MAX_WAL_RATE},
 	{"min-mxid-age", required_argument, NULL, OPTION_MIN_MXID_AGE},
 	{"min-xid-age", required_argument, NULL, OPTION_MIN_XID_AGE},
 	{"missing-stats-only", no_argument, NULL, OPTION_MISSING_STATS_ONLY},
@@ -113,12 +119,13 @@ static const char help[] =
 	"  -j, --jobs=NUM               work on up to this many tables at a time (1)\n"
 	"  -P, --parallel=NUM           give a table up to this many workers\n"
 	"      --order=urgent|size      most urgent first, or largest first (urgent)\n"
-	"      --time-limit=DURATION    cancel what is left after, say, 90min\n"
+	"      --time-limit=DURATION    cancel what is left after, say, 90min\n" LIMITS_HELP
 	"      --skip-locked            skip a locked table instead of waiting\n"
 	"      --skip-standby           on a standby, do nothing and exit with 0\n"
 	"      --cancel-autovacuum      cancel an autovacuum that holds a table\n"
 	"      --give-way               stop for DDL that waits, and try again later\n"
-	"      --dry-run                list the tables in order, and do nothing\n"
+	"      --dry-run                list the tables and their work, and do nothing\n"
+	"      --format=text|json       the form of the summary (text)\n"
 	"  -q, --quiet                  print only warnings and errors\n"
 	"  -v, --verbose                print the server's report on each table\n";
 
@@ -203,6 +210,12 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		settings->min_xid_age = parse_number(name, value, 1, PG_INT32_MAX);
 	else if (option == OPTION_MIN_MXID_AGE)
 		settings->min_mxid_age = parse_number(name, value, 1, PG_INT32_MAX);
+	else if (option == OPTION_MAX_WAL_RATE)
+		settings->limits.wal_rate = parse_wal_rate(name, value);
+	else if (option == OPTION_MAX_SLOWDOWN)
+		settings->limits.slowdown = parse_slowdown(name, value);
+	else if (option == OPTION_FORMAT)
+		settings->prints_json = parse_choice(name, value, "text|json") == 1;
 	else if (option == OPTION_ORDER)
 		settings->order = parse_choice(name, value, "urgent|size");
 	else if (option == OPTION_BUFFER_USAGE_LIMIT)
@@ -238,6 +251,7 @@ check_combinations(const VacuumSettings *s)
 		   s->analyze_in_stages ? "--analyze-in-stages" : "--analyze-only",
 		   "options that only VACUUM has");
 	forbid(s->full && s->give_way, "--full", "--give-way");
+	forbid(s->full && has_limits(s->limits), "--full", "--max-wal-rate or --max-slowdown");
 	forbid(s->full && s->workers > 0, "--full", "--parallel");
 	forbid(s->full && s->disable_page_skipping, "--full", "--disable-page-skipping");
 	forbid(s->full && s->no_process_toast, "--full", "--no-process-toast");
@@ -259,6 +273,7 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 	*settings = (VacuumSettings){.jobs = 1, .workers = UNKNOWN};
 	parse_command_line(argc, argv, &command, &settings->common, settings);
 	settings->analyze_only |= settings->analyze_in_stages;
+	settings->quiet |= settings->prints_json;
 	check_combinations(settings);
 	check_connection_string(settings->maintenance_database);
 	if (settings->all_databases)
@@ -266,6 +281,12 @@ read_vacuum_settings(int argc, char **argv, VacuumSettings *settings)
 	else if (settings->maintenance_database != NULL &&
 			 (settings->common.dbname == NULL || !has_wildcards(settings->common.dbname)))
 		pg_log_warning("--maintenance-db has no effect without --all");
+}
+
+bool
+wants_forecast(const VacuumSettings *settings)
+{
+	return settings->dry_run && !settings->analyze_only && !settings->full;
 }
 
 bool
@@ -280,6 +301,7 @@ wants_analysis(const VacuumSettings *settings)
 	return settings->analyze || settings->analyze_only;
 }
 
+/* A VACUUM that is run is always VERBOSE, since our summary is made of its reports. */
 const char *
 statement_options(const VacuumSettings *settings, const Server *server, bool analyze_only)
 {
@@ -301,7 +323,7 @@ statement_options(const VacuumSettings *settings, const Server *server, bool ana
 		{settings->no_truncate, false, "TRUNCATE false"},
 		{server->features.skip_database_stats, false, "SKIP_DATABASE_STATS"},
 		{settings->skip_locked, true, "SKIP_LOCKED"},
-		{settings->verbose, true, "VERBOSE"},
+		{settings->verbose || (!analyze_only && !settings->dry_run), true, "VERBOSE"},
 		{limit != NULL, true, format("BUFFER_USAGE_LIMIT %s", sql_literal(limit ? limit : ""))},
 	};
 	PQExpBuffer out = scratch_buffer();

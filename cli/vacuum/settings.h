@@ -5,7 +5,7 @@
 #ifndef UPKEEP_VACUUM_SETTINGS_H
 #define UPKEEP_VACUUM_SETTINGS_H
 
-#include "client/server.h"
+#include "run/limits.h"
 #include "vacuum/names.h"
 
 typedef enum VacuumOrder
@@ -52,17 +52,20 @@ typedef struct VacuumSettings
 	int workers; /* or UNKNOWN for the server's setting */
 	VacuumOrder order;
 	double time_limit;
+	Limits limits;
 	bool cancel_autovacuum;
 	bool give_way;
 	bool skip_standby;
 	bool dry_run;
-	bool quiet;
+	bool prints_json;
+	bool quiet; /* also with JSON */
 	bool verbose;
 } VacuumSettings;
 
 /* Exits on bad input. */
 extern void read_vacuum_settings(int argc, char **argv, VacuumSettings *settings);
 extern bool wants_analysis(const VacuumSettings *settings);
+extern bool wants_forecast(const VacuumSettings *settings);
 extern bool has_many_databases(const VacuumSettings *settings);
 
 /* The text for the parentheses of a VACUUM, or with analyze_only, of an ANALYZE. */

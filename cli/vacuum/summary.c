@@ -27,6 +27,26 @@ announce_plan(const Server *server, const VacuumSettings *settings, const Sessio
 										sessions->stock_note));
 	if (settings->due)
 		say(format("Not due: %s.", format_counted(selection->not_due, "table")));
+	if (has_limits(settings->limits))
+		say(describe_limits(sessions, settings->limits));
+}
+
+static void
+print_forecast(const Server *server, Forecast total)
+{
+	Grid grid = {0};
+
+	add_grid_row(&grid, "VACUUM would read about", "pages", "size");
+	add_grid_row(&grid, "of tables, by stock", format_count(total.stock_pages),
+				 format_pages(server, total.stock_pages));
+	add_grid_row(&grid, "of tables, with the extension", format_count(total.engine_pages),
+				 format_pages(server, total.engine_pages));
+	add_grid_row(&grid, "of indexes, by either", format_count(total.index_pages),
+				 format_pages(server, total.index_pages));
+	putchar('\n');
+	print_grid(&grid);
+	say("It reads less if the changes since a table's last ANALYZE lie together.");
+	putchar('\n');
 }
 
 void
@@ -50,6 +70,8 @@ print_plan(const Server *server, const VacuumSettings *settings, const Plan *pla
 						 format_count(table_xid_age(table)), tasks.items[i].reason);
 	}
 	print_grid(&grid);
+	if (wants_forecast(settings) && tasks.count > 0)
+		print_forecast(server, total_forecast(&tasks));
 	say(format("Nothing was done. Each table would get %s%s%s%s.",
 			   verb_name(settings->analyze_only ? VERB_ANALYZE : VERB_VACUUM),
 			   options[0] != '\0' ? format(" (%s)", options) : "",
@@ -85,12 +107,57 @@ append_count(PQExpBuffer text, int count, const char *what)
 		appendPQExpBuffer(text, "; %s %s", format_count(count), what);
 }
 
+static const char *
+describe_yield(const Results *results)
+{
+	const Yield *total = &results->total;
+	int64 left = total->kept_rows + total->pinned_rows;
+
+	return format("Removed %s; %s could not be removed%s. WAL: %s%s.",
+				  total->removed_rows == 0 ?
+					  "no dead rows" :
+					  format("%s%s", total->is_estimate ? "about " : "",
+							 format_counted(total->removed_rows, "dead row")),
+				  format_count(left),
+				  total->pinned_rows > 0 ?
+					  format(" (%s on pages that were pinned)", format_count(total->pinned_rows)) :
+					  "",
+				  format_bytes((double) total->wal_bytes),
+				  results->is_wal_of_whole_server ? ", by the whole server" : "");
+}
+
+static Omissions
+describe_held(const Results *results)
+{
+	Omissions notes = {0};
+
+	for (const HeldBack *held = results->held; held < results->held + results->held_count; held++)
+	{
+		const char *rows = format(
+			"%s of %s%s could not be removed", format_counted(held->rows, "dead row"),
+			shown_table_name(held->worst),
+			held->tables > 1 ? format(" and %s", format_counted(held->tables - 1, "other table")) :
+							   "");
+
+		if (held->holder == NULL)
+			note_omission(
+				&notes, format("%s. What kept them has ended since, or was not seen.", rows), NULL);
+		else
+			note_omission(&notes,
+						  format("%s. They are kept for: %s. %s:", rows, held->holder->description,
+								 held->holder->instruction),
+						  held->holder->command);
+	}
+	return notes;
+}
+
 void
 print_summary(const Server *server, const VacuumSettings *settings, const Plan *plan,
-			  Omissions *omissions, double seconds)
+			  const Results *results, Omissions *omissions)
 {
 	PQExpBuffer text = scratch_buffer();
 	TaskList outcomes = list_outcomes(plan);
+	Omissions held = describe_held(results);
 	Summary summary = {0};
 	const int *counts = summary.of_state;
 	int unfinished;
@@ -99,7 +166,7 @@ print_summary(const Server *server, const VacuumSettings *settings, const Plan *
 	unfinished = counts[TASK_WAITING] + counts[TASK_POSTPONED] + counts[TASK_CANCELED];
 
 	appendPQExpBuffer(text, "Done: %s (%s) in %s", format_counted(counts[TASK_DONE], "table"),
-					  format_pages(server, summary.pages_done), format_duration(seconds));
+					  format_pages(server, summary.pages_done), format_duration(results->seconds));
 	append_count(text, counts[TASK_FAILED], "failed");
 	append_count(text, counts[TASK_LOCKED], "locked");
 	append_count(text, counts[TASK_VANISHED], "vanished");
@@ -111,8 +178,15 @@ print_summary(const Server *server, const VacuumSettings *settings, const Plan *
 	if (!settings->quiet)
 	{
 		say(format("%s.", text->data));
+		if (results->total.is_reported)
+			say(describe_yield(results));
+		print_omissions(&held, "Held back");
 		print_omissions(omissions, "Not done");
+		return;
 	}
-	else if (unfinished > 0)
+	if (unfinished > 0)
 		pg_log_warning("%s", text->data);
+	for (int i = 0; i < held.count; i++)
+		pg_log_warning("%s%s", held.items[i].what,
+					   held.items[i].remedy ? format(" %s", held.items[i].remedy) : "");
 }

@@ -5,7 +5,7 @@
 #ifndef UPKEEP_VACUUM_SUMMARY_H
 #define UPKEEP_VACUUM_SUMMARY_H
 
-#include "vacuum/planner.h"
+#include "vacuum/results.h"
 
 extern void announce_plan(const Server *server, const VacuumSettings *settings,
 						  const SessionPlan *sessions, const Selection *selection,
@@ -16,6 +16,6 @@ extern void print_plan(const Server *server, const VacuumSettings *settings, con
 
 /* Also lists the omissions, to which it adds the tables that had a problem. */
 extern void print_summary(const Server *server, const VacuumSettings *settings, const Plan *plan,
-						  Omissions *omissions, double seconds);
+						  const Results *results, Omissions *omissions);
 
 #endif

@@ -5,9 +5,12 @@
  * Each file of this folder calls only those that are listed after it:
  *
  *	summary.c		says what will be done, and what was
+ *	document.c		says the same in JSON
+ *	results.c		sums up the server's reports, and finds who kept dead rows
  *	planner.c		turns the selected tables into tasks
  *	selection.c		finds the tables, and puts them in order
  *	families.c		how they are related, by partitioning or inheritance
+ *	forecast.c		the pages that their vacuums would read
  *	needs.c			what --due leaves of the work on each
  *	lookup.c		what the user's names mean in one database
  *	databases.c		which databases the user means
@@ -42,6 +45,7 @@
 #include "run/stopping.h"
 #include "run/task.h"
 #include "vacuum/databases.h"
+#include "vacuum/document.h"
 #include "vacuum/lookup.h"
 #include "vacuum/planner.h"
 #include "vacuum/selection.h"
@@ -59,6 +63,7 @@ typedef struct VacuumRun
 	Ages ages;
 	Selection selection;
 	Plan plan;
+	Results results;
 } VacuumRun;
 
 static void
@@ -98,6 +103,20 @@ warn_of_old_holder(const Server *server, const Ages *ages, Omissions *omissions)
 	pg_log_warning_detail("%s.", holders.items[0].description);
 	pg_log_warning_hint("What changed since then may not be removed or frozen. See: %s",
 						suggest_command(server->options, "status", NULL));
+}
+
+static void
+check_for_failsafe(const VacuumRun *run)
+{
+	int64 xid_age = 0;
+	int64 mxid_age = 0;
+
+	for (int i = 0; i < run->selection.count; i++)
+	{
+		xid_age = Max(xid_age, table_xid_age(run->selection.items[i]->table));
+		mxid_age = Max(mxid_age, table_mxid_age(run->selection.items[i]->table));
+	}
+	warn_of_failsafe(&run->server, run->settings.limits, xid_age, mxid_age);
 }
 
 /* This runs even after the time limit.  It is quick, and without it no database gets younger. */
@@ -207,12 +226,15 @@ carry_out(VacuumRun *run)
 	RunOptions options = {
 		.budget = choose_budget(settings, &run->selection),
 		.keeps_worker_setting = settings->workers == UNKNOWN,
+		.wal_rate = settings->limits.wal_rate,
 		.quiet = settings->quiet,
+		.hide_reports = !settings->verbose,
 		.cancel_autovacuum = settings->cancel_autovacuum,
 		.waiters = settings->give_way ? WAITERS_GIVE_WAY :
 				   settings->full	  ? WAITERS_IGNORE :
 										WAITERS_REPORT,
 	};
+	int64 wal_mark = mark_wal(server, settings);
 	bool ages_updated = true;
 	Runner *runner;
 
@@ -229,7 +251,9 @@ carry_out(VacuumRun *run)
 	if (!settings->quiet && !settings->analyze_only && !settings->full &&
 		has_any_begun(&run->plan.tables))
 		report_engine_use(runner);
-	print_summary(server, settings, &run->plan, &run->omissions, clock_seconds() - run->started_at);
+	run->results = gather_results(server, settings, &run->plan, wal_mark);
+	run->results.seconds = clock_seconds() - run->started_at;
+	print_summary(server, settings, &run->plan, &run->results, &run->omissions);
 	return is_plan_done(&run->plan) && ages_updated;
 }
 
@@ -247,6 +271,7 @@ prepare_sessions(VacuumRun *run)
 		require_own_sessions(&run->sessions, "--give-way");
 	if (settings->cancel_autovacuum)
 		require_own_sessions(&run->sessions, "--cancel-autovacuum");
+	plan_limits(&run->server, &run->sessions, settings->limits);
 }
 
 /* Returns whether the plan covers all that the user asked for. */
@@ -290,14 +315,20 @@ take_steps(VacuumRun *run)
 	if (settings->quiet && !is_complete)
 		warn_of_omissions(&run->omissions);
 	if (!settings->analyze_only)
+	{
 		warn_of_old_holder(&run->server, &run->ages, &run->omissions);
+		check_for_failsafe(run);
+	}
 	if (!settings->quiet)
 		announce_plan(&run->server, settings, &run->sessions, &run->selection, &run->plan);
 	if (!settings->dry_run)
 		return carry_out(run) && is_complete;
 
-	print_plan(&run->server, settings, &run->plan);
-	print_omissions(&run->omissions, "Would not be done");
+	if (!settings->prints_json)
+	{
+		print_plan(&run->server, settings, &run->plan);
+		print_omissions(&run->omissions, "Would not be done");
+	}
 	return is_complete;
 }
 
@@ -316,6 +347,9 @@ vacuum_main(int argc, char **argv)
 		is_complete = take_steps(&run);
 	else if (!settings->quiet)
 		say("The server is a standby, so nothing was done.");
+	if (settings->prints_json)
+		print_document(&(Document){&run.server, settings, &run.selection, &run.plan, &run.results,
+								   &run.omissions, is_complete});
 
 	release_cluster_connection(&run.server);
 	return is_interrupted() ? EXIT_FAILED : is_complete ? EXIT_CLEAN : EXIT_FINDINGS;

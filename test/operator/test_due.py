@@ -1,5 +1,6 @@
 """pg_upkeep vacuum --due, with autovacuum itself as the judge."""
 
+import json
 import re
 
 from harness.session import wait_for
@@ -43,8 +44,8 @@ DONE_BY_AUTOVACUUM = """SELECT c.relname FROM pg_class c JOIN pg_stat_all_tables
 
 def due(site, *flags):
     """Each table that is due, with the reason."""
-    listed = site.run("vacuum", "--due", "--dry-run", "-npublic", *flags).stdout
-    return dict(re.findall(r"^  postgres\.public\.(\w+)\s.*  (\S.*)$", listed, re.M))
+    listed = site.run("vacuum", "--due", "--dry-run", "--format=json", "-npublic", *flags).stdout
+    return {table["name"]: table["due_for"] for table in json.loads(listed)["tables"]}
 
 
 def done(site, *flags):

@@ -5,9 +5,9 @@
  */
 #include "postgres_fe.h"
 
+#include "base/json_writer.h"
 #include "base/units.h"
 #include "status/print/json.h"
-#include "status/print/json_writer.h"
 
 static void
 put_findings(const char *key, const char *code_key, const FindingList *findings)

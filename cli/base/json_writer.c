@@ -4,10 +4,10 @@
  */
 #include "postgres_fe.h"
 
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "status/print/json_writer.h"
 
 static bool needs_comma;
 static int depth;

@@ -2,8 +2,8 @@
  * json_writer.h
  *	  Writes JSON to standard output.  Inside an array, and at the top, the key is NULL.
  */
-#ifndef UPKEEP_STATUS_PRINT_JSON_WRITER_H
-#define UPKEEP_STATUS_PRINT_JSON_WRITER_H
+#ifndef UPKEEP_BASE_JSON_WRITER_H
+#define UPKEEP_BASE_JSON_WRITER_H
 
 extern void json_begin(const char *key, const char *bracket);
 extern void json_end(const char *bracket);
