@@ -18,3 +18,26 @@ endif
 
 # The server's own libraries (XML, Kerberos, ...) are not needed, and often not installed.
 LIBS = -lpgcommon -lpgport -lm
+
+# bash-completion looks here for the completion of a program in bindir.
+completiondir = $(dir $(bindir))share/bash-completion/completions
+
+# The manual page is made from the program's help.  Without an rpath it must be shown its libpq.
+with_libpq = $(if $(filter no,$(enable_rpath)),LD_LIBRARY_PATH="$(libdir)")
+
+all: pg_upkeep.1
+install: install-manual
+uninstall: uninstall-manual
+
+pg_upkeep.1: $(VPATH)/manual/pg_upkeep.1.in $(VPATH)/manual/manual.awk $(PROGRAM)
+	awk -v program='$(with_libpq) ./$(PROGRAM)' \
+		-v version=$(upkeep_version) -f $(VPATH)/manual/manual.awk $< >$@
+
+.PHONY: install-manual uninstall-manual
+install-manual: pg_upkeep.1
+	$(MKDIR_P) '$(DESTDIR)$(mandir)/man1' '$(DESTDIR)$(completiondir)'
+	$(INSTALL_DATA) $< '$(DESTDIR)$(mandir)/man1/pg_upkeep.1'
+	$(INSTALL_DATA) $(VPATH)/manual/completion.bash '$(DESTDIR)$(completiondir)/pg_upkeep'
+
+uninstall-manual:
+	rm -f '$(DESTDIR)$(mandir)/man1/pg_upkeep.1' '$(DESTDIR)$(completiondir)/pg_upkeep'
