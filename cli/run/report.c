@@ -198,7 +198,7 @@ begin_reports(const Server *server, const Batch *batch)
 {
 	for (int i = 0; i < batch->count; i++)
 		batch->tasks[i]->yield.kept_rows = batch->tasks[i]->yield.pinned_rows = 0;
-	return (ReportReader){batch, server->features.frozen_line, batch->tasks[0]};
+	return (ReportReader){batch, server->features.frozen_line, batch->tasks[0], .removed_items = 0};
 }
 
 void

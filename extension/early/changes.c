@@ -21,6 +21,9 @@
 /* The launcher has other duties, so it reads about this much in a turn. */
 #define BYTES_PER_TURN (UINT64CONST(8) * 1024 * 1024)
 
+/* The reader holds two copies of a record, and one record may have a gigabyte. */
+#define MAX_RECORD_BYTES (UINT64CONST(32) * 1024 * 1024)
+
 static XLogRecPtr cycle_redo;
 static XLogRecPtr position;		/* the next record */
 static XLogRecPtr exhausted_at; /* the end of the flushed WAL when we last reached it */
@@ -76,6 +79,14 @@ note_record(XLogReaderState *reader, const Forecast *now)
 	}
 }
 
+static int
+read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
+{
+	if (page > position + MAX_RECORD_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("the record is too large"));
+	return read_local_xlog_page_no_wait(reader, page, length, record, buffer);
+}
+
 /* Returns whether it reached the end of the flushed WAL. */
 static bool
 read_records(XLogReaderState *reader, const Forecast *now)
@@ -99,7 +110,7 @@ read_records(XLogReaderState *reader, const Forecast *now)
 }
 
 /*
- * A segment may be gone after two quick checkpoints, or a huge record may not fit in memory.
+ * A segment may be gone after two quick checkpoints, or a record may be too large.
  * That must not end the launcher.  No lock or pin is held here, so nothing needs releasing.
  */
 static void
@@ -121,11 +132,11 @@ read_some(const Forecast *now)
 	MemoryContext memory = CurrentMemoryContext;
 	ReadLocalXLogPageNoWaitPrivate reading = {0};
 	volatile bool has_read_all = true;
-	XLogReaderState *reader = XLogReaderAllocate(
-		wal_segment_size, NULL,
-		XL_ROUTINE(.page_read = read_local_xlog_page_no_wait, .segment_open = wal_segment_open,
-				   .segment_close = wal_segment_close),
-		&reading);
+	XLogReaderState *reader =
+		XLogReaderAllocate(wal_segment_size, NULL,
+						   XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
+									  .segment_close = wal_segment_close),
+						   &reading);
 
 	if (reader == NULL)
 		return true;

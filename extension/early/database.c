@@ -24,6 +24,10 @@ database_is_wanted(Oid database)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
+
+	/* Unlike a try at the lock, this cannot fail for want of room in the lock table. */
+	if (LockWaiterCount(&tag) == 0)
+		return false;
 	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
 	LockRelease(&tag, RowExclusiveLock, true);

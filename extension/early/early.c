@@ -33,6 +33,7 @@ static const struct config_enum_entry modes[] = {
 };
 
 static int mode = MODE_AUTO;
+static bool is_closing;
 
 void
 early_define_settings(void)
@@ -107,6 +108,7 @@ early_tend(EarlyTerms terms)
 	long nap = FORECAST_LONGEST_NAP;
 
 	Assert(!IsTransactionOrTransactionBlock());
+	is_closing = now.is_closing;
 	log_holding_back(state);
 	if (state == EARLY_ACTIVE)
 		nap = work(&now, &state);
@@ -119,4 +121,10 @@ early_tend(EarlyTerms terms)
 
 	shared_publish(state, changes_position(), backlog_take_reopened());
 	return state == EARLY_TURNED_OFF || state == EARLY_NOT_ASKED_FOR ? -1 : nap;
+}
+
+bool
+early_checkpoint_is_near(void)
+{
+	return is_closing;
 }

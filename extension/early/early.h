@@ -21,4 +21,7 @@ extern void early_define_settings(void);
  */
 extern long early_tend(EarlyTerms terms);
 
+/* As of the last such call, whether or not passes are running. */
+extern bool early_checkpoint_is_near(void);
+
 #endif

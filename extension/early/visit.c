@@ -23,6 +23,9 @@
 #include "early/visit.h"
 #include "vacuum/page/page.h"
 
+#define PAGES_FOR_ESTIMATE 2
+#define NOTABLE_GROWTH 1.05
+
 /* What a look at a page has found, before anything is changed. */
 typedef struct Glance
 {
@@ -159,6 +162,19 @@ record_room(Slice *slice, BlockNumber block, Size room, bool has_freed)
 	slice->end_freed = block + 1;
 }
 
+/*
+ * A vacuum that scans fewer than two pages keeps the table's old number of rows, and yet
+ * stores its new size.  So a table that has grown must have that many left to scan.
+ */
+static bool
+is_left_for_estimate(const Slice *slice, BlockNumber block)
+{
+	Form_pg_class class = slice->context.table->rd_rel;
+
+	return slice->table_pages - block <= PAGES_FOR_ESTIMATE && class->reltuples >= 0 &&
+		   slice->table_pages > NOTABLE_GROWTH * (BlockNumber) class->relpages;
+}
+
 static Visit
 visit(Slice *slice, const BatchPage *request)
 {
@@ -175,6 +191,8 @@ visit(Slice *slice, const BatchPage *request)
 		VM_ALL_FROZEN(table, request->block, &context->map_buffer) ||
 		(request->must_be_dirty && !compat_page_is_dirty(table, request->block)))
 		return VISIT_MISSED;
+	if (is_left_for_estimate(slice, request->block))
+		return request->must_be_full ? VISIT_FILLING : VISIT_MISSED;
 
 	visibilitymap_pin(table, request->block, &context->map_buffer);
 	buffer = ReadBufferExtended(table, MAIN_FORKNUM, request->block, RBM_NORMAL, slice->ring);

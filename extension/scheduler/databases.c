@@ -305,7 +305,9 @@ databases_scope(Oid oid)
 
 	if (!scheduler_takes_all() || !pgstat_track_counts)
 		return (Scope){.consults_maps = true, .counts_shared = oid == home};
-	return (Scope){!database->has_trusty_counters, database->counted_since, oid == home};
+	return (Scope){.consults_maps = !database->has_trusty_counters,
+				   .counted_since = database->counted_since,
+				   .counts_shared = oid == home};
 }
 
 /* Takes in the result of an inspection that left no table out. */

@@ -143,7 +143,7 @@ gather(Target *target, Scope scope, bool has_lock, SchedulingFacts *facts, Table
 {
 	HeapTuple row = fetch_row(target->table);
 	HeapTuple owner = fetch_row(target->owner);
-	Moment moment = gauges_moment();
+	Moment moment = gauges_moment(scope.closing_cycle);
 	const AutoVacOpts *options;
 	Relation table;
 	Finding finding;

@@ -18,6 +18,8 @@
 #include "scheduler/settings.h"
 #include "scheduler/state.h"
 
+#define TINY_TABLE_PAGES 32
+
 #define NO_LOCK_TIMEOUT "0"
 
 /* A locked catalog in one database must not keep the inspector from the others. */
@@ -91,6 +93,21 @@ forced_max_slowdown(int percent)
 {
 	Assert(state_runs_in(PROCESS_JOB));
 	force_number(MAX_SLOWDOWN_SETTING, percent);
+}
+
+/*
+ * Most of the WAL for a tiny table is the images of its maps, which are nearly all zeroes.
+ * Every build of the server can read pglz, and on so few pages its slowness does not matter.
+ */
+void
+forced_compression(BlockNumber table_pages)
+{
+	static bool is_ours_to_set;
+
+	Assert(state_runs_in(PROCESS_JOB));
+	is_ours_to_set |= scheduler_takes_all() && !settings_is_chosen("wal_compression");
+	if (is_ours_to_set)
+		force("wal_compression", table_pages <= TINY_TABLE_PAGES ? "pglz" : "off");
 }
 
 /* A job gets autovacuum's memory, and only as many parallel workers as the scheduler can spare. */

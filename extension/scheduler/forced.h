@@ -5,6 +5,8 @@
 #ifndef UPKEEP_SCHEDULER_FORCED_H
 #define UPKEEP_SCHEDULER_FORCED_H
 
+#include "storage/block.h"
+
 #include "throttle/cost.h"
 
 /* Every process calls this before it connects. */
@@ -12,6 +14,7 @@ extern void forced_at_start(void);
 
 /* The rest is for a job. */
 extern void forced_max_slowdown(int percent);
+extern void forced_compression(BlockNumber table_pages);
 extern void forced_for_vacuum(void);
 extern void forced_for_stock(CostBudget cost);
 extern void forced_brief_lock_waits(bool brief);

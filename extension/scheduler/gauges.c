@@ -42,13 +42,14 @@ database_is_pattern(void)
 }
 
 Moment
-gauges_moment(void)
+gauges_moment(double closing_cycle)
 {
 	return (Moment){
 		.now = GetCurrentTimestamp(),
 		.next = {ReadNextTransactionId(), ReadNextMultiXactId()},
 		.oldest_multixact = GetOldestMultiXactId(),
 		.multixact_max_age = MultiXactMemberFreezeThreshold(),
+		.closing_cycle = closing_cycle,
 		.has_xids = xid_limits_remaining(xid_limits_read()) > 0,
 		.freezes_all = scheduler_takes_all() && database_is_pattern(),
 	};
@@ -142,6 +143,18 @@ set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauge
 		PARAMETER(options, analyze_scale_factor, autovacuum_anl_scale) * rows;
 }
 
+/* A table that is larger than the cache would not be done before the checkpoint. */
+static double
+foresee_dead_rows(Form_pg_class class, const PgStat_StatTabEntry *counters, const Moment *moment)
+{
+	TimestampTz vacuumed_at = Max(counters->last_vacuum_time, counters->last_autovacuum_time);
+	double seconds = (double) (moment->now - vacuumed_at) / USECS_PER_SEC;
+
+	if (vacuumed_at == 0 || seconds <= 0 || class->relpages > NBuffers)
+		return 0;
+	return (double) counters->dead_tuples * moment->closing_cycle / seconds;
+}
+
 bool
 gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *moment,
 				SchedulingFacts *facts)
@@ -159,6 +172,7 @@ gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *m
 	facts->gauges[REASON_DEAD_ROWS].amount = (double) counters->dead_tuples;
 	facts->gauges[REASON_INSERTS].amount = (double) counters->ins_since_vacuum;
 	facts->gauges[REASON_CHANGES].amount = (double) counters->mod_since_analyze;
+	facts->coming_dead_rows = foresee_dead_rows(class, counters, moment);
 	return counters->vacuum_count > 0 || counters->autovacuum_count > 0 ||
 		   counters->analyze_count > 0 || counters->autoanalyze_count > 0;
 }

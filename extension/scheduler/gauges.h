@@ -16,8 +16,9 @@ typedef struct Moment
 	Cutoffs next;
 	MultiXactId oldest_multixact;
 	int multixact_max_age;
-	bool has_xids;	  /* the server still assigns XIDs */
-	bool freezes_all; /* the database is a template, or refuses connections */
+	double closing_cycle; /* see Scope */
+	bool has_xids;		  /* the server still assigns XIDs */
+	bool freezes_all;	  /* the database is a template, or refuses connections */
 } Moment;
 
 /* The table's storage parameters, or the server's settings where it has none. */
@@ -32,7 +33,7 @@ typedef struct TableSettings
 	int log_min_duration;
 } TableSettings;
 
-extern Moment gauges_moment(void);
+extern Moment gauges_moment(double closing_cycle);
 
 /* Returns NULL if the table has no storage parameters.  The others accept that. */
 extern const AutoVacOpts *gauges_options(HeapTuple row);

@@ -148,6 +148,7 @@ vacuum_target(Job *job, const SchedulingFacts *facts, const TableSettings *setti
 	if (!scheduler_may_truncate() || job->need.brief)
 		options->params.truncate = VACOPTVALUE_DISABLED;
 	set_freeze_ages(&options->params, settings, against_wraparound);
+	options->spares_free_space_map = scheduler_takes_all();
 	poll_budget(&options->cost);
 	options->poll = poll_budget;
 
@@ -255,6 +256,7 @@ vacuum_if_due(Job *job, SchedulingFacts *facts, TableSettings *settings)
 	if (need.drop || !(need.brief || job->only_vacuums ? need.vacuum : policy_has_remedy(&need)))
 		return OUTCOME_NOT_DUE;
 	job->need = need;
+	forced_compression(need.pages);
 	set_freezing(job, policy_is_wraparound(need.reason));
 
 	return !need.vacuum || vacuum_target(job, facts, settings) ? OUTCOME_DONE : OUTCOME_LOCKED;

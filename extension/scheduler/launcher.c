@@ -22,6 +22,7 @@
 #include "early/early.h"
 #include "library.h"
 #include "scheduler/budget.h"
+#include "scheduler/checkpoints.h"
 #include "scheduler/config_check.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/forced.h"
@@ -208,6 +209,8 @@ take_turn(void)
 	if (is_active())
 	{
 		glance();
+		if (checkpoints_follow())
+			rounds_bring_forward();
 		queue_publish(false);
 		start_workers();
 		budget_divide();

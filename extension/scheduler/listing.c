@@ -176,7 +176,7 @@ listing_take(Scope scope)
 	Lister lister = {
 		.listing.leeway = {get_float8_infinity(), get_float8_infinity()},
 		.scope = scope,
-		.moment = gauges_moment(),
+		.moment = gauges_moment(scope.closing_cycle),
 		.owners = hash_create("pg_upkeep owners", 256, &sizes, HASH_ELEM | HASH_BLOBS),
 		.unmatched =
 			list_concat(patterns_parse(scheduler_include), patterns_parse(scheduler_exclude)),

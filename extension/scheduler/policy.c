@@ -133,6 +133,15 @@ policy_leeway(const SchedulingFacts *facts, Reason reason)
 	return share * facts->gauges[reason].threshold - facts->gauges[reason].amount;
 }
 
+/* A vacuum that is half due, and would come before the next checkpoint, is cheaper before this one.
+ */
+static double
+advance(const SchedulingFacts *facts, Reason reason)
+{
+	return reason == REASON_DEAD_ROWS ? Min(facts->coming_dead_rows, facts->gauges[reason].amount) :
+										0;
+}
+
 static bool
 is_due(const SchedulingFacts *facts, Reason reason)
 {
@@ -140,7 +149,8 @@ is_due(const SchedulingFacts *facts, Reason reason)
 		return false;
 	if (!facts->may_analyze && reasons[reason].remedy == REMEDY_ANALYZE)
 		return false;
-	return facts->gauges[reason].threshold >= 0 && policy_leeway(facts, reason) < 0;
+	return facts->gauges[reason].threshold >= 0 &&
+		   policy_leeway(facts, reason) < advance(facts, reason);
 }
 
 static double

@@ -47,7 +47,8 @@ typedef struct SchedulingFacts
 	TransactionId next_xid;
 	BlockNumber pages;
 	Gauge gauges[REASONS];
-	bool enabled; /* autovacuum_enabled */
+	double coming_dead_rows; /* if a checkpoint is near, those that are likely by the next */
+	bool enabled;			 /* autovacuum_enabled */
 	bool may_analyze;
 	bool autovacuum_analyzes; /* analyses by themselves are left to autovacuum */
 	bool has_no_rival;		  /* there is no need to come before autovacuum */

@@ -15,6 +15,7 @@
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
+#include "scheduler/checkpoints.h"
 #include "scheduler/history.h"
 #include "scheduler/queue.h"
 #include "scheduler/settings.h"
@@ -280,7 +281,8 @@ job_for(const QueueEntry *entry, TimestampTz now)
 		.need = entry->need,
 		.last = entry->last,
 		.scope = {.consults_maps = !scheduler_takes_all() || policy_rests_on_map(reason),
-				  .counts_shared = !policy_is_wraparound(reason)},
+				  .counts_shared = !policy_is_wraparound(reason),
+				  .closing_cycle = checkpoints_closing_cycle()},
 		.only_vacuums = entry->retry_at > now,
 		.max_slowdown = scheduler_max_slowdown(),
 		.times_given_way = entry->times_given_way,

@@ -50,6 +50,7 @@ typedef struct Scope
 	bool consults_maps;			 /* the counters may have been lost, so visibility maps count too */
 	TransactionId counted_since; /* if valid, a table this young has lost none of its counts */
 	bool counts_shared;			 /* this database answers for the changes in the shared catalogs */
+	double closing_cycle;		 /* if a checkpoint is near, the seconds from that to the next */
 } Scope;
 
 /* How far the two counters may advance before some table of a database is due for its age. */

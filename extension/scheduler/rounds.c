@@ -10,6 +10,7 @@
 
 #include "utils/timestamp.h"
 
+#include "scheduler/checkpoints.h"
 #include "scheduler/claim.h"
 #include "scheduler/databases.h"
 #include "scheduler/queue.h"
@@ -133,6 +134,7 @@ rounds_advance(void)
 		}
 
 		job.scope = databases_scope(job.target.database);
+		job.scope.closing_cycle = checkpoints_closing_cycle();
 		reports_open();
 		if (!supervisor_start(INSPECTOR_SLOT, &job))
 			return false;
@@ -152,6 +154,13 @@ rounds_hasten(void)
 	next_start = 0;
 }
 
+/* The next round begins as soon as it can. */
+void
+rounds_bring_forward(void)
+{
+	next_start = 0;
+}
+
 /* A table that turns busy all at once should not have to grow for a whole naptime. */
 void
 rounds_watch_for_surge(void)
@@ -159,7 +168,7 @@ rounds_watch_for_surge(void)
 	if (!under_way &&
 		GetCurrentTimestamp() - ended_at >= REST_PER_ROUND * (ended_at - started_at) &&
 		databases_have_surge())
-		next_start = 0;
+		rounds_bring_forward();
 }
 
 void

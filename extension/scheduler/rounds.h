@@ -10,6 +10,7 @@
 extern void rounds_collect(void);
 extern bool rounds_advance(void);
 extern void rounds_hasten(void);
+extern void rounds_bring_forward(void);
 extern void rounds_watch_for_surge(void);
 extern void rounds_abandon(void);
 extern bool rounds_under_way(void);

@@ -10,6 +10,7 @@
  *	launcher.c		the main loop
  *	dispatch.c		which job starts when, and in which process
  *	hot.c			the tables that fall due again between rounds
+ *	checkpoints.c	when a checkpoint is near
  *	urgency.c		how hard a job works as wraparound nears
  *	rounds.c		rounds of inspections
  *	databases.c		which databases need an inspection

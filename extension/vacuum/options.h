@@ -22,7 +22,8 @@ typedef struct EngineOptions
 	VacuumParams params;
 	int ring_kilobytes; /* for all processes together; 0 for no ring, or RING_AUTOMATIC */
 	bool write_once;
-	CostBudget cost; /* for all processes together */
+	bool spares_free_space_map; /* a slight change of a page's room is not recorded */
+	CostBudget cost;			/* for all processes together */
 	LastingRing *serial_ring;
 
 	/*

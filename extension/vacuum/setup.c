@@ -202,6 +202,7 @@ plan_dead_items(Terms *terms, const EngineOptions *options)
 								 !failsafe_is_due(&terms->cutoffs);
 
 	/* Where the indexes are sure to be bypassed, deferring would only read pages twice. */
+	terms->spares_free_space_map = options->spares_free_space_map;
 	terms->write_once =
 		options->write_once && terms->collects_dead_items && !expects_bypass(terms, options);
 }

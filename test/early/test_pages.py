@@ -228,3 +228,16 @@ def test_which_tables_are_taken(db):
     for table in (*tables[1:], "pg_description"):
         assert db.frozen(table) == db.frozen(db.toast_of(table)) == set(), table
     assert_sound(db, "plain")
+
+
+def test_a_vacuum_after_a_pass_counts_the_new_rows(db):
+    db.create("t")
+    db.append(2)
+    db.run("ANALYZE t")
+    db.append(600.5)
+    db.wait_until_frozen(595)
+    db.drain()
+    for engine in ("off", "on"):
+        db.run(f"SET pg_upkeep.enabled = {engine}", "VACUUM t", "RESET pg_upkeep.enabled")
+        estimate = db.value("SELECT reltuples FROM pg_class WHERE relname = 't'")
+        assert estimate == pytest.approx(db.value("SELECT count(*) FROM t"), rel=0.02)

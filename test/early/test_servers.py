@@ -125,7 +125,8 @@ def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     assert db.cluster.log().count("early passes are held back by a standby") == 1
 
     standby.reload({"hot_standby_feedback": "on"})
-    db.wait_until_frozen(MANY_PAGES)
+    marked = MANY_PAGES - 2  # The last two of each batch are left for a vacuum's estimate.
+    db.wait_until_frozen(marked)
     assert "early passes are no longer held back" in db.cluster.log()
 
     # With feedback, a pass waits for the standby's readers.
@@ -136,9 +137,9 @@ def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     db.hasten(lambda: db.counted_since(before, "passes"), "a pass")
     standby.wait_for_replay(db.cluster)
     assert reader.value("SELECT count(*) FROM t") == MANY_PAGES * ROWS_PER_PAGE
-    assert len(db.frozen()) == MANY_PAGES
+    assert len(db.frozen()) == marked
     reader.run("COMMIT")
-    db.wait_until_frozen(2 * MANY_PAGES)
+    db.wait_until_frozen(2 * marked)
 
     db.run("SELECT pg_create_physical_replication_slot('standby')")
     standby.reload({"primary_slot_name": "standby"})
@@ -146,3 +147,10 @@ def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     db.drain()
     standby.reload({"hot_standby_feedback": "off"})
     wait_for_state(db, "held back")
+
+
+def test_a_huge_record_is_skipped_and_passes_go_on(new_db):
+    db = new_db({"max_wal_size": "4GB"})
+    db.run("SELECT pg_logical_emit_message(true, '', repeat('x', 34000000))")
+    db.hasten(lambda: "the record is too large" in db.cluster.log(), "the record to be skipped")
+    db.drain()

@@ -2,7 +2,7 @@
 
 import pytest
 from engine.kit import Gate
-from scheduler.kit import repeatedly
+from scheduler.kit import FLUSH, repeatedly
 
 from harness.session import wait_for
 
@@ -78,3 +78,40 @@ def test_jobs_share_one_wal_rate(db):
               WHERE table_name = 'second' AND wait_event = 'UpkeepWalRate'"""
     wait_for(lambda: db.value(held) or db.view("history", "second"), "the second job")
     assert db.view("history", "second") == []
+
+
+def test_a_tiny_tables_job_spares_its_maps(db):
+    recorded = "SELECT array_agg(avail ORDER BY blkno) FROM pg_freespace('t')"
+    db.run("CREATE EXTENSION pg_freespacemap")
+    db.run("CREATE TABLE t (id int, v int) WITH (fillfactor = 50, autovacuum_vacuum_threshold = 0)")
+    db.run("INSERT INTO t SELECT generate_series(1, 100), 0", FLUSH, "VACUUM ANALYZE t")
+    before = db.value(recorded)
+
+    # Each updated row keeps a second line pointer.
+    db.run("UPDATE t SET v = 1 WHERE id <= 30", FLUSH, "CHECKPOINT")
+    db.start_all(include="t")
+    assert db.done(vacuumed=True).wal_bytes < 4000
+    assert db.value(recorded) == before
+
+    db.configure(wal_compression="off")
+    db.run("BEGIN", "DELETE FROM t WHERE id > 50", "CHECKPOINT", "COMMIT", FLUSH)
+    assert db.done(count=2, vacuumed=True).wal_bytes > 3 * 8000
+    assert db.value(recorded) > before
+
+
+def test_a_vacuum_that_is_half_due_comes_before_a_checkpoint(new_plain_db):
+    db = new_plain_db({"max_wal_size": "400MB", "checkpoint_timeout": "1d"})
+    quiet = "WITH (autovacuum_analyze_threshold = 1000)"
+    db.bloated("half", percent=15, options=quiet)
+    db.bloated("less", percent=10, options=quiet)
+    db.run("CHECKPOINT")
+    db.start_all()
+    db.settle()
+    assert db.view("history", "half") == []
+
+    # The server would begin a checkpoint after 13 segments.
+    for _ in range(11):
+        db.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+    db.settle()
+    db.settle()
+    assert db.view("history", "half", vacuumed=True) and db.view("history", "less") == []

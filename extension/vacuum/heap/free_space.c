@@ -24,6 +24,9 @@
  */
 #define PUBLISH_BLOCKS 4096
 
+/* Recording any change may dirty a page at each of the map's three levels, and log their images. */
+#define SLIGHT_CHANGE (BLCKSZ / 32)
+
 void
 free_space_release_page(FreeSpace *space, Buffer buffer)
 {
@@ -39,7 +42,9 @@ free_space_release_page(FreeSpace *space, Buffer buffer)
 	if (is_new && GetRecordedFreeSpace(space->table, block) != 0)
 		return;
 
-	RecordPageWithFreeSpace(space->table, block, bytes);
+	if (!space->ignores_slight_changes ||
+		abs((int) GetRecordedFreeSpace(space->table, block) - (int) bytes) >= SLIGHT_CHANGE)
+		RecordPageWithFreeSpace(space->table, block, bytes);
 	unpublished->next = unpublished->end == 0 ? block : Min(unpublished->next, block);
 	unpublished->end = Max(unpublished->end, block + 1);
 }

@@ -13,6 +13,7 @@
 typedef struct FreeSpace
 {
 	Relation table;
+	bool ignores_slight_changes;
 	Range unpublished; /* blocks whose free space is recorded, but cannot be found yet */
 } FreeSpace;
 

@@ -57,7 +57,8 @@ heap_work_attach(HeapWork *heap, HeapShared *shared, Process *process, Relation 
 		.ledger = ledgers_own(ledgers_of(shared), process->seat),
 		.scan_ranges = ranges_of(shared, terms->seat_count, 0),
 		.finish_ranges = ranges_of(shared, terms->seat_count, 1),
-		.free_space.table = process->table,
+		.free_space = {.table = process->table,
+					   .ignores_slight_changes = process->terms->spares_free_space_map},
 		.pages =
 			{
 				.table = process->table,

@@ -20,6 +20,7 @@ typedef struct Terms
 	bool verbose;
 	bool collects_dead_items;
 	bool write_once;
+	bool spares_free_space_map;
 	ScanPlan scan;
 
 	int workers_planned;
