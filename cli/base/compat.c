@@ -29,6 +29,7 @@ features_of_version(int version_number)
 		.frozen_page_count = major >= 18,
 		.true_backend_ids = major >= 16,
 		.last_scan_time = major >= 16,
+		.repack = major >= 19,
 		.member_limit = major < 19,
 		.conflict_detection_slot = major >= 19,
 	};

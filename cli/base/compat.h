@@ -30,6 +30,7 @@ typedef struct Features
 	bool inherited_statistics;	  /* pg_stats_ext.inherited */
 	bool true_backend_ids;		  /* pg_stat_get_backend_idset gives the N of pg_temp_N */
 	bool last_scan_time;		  /* pg_stat_get_lastscan */
+	bool repack;				  /* REPACK (CONCURRENTLY) */
 	bool member_limit;			  /* the offsets of multixact members have only 32 bits */
 	bool conflict_detection_slot; /* the server keeps a slot for retain_dead_tuples */
 } Features;

@@ -5,6 +5,7 @@
 #include "postgres_fe.h"
 
 #include "base/fail.h"
+#include "base/units.h"
 #include "catalog/holders.h"
 #include "client/values.h"
 #include "status/settings.h"
@@ -20,6 +21,7 @@ enum
 	OPTION_MAX_MEMBERS,
 	OPTION_MAX_MXID_AGE,
 	OPTION_MAX_REPLAY_LAG,
+	OPTION_MAX_WASTE,
 	OPTION_MAX_XID_AGE,
 	OPTION_MIN_TIME_LEFT,
 	OPTION_SAMPLE,
@@ -35,6 +37,7 @@ static const struct option options[] = {
 	{"max-members", required_argument, NULL, OPTION_MAX_MEMBERS},
 	{"max-mxid-age", required_argument, NULL, OPTION_MAX_MXID_AGE},
 	{"max-replay-lag", required_argument, NULL, OPTION_MAX_REPLAY_LAG},
+	{"max-waste", required_argument, NULL, OPTION_MAX_WASTE},
 	{"max-xid-age", required_argument, NULL, OPTION_MAX_XID_AGE},
 	{"min-time-left", required_argument, NULL, OPTION_MIN_TIME_LEFT},
 	{"sample", required_argument, NULL, OPTION_SAMPLE},
@@ -59,6 +62,7 @@ static const char help[] =
 	"      --max-dead=PERCENT       more of a table is dead rows (50)\n"
 	"      --max-replay-lag=DURATION\n"
 	"                               a standby is further behind (5min)\n"
+	"      --max-waste=SIZE         housekeeping would gain more (no limit)\n"
 	"\nOptions:\n"
 	"  -t, --table=TABLE            say why this table is or is not being vacuumed\n"
 	"      --format=FORMAT          text, json or prometheus (text)\n"
@@ -75,6 +79,7 @@ static const StatusSettings defaults = {
 	.max_holder_age = DEFAULT_MAX_HOLDER_AGE,
 	.max_holder_time = 6 * 3600,
 	.max_dead_percent = 50,
+	.max_waste = UNKNOWN,
 	.min_time_left = 2 * 24 * 3600,
 	.max_replay_lag = 300,
 };
@@ -110,6 +115,8 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		settings->max_mxid_age = parse_number(name, value, 0, PG_INT32_MAX);
 	else if (option == OPTION_MAX_REPLAY_LAG)
 		settings->max_replay_lag = parse_duration(name, value);
+	else if (option == OPTION_MAX_WASTE)
+		settings->max_waste = parse_size(name, value, 1024 * 1024);
 	else if (option == OPTION_MAX_XID_AGE)
 		settings->max_xid_age = parse_number(name, value, 0, PG_INT32_MAX);
 	else if (option == OPTION_MIN_TIME_LEFT)

@@ -32,6 +32,7 @@ typedef struct StatusSettings
 	double max_dead_percent;
 	double min_time_left;
 	double max_replay_lag;
+	int64 max_waste; /* in bytes, or UNKNOWN for no limit */
 } StatusSettings;
 
 /* Exits on bad input. */

@@ -288,8 +288,11 @@ def test_autovacuum_fails_again_and_again(site):
     site.sql("CREATE TABLE broken AS SELECT generate_series(1, 1000) a")
     damage(site, "broken", 2)
     site.cluster.start()
-    site.open_template0()
     site.set_age(900_000_000)
+    assert (
+        "Database template0, whose tables we cannot see" in site.status()["findings"][-1]["message"]
+    )
+    site.open_template0()
     many = await_finding(site, "freeze_overdue", "probable_error")
     assert many["command"] == "pg_upkeep rescue"
     site.run("rescue", code=2)

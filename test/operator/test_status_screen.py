@@ -103,3 +103,15 @@ def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
         json.dumps({"rule_files": [rules], "evaluation_interval": "5m", "tests": [test]})
     )
     subprocess.run(["promtool", "test", "rules", file], check=True)
+
+
+def test_the_dashboard_asks_for_documented_metrics_in_valid_queries(tmp_path, promtool):
+    panels = json.loads((CHECKOUT / "examples" / "dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    manual = (CHECKOUT / "docs" / "status.md").read_text()
+    names = set(re.findall(r"pg_upkeep_\w+", " ".join(queries)))
+    assert names and {name for name in names if f"`{name}`" not in manual} == set()
+    rules = [{"record": f"query{number}", "expr": each} for number, each in enumerate(queries)]
+    file = tmp_path / "rules.yml"
+    file.write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
+    promtool("rules", file)

@@ -28,6 +28,25 @@ typedef struct Part
 	double vacuumed_at;
 } Part;
 
+/* Without statistics, or the right to see them, the three after the alignment are UNKNOWN. */
+typedef struct Column
+{
+	int length; /* negative if it varies */
+	int alignment;
+	double null_share;
+	int width;
+	double distinct; /* as pg_stats has it */
+	bool is_hidden;
+	bool merges_duplicates; /* it is in an index, and both that and its type allow this */
+} Column;
+
+/* The columns of a table or an index.  They are read only for the largest tables. */
+typedef struct Shape
+{
+	Column *columns;
+	int count;
+} Shape;
+
 typedef struct TableIndex
 {
 	Oid oid;
@@ -43,6 +62,7 @@ typedef struct TableIndex
 	bool is_partial;
 	bool is_exclusion;
 	bool identifies_rows; /* as the primary key or the replica identity */
+	Shape shape;
 } TableIndex;
 
 typedef struct Details
@@ -53,10 +73,24 @@ typedef struct Details
 	Part toast;
 	bool is_shared;
 	bool is_logged_table; /* neither unlogged nor a materialized view */
+	bool has_pg_repack;	  /* in its database */
+	Shape shape;
 	double analyzed_at;
+	double autoanalyzed_at;
 	double scanned_at;	 /* UNKNOWN too before PostgreSQL 16 */
 	TableIndex *indexes; /* in the order of their OIDs */
 	int index_count;
 } Details;
+
+/* A table with partitions or children.  Its names are in UTF-8 where that is possible. */
+typedef struct Parent
+{
+	const Database *database;
+	const char *schema;
+	const char *name;
+	bool is_partitioned;
+	int64 rows;			  /* in all below it */
+	double analyzed_rows; /* as of its last analysis, or negative without one */
+} Parent;
 
 #endif

@@ -30,6 +30,17 @@ is_lock_on(const Lock *lock, const Table *table, Oid relation)
 }
 
 bool
+does_upkeep(const Facts *facts, int pid)
+{
+	const Process *process = find_process(&facts->processes, pid);
+
+	if (process == NULL)
+		return false;
+	return process->is_autovacuum || find_vacuum(&facts->last_activity, process->leader) != NULL ||
+		   (process->type != NULL && strncmp(process->type, UPKEEP_NAME, strlen(UPKEEP_NAME)) == 0);
+}
+
+bool
 is_scheduler_wanted(const Facts *facts)
 {
 	return find_parameter(&facts->parameters, SCHEDULER_SETTING) != NULL &&

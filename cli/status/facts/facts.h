@@ -46,6 +46,8 @@ typedef struct Facts
 	TableList tables;
 	Details *details; /* of the notable tables */
 	int details_count;
+	Parent *parents;
+	int parent_count;
 	Parameters parameters;
 	Scheduler scheduler;
 
@@ -68,6 +70,9 @@ extern const Details *find_details(const Facts *facts, const char *database, Oid
 
 /* Whether a lock is on this relation of the table's database. */
 extern bool is_lock_on(const Lock *lock, const Table *table, Oid relation);
+
+/* Whether a process is a vacuum, or belongs to autovacuum or to our scheduler. */
+extern bool does_upkeep(const Facts *facts, int pid);
 
 /* Whether pg_upkeep.scheduler asks for it to run. */
 extern bool is_scheduler_wanted(const Facts *facts);

@@ -14,6 +14,9 @@
 #include "client/rows.h"
 #include "status/gather/details.h"
 
+/* Of each database, by each of three measures. */
+#define MOST_NOTABLE 500
+
 /* A TOAST table without storage parameters of its own follows its table's. */
 static const char *
 part_columns(const char *alias)
@@ -87,12 +90,69 @@ is_being_vacuumed(const Facts *facts, const Table *table)
 }
 
 static bool
-is_notable(const Facts *facts, const Table *table)
+is_large(const Facts *facts, const Table *table)
 {
-	return pages_to_bytes(facts, table_pages(table)) >= NOTABLE_BYTES ||
-		   table->heap.live_rows + table->heap.dead_rows + table->toast.dead_rows >= NOTABLE_ROWS ||
-		   is_long_overdue(facts, table_xid_age(table), table_mxid_age(table)) ||
-		   is_being_vacuumed(facts, table);
+	return pages_to_bytes(facts, table_pages(table)) >= NOTABLE_BYTES;
+}
+
+/* Each of these three ranks the tables, and gives zero for one that is of no note in its way. */
+static double
+score_size(const Facts *facts, const Table *table)
+{
+	bool has_many_rows = table->heap.live_rows + table->heap.dead_rows >= NOTABLE_ROWS;
+
+	return is_large(facts, table) || has_many_rows ? 1.0 + table_pages(table) : 0;
+}
+
+static double
+score_dead_rows(const Facts *facts, const Table *table)
+{
+	if (!is_large(facts, table) && table->heap.dead_rows + table->toast.dead_rows < NOTABLE_ROWS)
+		return 0;
+	return (double) table_dead_pages(table) / Max(table_pages(table), 1);
+}
+
+/* A user's table wins a tie with a catalog. */
+static double
+score_age(const Facts *facts, const Table *table)
+{
+	if (!is_long_overdue(facts, table_xid_age(table), table_mxid_age(table)))
+		return 0;
+	return Max(table_xid_age(table), table_mxid_age(table)) - 0.5 * table->is_catalog;
+}
+
+typedef struct Scored
+{
+	double score;
+	Oid oid;
+} Scored;
+
+static int
+compare_scores(const void *left, const void *right)
+{
+	const Scored *a = left;
+	const Scored *b = right;
+
+	return a->score != b->score ? (a->score < b->score) - (a->score > b->score) :
+								  (a->oid > b->oid) - (a->oid < b->oid);
+}
+
+static void
+add_highest(const Facts *facts, int first, double (*score)(const Facts *, const Table *),
+			PQExpBuffer oids)
+{
+	int count = facts->tables.count - first;
+	Scored *scored = scratch_zeroed(count * sizeof(Scored));
+
+	for (int i = 0; i < count; i++)
+	{
+		const Table *table = &facts->tables.items[first + i];
+
+		scored[i] = (Scored){score(facts, table), table->heap.oid};
+	}
+	qsort(scored, count, sizeof(Scored), compare_scores);
+	for (int i = 0; i < Min(count, MOST_NOTABLE) && scored[i].score > 0; i++)
+		appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", scored[i].oid);
 }
 
 static int
@@ -194,6 +254,7 @@ add_dueness(Facts *facts, PGconn *connection, Details *details, int count, const
 		details[i].heap.dueness = dueness[i].heap;
 		details[i].toast.dueness = dueness[i].toast;
 		details[i].analyzed_at = dueness[i].analyzed_at;
+		details[i].autoanalyzed_at = dueness[i].autoanalyzed_at;
 	}
 	return dueness != NULL;
 }
@@ -228,9 +289,12 @@ read_details(Facts *facts, PGconn *connection, const Database *database, int fir
 		return true;
 	qsort(facts->tables.items + first, facts->tables.count - first, sizeof(Table), compare_by_oid);
 	for (int i = first; i < facts->tables.count; i++)
-		if (are_all_notable || is_notable(facts, &facts->tables.items[i]))
+		if (are_all_notable || is_being_vacuumed(facts, &facts->tables.items[i]))
 			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "",
 							  facts->tables.items[i].heap.oid);
+	add_highest(facts, first, score_size, oids);
+	add_highest(facts, first, score_dead_rows, oids);
+	add_highest(facts, first, score_age, oids);
 	if (read_notable(facts, connection, oids->data, first, &error))
 		return true;
 	note_unread_tables(&facts->omissions, database, error);

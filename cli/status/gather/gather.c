@@ -20,6 +20,7 @@
 #include "status/gather/named.h"
 #include "status/gather/processes.h"
 #include "status/gather/replay.h"
+#include "status/gather/shapes.h"
 #include "status/gather/views.h"
 
 /* While we wait for longer than this for the end of the sample, the connection is closed. */
@@ -96,13 +97,24 @@ static bool
 read_its_tables(Facts *facts, PGconn *connection, const Database *database, const char *named)
 {
 	int first = facts->tables.count;
-	const char *condition = "c.relkind <> 'p'";
+	int first_details = facts->details_count;
+	bool has_family = false;
+	const char *condition = named != NULL ? look_up_table(facts, connection, named) : "true";
 
-	if (named != NULL)
-		condition = format("%s AND %s", condition, look_up_table(facts, connection, named));
-	return read_tables(facts->server, connection, database, condition, &facts->tables,
-					   &facts->omissions) &&
-		   read_details(facts, connection, database, first, named != NULL);
+	if (!read_tables(facts->server, connection, database,
+					 format("c.relkind <> 'p' AND %s", condition), &facts->tables,
+					 &facts->omissions) ||
+		!read_details(facts, connection, database, first, named != NULL))
+		return false;
+	if (facts->server->is_standby)
+		return true;
+	read_shapes(facts, connection, database, first_details);
+	for (int i = first; i < facts->tables.count; i++)
+		has_family |=
+			OidIsValid(facts->tables.items[i].parent) || facts->tables.items[i].has_children;
+	if (has_family)
+		read_parents(facts, connection, database, condition);
+	return true;
 }
 
 /* Returns whether the database's tables were read. */

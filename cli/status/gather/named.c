@@ -43,8 +43,9 @@ family_query(int64 oid)
 		" FROM pg_class WHERE reltoastrelid = part.oid), oid) FROM part"
 		" UNION SELECT inhrelid FROM family JOIN pg_class USING (oid)"
 		" JOIN pg_inherits ON inhparent = oid WHERE relkind = 'p')"
-		" SELECT array_agg(oid) FILTER (WHERE relkind IN ('r', 'm') AND relpersistence <> 't'),"
-		" bool_or(relpersistence = 't'), bool_or(relkind = 'p') FROM family JOIN pg_class USING (oid)",
+		" SELECT array_agg(oid), bool_or(relkind IN ('r', 'm') AND relpersistence <> 't'),"
+		" bool_or(relpersistence = 't'), bool_or(relkind = 'p')"
+		" FROM family JOIN pg_class USING (oid)",
 		(Oid) oid);
 }
 
@@ -73,7 +74,8 @@ look_up_table(Facts *facts, PGconn *connection, const char *name)
 	row = first_row(run_query(facts->server, connection, family_query(oid), &error));
 	if (row.result == NULL)
 		return refuse(facts, name, error, STATE_HINT);
-	if ((oids = next_text(&row)) != NULL)
+	oids = next_text(&row);
+	if (next_flag(&row))
 		return format("c.oid IN (SELECT unnest('%s'::oid[]))", oids);
 	if (next_flag(&row))
 		return refuse(facts, name, "autovacuum never takes a temporary table",

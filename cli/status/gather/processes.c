@@ -49,6 +49,7 @@ static const struct
 	{"VacuumDelay", WAITS_FOR_COST_DELAY},
 	{"UpkeepWalRate", WAITS_FOR_WAL_RATE},
 	{"UpkeepReplicaLag", WAITS_FOR_REPLICA},
+	{"UpkeepPace", WAITS_FOR_PACE},
 	{"RecoveryConflictSnapshot", WAITS_FOR_SNAPSHOT},
 	{"RecoveryApplyDelay", WAITS_FOR_APPLY_DELAY},
 	{"RecoveryWalStream", WAITS_FOR_STREAM},

@@ -28,6 +28,24 @@ put_findings(const char *key, const char *code_key, const FindingList *findings)
 }
 
 static void
+put_chores(const FindingList *chores)
+{
+	json_begin("housekeeping", "[");
+	for (const Finding *chore = chores->items; chore < chores->items + chores->count; chore++)
+	{
+		json_begin(NULL, "{");
+		put_text("code", chore->code);
+		put_text("database", chore->database);
+		put_text("relation", chore->relation);
+		put_count("gain_bytes", chore->gain);
+		put_text("message", chore->message);
+		put_text("command", chore->command);
+		json_end("}");
+	}
+	json_end("]");
+}
+
+static void
 put_limits(const Report *report)
 {
 	json_begin("limits", "{");
@@ -297,6 +315,7 @@ print_json(const Report *report)
 		put_standby(report);
 	else
 		put_null("standby");
+	put_chores(&report->diagnoses.chores);
 	put_findings("advice", "setting", &report->advice);
 	put_omissions(&report->facts->omissions);
 	json_end("}\n");

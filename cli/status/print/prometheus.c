@@ -11,6 +11,7 @@
 #include "base/scratch.h"
 #include "base/units.h"
 #include "status/print/prometheus.h"
+#include "status/rules/housekeeping.h"
 
 static const char *metric_name;
 static const char *metric_help; /* until it has been printed */
@@ -173,6 +174,15 @@ put_standby(const Standby *standby, const Replay *replay)
 }
 
 static void
+put_chores(const FindingList *chores)
+{
+	begin_gauge("housekeeping_chores", "Things that housekeeping has to do.");
+	put_sample(NULL, chores->count);
+	begin_gauge("housekeeping_gain_bytes", "The space that those would gain, by estimate.");
+	put_sample(NULL, total_gain(chores));
+}
+
+static void
 put_scheduler(const Facts *facts, const Scheduler *scheduler)
 {
 	begin_gauge("scheduler_running", "1 if the scheduler is at work.");
@@ -211,6 +221,8 @@ print_prometheus(const Report *report)
 	put_holders(&report->facts->holders);
 	begin_gauge("running_vacuums", "Number of vacuums that are running.");
 	put_sample(NULL, report->figures.vacuum_count);
+	if (!report->facts->server->is_standby)
+		put_chores(&report->diagnoses.chores);
 	if (report->facts->scheduler.state != NULL)
 		put_scheduler(report->facts, &report->facts->scheduler);
 	if (report->facts->server->is_standby)

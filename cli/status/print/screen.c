@@ -197,6 +197,7 @@ print_screen(const Report *report)
 		print_stories(report);
 	else
 		print_cluster(report);
+	print_advice("Housekeeping", &report->diagnoses.chores, report->settings->top);
 	print_advice("Costly settings", &report->advice, report->advice.count);
 	print_omissions(&report->facts->omissions, "Not seen");
 

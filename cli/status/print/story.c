@@ -98,7 +98,7 @@ print_story(const Report *report, const Patient *patient)
 	if (details->table->toast.pages > 0 || patient->part->is_toast)
 		print_part(facts, &details->toast);
 	for (int i = 0; i < details->index_count; i++)
-		index_pages += details->indexes[i].pages;
+		index_pages += details->indexes[i].is_on_toast ? 0 : details->indexes[i].pages;
 	print_paragraph("  ",
 					format("Indexes: %s. Last analysis: %s.",
 						   index_pages > 0 ? format_pages(facts->server, index_pages) : "none",

@@ -36,7 +36,7 @@ print_vacuum(const ShownVacuum *shown, const Diagnosis *diagnosis)
 	if (shown->done != UNKNOWN)
 		appendPQExpBuffer(text, " About %s of all its work is done%s.",
 						  format_percent(shown->done, 1),
-						  shown->seconds_left > 0 ? format(", and at this pace %s is left",
+						  shown->seconds_left > 0 ? format(", and %s is left at its pace so far",
 														   format_duration(shown->seconds_left)) :
 													"");
 	print_paragraph("  - ", format("%s %s", text->data, diagnosis->explanation));

@@ -49,35 +49,52 @@ is_being_vacuumed(const Evidence *evidence, const Patient *patient, Diagnosis *d
 	return false;
 }
 
+static bool
+stops_vacuum_of(const Lock *lock, const Patient *patient)
+{
+	const Table *table = patient->details->table;
+
+	return lock->stops_vacuum && lock->is_granted &&
+		   (is_lock_on(lock, table, table->heap.oid) ||
+			is_lock_on(lock, table, patient->part->storage->oid));
+}
+
+/* This finds an analysis, a vacuum of the table's other part, and one whose progress is hidden. */
+static bool
+is_being_tended(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
+{
+	const Processes *processes = &evidence->facts->processes;
+
+	for (int i = 0; i < processes->lock_count; i++)
+	{
+		const Lock *lock = &processes->locks[i];
+
+		if (!stops_vacuum_of(lock, patient) || !does_upkeep(evidence->facts, lock->pid))
+			continue;
+		diagnosis->explanation = format("Process %d is vacuuming or analyzing it.", lock->pid);
+		return true;
+	}
+	return false;
+}
+
 /* Autovacuum passes over a locked table without a word. */
 static bool
 is_locked(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
 {
-	const Facts *facts = evidence->facts;
-	const Processes *processes = &facts->processes;
-	const Table *table = patient->details->table;
+	const Processes *processes = &evidence->facts->processes;
 
-	for (const Lock *lock = processes->locks; lock < processes->locks + processes->lock_count;
-		 lock++)
+	for (int i = 0; i < processes->lock_count; i++)
 	{
+		const Lock *lock = &processes->locks[i];
 		const Process *owner;
 
-		if (!lock->stops_vacuum || !lock->is_granted ||
-			!(is_lock_on(lock, table, table->heap.oid) ||
-			  is_lock_on(lock, table, patient->part->storage->oid)))
+		if (!stops_vacuum_of(lock, patient))
 			continue;
 		owner = find_process(processes, lock->pid);
-		if (find_vacuum(&facts->last_activity, lock->pid) != NULL ||
-			(owner != NULL && owner->is_autovacuum))
-		{
-			diagnosis->cause = "running";
-			diagnosis->is_obstacle = false;
-			diagnosis->explanation = format("Process %d is vacuuming or analyzing it.", lock->pid);
-			return true;
-		}
 		if (owner != NULL && owner->seconds != UNKNOWN && owner->seconds < LASTING_LOCK_SECONDS)
 			continue;
-		blame_lock_holder(facts, lock->pid, "No vacuum can start, as it is locked by", diagnosis);
+		blame_lock_holder(evidence->facts, owner != NULL ? owner->leader : lock->pid,
+						  "No vacuum can start, as it is locked by", diagnosis);
 		return true;
 	}
 	return false;
@@ -279,6 +296,7 @@ static const struct
 	{"holder",            true,  is_held,                NULL},
 	{"error",             true,  has_failed,             NULL},
 	{"running",           false, is_being_vacuumed,      NULL},
+	{"running",           false, is_being_tended,        NULL},
 	{"lock",              true,  is_locked,              NULL},
 	{"index_cleanup_off", true,  skips_indexes,          "vacuum --force-index-cleanup"},
 	{"switched_off",      true,  is_table_switched_off,  "vacuum"},

@@ -36,6 +36,19 @@ command_for_table(const Facts *facts, const char *command, const Table *table)
 				  shell_word(typed_table_name(table)));
 }
 
+/* It takes the same options for its connection as we do. */
+const char *
+repack_command(const Facts *facts, const Table *table)
+{
+	CommonOptions options = *facts->server->options;
+	const char *ours;
+
+	options.engine = ENGINE_AUTO;
+	ours = suggest_command(&options, "", route_name(facts->server, table->database->name));
+	return format("pg_repack --no-kill-backend%s -t %s", ours + strlen("pg_upkeep "),
+				  shell_word(typed_table_name(table)));
+}
+
 const char *
 sql_name(const char *schema, const char *name)
 {

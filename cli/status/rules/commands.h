@@ -12,6 +12,9 @@
 /* A command line of this program, such as "vacuum", for one table. */
 extern const char *command_for_table(const Facts *facts, const char *command, const Table *table);
 
+/* The command line of pg_repack, told not to end the sessions that are in its way. */
+extern const char *repack_command(const Facts *facts, const Table *table);
+
 extern const char *sql_name(const char *schema, const char *name);
 extern const char *sql_table_name(const Table *table);
 

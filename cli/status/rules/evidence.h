@@ -49,23 +49,6 @@ typedef struct Replay
 	double excess_seconds; /* the lag beyond recovery_min_apply_delay */
 } Replay;
 
-typedef struct Diagnoses
-{
-	Patient *patients; /* the worst first */
-	int patient_count;
-	bool *is_harmful;	/* for each of the facts' holders */
-	Diagnosis *vacuums; /* for each of the figures' vacuums */
-	Replay replay;		/* only on a standby */
-} Diagnoses;
-
-typedef struct Evidence
-{
-	const StatusSettings *settings;
-	const Facts *facts;
-	const Figures *figures;
-	const Diagnoses *diagnoses; /* complete before any rule runs */
-} Evidence;
-
 /* For advice, the code is the setting's name.  Only the first two are always set. */
 typedef struct Finding
 {
@@ -75,6 +58,8 @@ typedef struct Finding
 	const char *cause;
 	const char *prevention;
 	const char *database; /* in which SQL is to be run, if that matters; not printable */
+	const char *relation; /* of a chore, with its schema */
+	int64 gain;			  /* of a chore, in bytes */
 } Finding;
 
 typedef struct FindingList
@@ -82,6 +67,24 @@ typedef struct FindingList
 	Finding *items;
 	int count;
 } FindingList;
+
+typedef struct Diagnoses
+{
+	Patient *patients; /* the worst first */
+	int patient_count;
+	bool *is_harmful;	/* for each of the facts' holders */
+	Diagnosis *vacuums; /* for each of the figures' vacuums */
+	Replay replay;		/* only on a standby */
+	FindingList chores; /* of housekeeping */
+} Diagnoses;
+
+typedef struct Evidence
+{
+	const StatusSettings *settings;
+	const Facts *facts;
+	const Figures *figures;
+	const Diagnoses *diagnoses; /* complete before any rule runs */
+} Evidence;
 
 typedef void (*Rule)(const Evidence *evidence, FindingList *findings);
 

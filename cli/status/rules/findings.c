@@ -9,6 +9,7 @@
 
 #include "base/scratch.h"
 #include "status/rules/findings.h"
+#include "status/rules/housekeeping.h"
 #include "status/rules/limits.h"
 #include "status/rules/replay.h"
 #include "status/rules/upkeep.h"
@@ -40,6 +41,7 @@ static const struct
 	{check_dead_rows,     ON_PRIMARY | FOR_ONE_TABLE},
 	{check_counters,      ON_PRIMARY | FOR_ONE_TABLE},
 	{check_autovacuum,    ON_PRIMARY | FOR_ONE_TABLE},
+	{check_waste,         ON_PRIMARY | FOR_ONE_TABLE},
 };
 /* clang-format on */
 

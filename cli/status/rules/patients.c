@@ -19,17 +19,16 @@
 /* With a low autovacuum_freeze_max_age, a busy server passes it many times in one naptime. */
 #define NAPTIMES_OF_GRACE 3
 
-static bool
-needs_freezing(const Evidence *evidence, const Storage *storage)
+bool
+needs_freezing(const Evidence *evidence, int64 xid_age, int64 mxid_age)
 {
 	const Facts *facts = evidence->facts;
 	const Gauge *gauges = evidence->figures->gauges;
 	double grace = NAPTIMES_OF_GRACE * parameter_number(&facts->parameters, "autovacuum_naptime");
 
-	return is_long_overdue(facts, storage->xid_age, storage->mxid_age) &&
-		   is_overdue(facts->server,
-					  storage->xid_age - grace * Max(gauges[RESOURCE_XIDS].per_second, 0),
-					  storage->mxid_age - grace * Max(gauges[RESOURCE_MULTIXACTS].per_second, 0));
+	return is_long_overdue(facts, xid_age, mxid_age) &&
+		   is_overdue(facts->server, xid_age - grace * Max(gauges[RESOURCE_XIDS].per_second, 0),
+					  mxid_age - grace * Max(gauges[RESOURCE_MULTIXACTS].per_second, 0));
 }
 
 static bool
@@ -64,7 +63,7 @@ examine(const Evidence *evidence, const Details *details)
 	if (needs_cleaning(evidence, table))
 		return (Patient){details, deader, .need = NEEDS_CLEANING};
 	for (int i = 0; i < lengthof(parts); i++)
-		if (needs_freezing(evidence, parts[i]->storage))
+		if (needs_freezing(evidence, parts[i]->storage->xid_age, parts[i]->storage->mxid_age))
 			return (Patient){details, parts[i], .need = NEEDS_FREEZING};
 	for (int i = 0; i < lengthof(parts); i++)
 		if (may_starve(parts[i]))

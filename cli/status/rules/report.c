@@ -7,6 +7,7 @@
 #include "base/scratch.h"
 #include "status/rules/advice.h"
 #include "status/rules/findings.h"
+#include "status/rules/housekeeping.h"
 #include "status/rules/patients.h"
 #include "status/rules/replay.h"
 #include "status/rules/report.h"
@@ -23,6 +24,7 @@ diagnose(const Evidence *evidence, Diagnoses *diagnoses)
 		diagnoses->vacuums[i] = diagnose_vacuum(evidence, &figures->vacuums[i]);
 	find_patients(evidence, diagnoses);
 	find_harmful_holders(evidence, diagnoses);
+	diagnoses->chores = find_chores(evidence);
 	if (evidence->facts->server->is_standby)
 		diagnoses->replay = diagnose_replay(evidence);
 }

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "status/rules/causes.h"
 #include "status/rules/commands.h"
+#include "status/rules/patients.h"
 #include "status/rules/upkeep.h"
 
 void
@@ -165,6 +166,27 @@ report_patients(const Evidence *evidence, FindingList *findings, Need need, cons
 	}
 }
 
+/* The age of a database is known even where its tables are not. */
+static void
+check_unseen_databases(const Evidence *evidence, FindingList *findings)
+{
+	const Facts *facts = evidence->facts;
+
+	for (int i = 0; i < facts->ages.database_count; i++)
+	{
+		const Database *database = &facts->ages.databases[i];
+
+		if (!facts->has_tables[i] && !database->is_invalid &&
+			needs_freezing(evidence, database->xid_age, database->mxid_age))
+			add_finding(findings, "freeze_overdue",
+						format("Database %s, whose tables we cannot see, has XID age %s and "
+							   "multixact age %s. Autovacuum should have frozen it long ago.",
+							   shown_identifier(database->name), format_count(database->xid_age),
+							   format_count(database->mxid_age)),
+						NULL);
+	}
+}
+
 /* Past the thresholds for the whole cluster, the finding about that says all. */
 void
 check_freezing(const Evidence *evidence, FindingList *findings)
@@ -172,10 +194,13 @@ check_freezing(const Evidence *evidence, FindingList *findings)
 	const Ages *ages = &evidence->facts->ages;
 	const StatusSettings *settings = evidence->settings;
 
-	if (settings->table != NULL ||
-		(ages->xid_age <= settings->max_xid_age && ages->mxid_age <= settings->max_mxid_age &&
-		 !are_writes_refused(ages)))
-		report_patients(evidence, findings, NEEDS_FREEZING, "freeze_overdue");
+	if (settings->table == NULL &&
+		(ages->xid_age > settings->max_xid_age || ages->mxid_age > settings->max_mxid_age ||
+		 are_writes_refused(ages)))
+		return;
+	report_patients(evidence, findings, NEEDS_FREEZING, "freeze_overdue");
+	if (settings->table == NULL)
+		check_unseen_databases(evidence, findings);
 }
 
 void

@@ -159,6 +159,7 @@ describe_throttle(const Facts *facts, const ShownVacuum *shown)
 	} throttles[] = {
 		{WAITS_FOR_WAL_RATE, UPKEEP_NAME ".max_wal_rate"},
 		{WAITS_FOR_REPLICA, UPKEEP_NAME ".max_replica_lag"},
+		{WAITS_FOR_PACE, UPKEEP_NAME ".max_slowdown"},
 		{WAITS_FOR_COST_DELAY, shown->vacuum.is_autovacuum ?
 								   "autovacuum_vacuum_cost_delay and autovacuum_vacuum_cost_limit" :
 								   "its cost delay"},
