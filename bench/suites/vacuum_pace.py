@@ -140,22 +140,25 @@ def as_load_ends(conditions: Conditions) -> Side:
     return run
 
 
-def compare(run: Run, case: str, sides: dict[str, Side]) -> None:
-    chosen = {name: side for name, side in sides.items() if re.search(run.sides, name)}
-    if not run.repeats or not run.wants(case):
-        return
-    run.compare(case, chosen)
-    for name, side in run.cases[case]["sides"].items():
-        if "percent_kept" in side:
-            rate = "{seconds:.2f} s, {percent_kept:.0f}% of {usual_tps:.0f}/s".format_map(side)
-            latency = "p99 {p99_ratio:.2f} times {usual_p99_ms:.2f} ms".format_map(side)
-            print(f"    {name}: {rate}, {latency}", flush=True)
+def measure(run: Run, case: str, side: Side) -> None:
+    """Each side is a case of its own, since it is compared with pgbench alone, not with another."""
+
+    def shown() -> Sample:
+        sample = side()
+        if "percent_kept" in sample:
+            rate = "{seconds:.2f} s, {percent_kept:.0f}% of {usual_tps:.0f}/s".format_map(sample)
+            latency = "p99 {p99_ratio:.2f} times {usual_p99_ms:.2f} ms".format_map(sample)
+            print(f"    {rate}, {latency}", flush=True)
+        return sample
+
+    if run.repeats:
+        run.compare(case, {"pg_upkeep": shown})
 
 
 def compare_loads(run: Run, disk: str, conditions: Conditions) -> None:
     for load, options in LOADS.items():
-        sides = {name: beside_pgbench(conditions, who, options) for name, who in SIDES.items()}
-        compare(run, f"{load}, {disk}", sides)
+        for name, who in SIDES.items():
+            measure(run, f"{load}, {disk}, {name}", beside_pgbench(conditions, who, options))
 
 
 def compare_rings(run: Run, template: Template) -> None:
@@ -167,12 +170,8 @@ def compare_rings(run: Run, template: Template) -> None:
         conditions = tuned(
             Conditions(template, with_pgbench(workload), others_wal_bytes=PGBENCH_WAL_BYTES)
         )
-        if run.wants(case):
-            template.prepare(conditions.workload)
-        sides = {
-            name: beside_pgbench(conditions, who, (), tables, engine) for name, who in SIDES.items()
-        }
-        compare(run, case, sides)
+        for name, who in SIDES.items():
+            measure(run, f"{case}, {name}", beside_pgbench(conditions, who, (), tables, engine))
 
 
 def run(run: Run) -> None:
@@ -180,10 +179,11 @@ def run(run: Run) -> None:
     with Template(run.installation, store=run.keep) as template:
         local = tuned(Conditions(template, orders, others_wal_bytes=PGBENCH_WAL_BYTES))
         local.compare(run, "idle", SIDES)
-        compare(run, "end of the load", {"max_slowdown 15": as_load_ends(local)})
+        measure(run, "end of the load", as_load_ends(local))
         compare_loads(run, "local", local)
         compare_rings(run, template)
-        if run.wants(*(f"{load}, {CAPPED}" for load in LOADS)) and volume.available(VOLUME):
+        capped_cases = (f"{load}, {CAPPED}, {name}" for load in LOADS for name in SIDES)
+        if run.wants(*capped_cases) and volume.available(VOLUME):
             with (
                 volume.mounted(VOLUME, 1 + 4 * run.scale) as mounted,
                 Template(run.installation, mounted, template.store) as capped,
