@@ -118,7 +118,10 @@ def beside_pgbench(
 
 
 def as_load_ends(conditions: Conditions) -> Side:
-    """Its time is that from pgbench's end to the last pause that is seen."""
+    """Its time is that from pgbench's end to the last pause that is seen.
+
+    The watcher is a session too, and would be spared if it looked more often.
+    """
 
     def run() -> Sample:
         with conditions.running() as (server, expected):
@@ -132,7 +135,7 @@ def as_load_ends(conditions: Conditions) -> Side:
             while not running.done():
                 if watcher.value("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'UpkeepPace'"):
                     paused = time.perf_counter()
-                time.sleep(0.01)
+                time.sleep(0.1)
             unpaused = time.perf_counter() - paused
             outcome.check(session, outcome.report(running.result(), True), expected)
         return {"seconds": paused - ended, "unpaused_seconds": unpaused, "disturbed": False}

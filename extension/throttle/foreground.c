@@ -182,6 +182,8 @@ look_at(Foreground *foreground, const volatile PGPROC *process, int64 now)
 		find_vacuum(foreground, leader->pid) != NULL)
 		return false;
 	note_busy_session(foreground, pid, now);
+	if ((wait_event & WAIT_CLASS_MASK) == PG_WAIT_IO)
+		foreground->used_disk_at = now;
 	return true;
 }
 
@@ -202,6 +204,12 @@ foreground_look(Foreground *foreground, int64 now)
 	foreground->looked_at = now;
 	foreground->commits = commits;
 	return interval;
+}
+
+bool
+foreground_uses_disk(const volatile Foreground *foreground)
+{
+	return foreground->looked_at - foreground->used_disk_at < MEMORY_MICROSECONDS;
 }
 
 int

@@ -35,6 +35,7 @@ typedef struct KnownVacuum
 typedef struct Foreground
 {
 	int64 looked_at;
+	int64 used_disk_at;
 	uint64 commits;
 	int session_count;
 	int vacuum_count;
@@ -47,6 +48,9 @@ extern uint32 foreground_pause_event(void);
 
 /* Describes the time since the last look.  Safe in a signal handler. */
 extern PaceInterval foreground_look(Foreground *foreground, int64 now);
+
+/* Whether a session has lately been seen to wait for the disk. */
+extern bool foreground_uses_disk(const volatile Foreground *foreground);
 
 /* The vacuums that have paused lately, including ours. */
 extern int foreground_paced_vacuums(const Foreground *foreground);

@@ -262,9 +262,11 @@ pacer_has_stopped(const Pacer *pacer)
 }
 
 bool
-pacer_is_slowed(const Pacer *pacer)
+pacer_spares_disk(const Pacer *pacer)
 {
-	return pacer->shared != NULL && ((volatile PacerShared *) pacer->shared)->pace.share < 1;
+	const volatile PacerShared *shared = pacer->shared;
+
+	return shared->pace.share < 1 && foreground_uses_disk(&shared->memory.foreground);
 }
 
 /* No step begins meanwhile.  An error leaves the count too high, but it also ends the vacuum. */

@@ -76,8 +76,8 @@ extern int64 pacer_time_to_work(Pacer *pacer);
 extern int64 pacer_time_to_pause(Pacer *pacer);
 extern bool pacer_has_stopped(const Pacer *pacer);
 
-/* Whether the pace is below full speed.  The answer may be a moment old. */
-extern bool pacer_is_slowed(const Pacer *pacer);
+/* Whether it is pausing for sessions that use the disk.  The answer may be a moment old. */
+extern bool pacer_spares_disk(const Pacer *pacer);
 
 /* The two together, for a process that holds no buffer lock.  Not for a signal handler. */
 extern long pacer_pause(Pacer *pacer, uint32 *wait_event);

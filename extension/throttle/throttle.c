@@ -131,7 +131,7 @@ throttle_lift(Throttle *throttle)
 /*
  * The kernel would keep the pages that we write, and send them to the disk in one burst long
  * after, where the pacer can neither see the harm nor limit it.  So a vacuum that is sparing
- * others has them sent at once.
+ * users of the disk has them sent at once.  Other sessions would only lose processor time by that.
  */
 static void
 choose_write_back(const Throttle *throttle)
@@ -140,7 +140,7 @@ choose_write_back(const Throttle *throttle)
 
 	if (throttle->pacer.shared != NULL)
 		backend_flush_after =
-			usual == 0 && pacer_is_slowed(&throttle->pacer) ? PACED_FLUSH_AFTER_BLOCKS : usual;
+			usual == 0 && pacer_spares_disk(&throttle->pacer) ? PACED_FLUSH_AFTER_BLOCKS : usual;
 }
 
 void

@@ -34,7 +34,7 @@ def cancel(session, running):
 @contextlib.contextmanager
 def occupied(db, sql=SPIN, state="wait_event IS NULL", *before):
     """Another session runs the statement throughout. By default it is always busy."""
-    session = db.connect(*before)
+    session = db.connect("DO $$ BEGIN END $$", *before)
     running = session.start(sql)
     query = f"SELECT {state} FROM pg_stat_activity WHERE pid = %s AND query = %s"
     db.session.wait_for(query, session.pid, sql)
@@ -92,9 +92,9 @@ def test_it_pauses_only_while_it_is_set_and_the_server_is_busy(db):
     assert_sound(db)
 
 
-def test_pages_go_to_the_disk_at_once_only_while_the_server_is_busy(own_db):
+def test_pages_go_to_the_disk_at_once_only_while_other_sessions_use_it(own_db):
     db = own_db({"fsync": "on"})
-    db.wide_table(26 * 1000)
+    db.wide_table(26 * 500)
     session = db.engine(0, max_slowdown=30)
 
     def writebacks():
@@ -105,9 +105,12 @@ def test_pages_go_to_the_disk_at_once_only_while_the_server_is_busy(own_db):
         assert session.value("SHOW backend_flush_after") == "0"
         return db.value("SELECT sum(writebacks) FROM pg_stat_io WHERE context = 'vacuum'")
 
-    assert writebacks() == 0
     with occupied(db):
-        assert writebacks() > 0
+        assert writebacks() == 0
+    db.run("CREATE TABLE log ()")
+    writer = "DO $$ BEGIN LOOP INSERT INTO log DEFAULT VALUES; COMMIT; END LOOP; END $$"
+    with occupied(db, writer, "true"):
+        wait_for(writebacks, "a write-back")
 
 
 def test_waiting_sessions_and_other_vacuums_are_not_spared(db):
