@@ -235,6 +235,8 @@ backlog_note(RelFileLocator file, BlockNumber block, Change change, TransactionI
 		if (TransactionIdPrecedes(xid, entry->xid))
 			return;
 		reopen(region, entry);
+		if (change == CHANGE_LOCKS)
+			entry->kind = KIND_CHANGED;
 	}
 	else if (entry->stage == STAGE_FILLING)
 		entry->stage = STAGE_WAITING;
