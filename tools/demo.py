@@ -1,4 +1,4 @@
-"""Bloat a table in a private server, and vacuum one copy with stock and one with pg_upkeep."""
+"""Stock and pg_upkeep side by side on private servers: unasked upkeep, and then a VACUUM."""
 
 import os
 import time
@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from harness import workloads
 from harness.cluster import Cluster
-from harness.installation import SUPPORTED_MAJORS, stock, with_upkeep
+from harness.installation import SUPPORTED_MAJORS, Installation, stock, with_upkeep
 from harness.session import Session
 from harness.verbose import figures
+from tools.demo_unasked import AUTOVACUUM, ROWS, SCHEDULER, keep_appends
 
 MEGABYTES = 500
 T = TypeVar("T")
@@ -64,10 +65,18 @@ def bloat(cluster: Cluster) -> None:
     cluster.stop()
 
 
-def main() -> None:
-    major = max(SUPPORTED_MAJORS)
-    step(f"Fetching a private PostgreSQL {major}", lambda: stock(major))
-    installation = step("Building pg_upkeep into it", lambda: with_upkeep(major))
+def show_unasked(installation: Installation) -> None:
+    print(f"\nAppending {ROWS:,} rows across checkpoints, and freezing them in the end")
+    theirs = step("With autovacuum", lambda: keep_appends(installation, AUTOVACUUM))
+    ours = step("With pg_upkeep.scheduler = all", lambda: keep_appends(installation, SCHEDULER))
+    print(f"\n{'Unasked upkeep':34}{'autovacuum':>12}{'pg_upkeep':>12}")
+    for name in theirs:
+        digits = 1 if "MB" in name else 0
+        print(f"{name:34}{theirs[name]:12,.{digits}f}{ours[name]:12,.{digits}f}")
+    print()
+
+
+def show_statement(installation: Installation) -> None:
     with Cluster(installation) as original:
         step(
             f"Making a table of {MEGABYTES} MB with dead rows on every page",
@@ -95,6 +104,14 @@ def main() -> None:
         raise SystemExit(f"\nThe rows differ: {their_rows} and {our_rows}")
     speedup = theirs["seconds"] / ours["seconds"]
     print(f"\nBoth copies hold the same rows. pg_upkeep was {speedup:.1f} times as fast.")
+
+
+def main() -> None:
+    major = max(SUPPORTED_MAJORS)
+    step(f"Fetching a private PostgreSQL {major}", lambda: stock(major))
+    installation = step("Building pg_upkeep into it", lambda: with_upkeep(major))
+    show_unasked(installation)
+    show_statement(installation)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.cluster import Cluster, as_server_user, give_to_server
+from harness.cluster import Cluster, Settings, as_server_user, give_to_server
 from harness.installation import Installation
 
 SETTINGS = {
@@ -19,6 +19,12 @@ SETTINGS = {
     "log_min_messages": "debug1",
     "log_line_prefix": "%m [%p] ",
 }
+BESIDE_ALL = {
+    "pg_upkeep.scheduler": "all",
+    "pg_upkeep.scheduler_naptime": "2s",
+    "autovacuum": "off",
+    "checkpoint_timeout": "30s",
+}
 SUITES = {
     "regress": ("pg_regress", "parallel_schedule"),
     "isolation": ("pg_isolation_regress", "isolation_schedule"),
@@ -26,18 +32,19 @@ SUITES = {
 TROUBLE = re.compile(
     r"TRAP:|PANIC:|terminated by signal|was not closed|WARNING: .* leak|not advancing"
 )
+UNASKED = "SELECT source, tables FROM upkeep.work WHERE source <> 'statement'"
 VACUUMED = re.compile(r"pg_upkeep: vacuumed .* with (\d+) workers")
 
 
 def run_suite(
-    installation: Installation, source: Path, build: Path, suite: str, libraries: str
+    installation: Installation, source: Path, build: Path, suite: str, settings: Settings
 ) -> bool:
     driver, schedule = SUITES[suite]
     inputs, programs = source / "src/test" / suite, build / "src/test" / suite
     subprocess.run(["make", "-s", "-C", programs], check=True, stdout=subprocess.DEVNULL)
 
     with Cluster(installation) as cluster:
-        cluster.initdb().configure(SETTINGS | {"shared_preload_libraries": libraries}).start()
+        cluster.initdb().configure(SETTINGS | dict(settings)).start()
         output = cluster.directory / "output"
         output.mkdir()
         options = {
@@ -53,6 +60,9 @@ def run_suite(
             env=cluster.environment,
             **as_server_user(),
         )
+        with cluster.connect() as session:
+            session.run("CREATE EXTENSION pg_upkeep")
+            unasked = dict(session.rows(UNASKED))
         cluster.stop()
         log = cluster.log()
         if (differences := output / "regression.diffs").exists():
@@ -62,7 +72,9 @@ def run_suite(
     trouble = [line for line in log.splitlines() if TROUBLE.search(line)]
     print(*trouble, sep="\n")
     print(f"{suite}: {len(workers)} vacuums by the engine, {sum(map(bool, workers))} with workers")
-    return result.returncode == 0 and not trouble and any(workers)
+    print(f"{suite}: tables taken unasked: {unasked}")
+    has_run = any(workers) and (all(unasked.values()) or "pg_upkeep.scheduler" not in settings)
+    return result.returncode == 0 and not trouble and has_run
 
 
 def main() -> int:
@@ -71,6 +83,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, help="where it was built, if not in that tree")
     parser.add_argument("--pg-config", type=Path, required=True, help="of that build, installed")
     parser.add_argument("--preload", default="pg_upkeep", help="shared_preload_libraries")
+    parser.add_argument("--all", action="store_true", help="beside pg_upkeep.scheduler = all")
     parser.add_argument("suites", nargs="*", default=list(SUITES), help=" or ".join(SUITES))
     arguments = parser.parse_args()
 
@@ -78,9 +91,10 @@ def main() -> int:
     source, build = arguments.source.resolve(), (arguments.build or arguments.source).resolve()
     if not (build / "src/Makefile.global").exists():
         parser.error(f"PostgreSQL was not built in {build}: give that directory with --build")
-    passed = [
-        run_suite(installation, source, build, s, arguments.preload) for s in arguments.suites
-    ]
+    settings = {"shared_preload_libraries": arguments.preload} | (
+        BESIDE_ALL if arguments.all else {}
+    )
+    passed = [run_suite(installation, source, build, s, settings) for s in arguments.suites]
     return 0 if all(passed) else 1
 
 

@@ -140,6 +140,7 @@ consider(Oid oid)
 		database->counted_since = (TransactionId) activity.next_xid;
 	}
 	database->pending = true;
+	database->leeway = (Leeway){0, 0}; /* until an inspection is complete */
 	database->settled = true;
 	database->activity = activity;
 }
@@ -323,6 +324,17 @@ databases_note_inspection(const Job *job)
 		database->has_trusty_counters = !job->doubts_counters;
 }
 
+/* A database that had no leeway to speak of would call for a round at every glance. */
+static bool
+has_outrun_leeway(const Database *database)
+{
+	uint64 next_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
+
+	return database->leeway.xids > NOTABLE_XIDS &&
+		   (double) (next_xid - database->activity.next_xid) >= database->leeway.xids;
+}
+
+/* Whether rows have begun to die fast somewhere, or a table has just grown old. */
 bool
 databases_have_surge(void)
 {
@@ -337,7 +349,8 @@ databases_have_surge(void)
 	{
 		int64 killed = read_counters(database->oid).killed_rows - database->activity.killed_rows;
 
-		if (killed >= SURGE_ROWS && killed > 2 * database->usual_killed_rows)
+		if ((killed >= SURGE_ROWS && killed > 2 * database->usual_killed_rows) ||
+			has_outrun_leeway(database))
 		{
 			hash_seq_term(&position);
 			return true;

@@ -137,7 +137,7 @@ def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     db.hasten(lambda: db.counted_since(before, "passes"), "a pass")
     standby.wait_for_replay(db.cluster)
     assert reader.value("SELECT count(*) FROM t") == MANY_PAGES * ROWS_PER_PAGE
-    assert len(db.frozen()) == marked
+    assert max(db.frozen()) < MANY_PAGES
     reader.run("COMMIT")
     db.wait_until_frozen(2 * marked)
 

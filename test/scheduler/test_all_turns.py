@@ -179,3 +179,12 @@ def test_freeing_the_items_of_pruned_rows_is_no_vacuum_in_vain(db):
     db.configure(naptime="59min")
     assert db.done(count=2).rows_removed == 300
     overlapping.run("COMMIT")
+
+
+def test_a_table_that_grows_old_is_frozen_without_waiting_for_a_naptime(db):
+    db.table(options="WITH (autovacuum_freeze_max_age = 100000)")
+    db.bloated("bait", rows=200)
+    db.start_all(naptime="1h", include="t, bait")
+    db.done("bait")
+    db.burn_xids(81_000)
+    db.done(reason="xid age")
