@@ -17,7 +17,7 @@ build = build/$(firstword $(shell { $(pg_config); echo '$(COPT)'; } 2>/dev/null 
 
 all install uninstall print-flags print-objects:
 	@command -v $(pg_config) >/dev/null || { \
-		echo "$(PG_CONFIG) was not found: set PG_CONFIG to the pg_config of PostgreSQL 17 or 18" >&2; exit 1; }
+		echo "$(PG_CONFIG) was not found: set PG_CONFIG to the pg_config of PostgreSQL 17, 18 or 19" >&2; exit 1; }
 	@for part in $(PARTS); do \
 		mkdir -p $(build)/$$part && \
 		$(MAKE) --no-print-directory -C $(build)/$$part -f ../../../$$part/Makefile \

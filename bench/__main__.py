@@ -10,7 +10,7 @@ from typing import Any
 from bench import suites
 from bench.measure import Run
 from harness import machine
-from harness.installation import SUPPORTED_MAJORS, with_upkeep
+from harness.installation import SUPPORTED_MAJORS, Installation, with_upkeep
 
 
 def side(text: str) -> tuple[str, str]:
@@ -24,6 +24,7 @@ def parse_arguments(available: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(available)} (default: all)")
     parser.add_argument("--pg", type=int, choices=SUPPORTED_MAJORS, default=max(SUPPORTED_MAJORS))
+    parser.add_argument("--pg-config", type=Path, help="use what is installed in this server")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs of each side")
     parser.add_argument("--seconds", type=int, help="for each side of steady, and of quiet tables")
@@ -65,15 +66,17 @@ def main() -> None:
     available = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     arguments = parse_arguments(available)
     arguments.output.mkdir(parents=True, exist_ok=True)
+    installed = Installation(arguments.pg_config) if arguments.pg_config else None
+    major = installed.major if installed else arguments.pg
 
     for name in arguments.suites or available:
         suite = importlib.import_module(f"bench.suites.{name}")
         if not arguments.suites and hasattr(suite, "RUNS_ONLY_WHEN_NAMED"):
             continue
-        file = arguments.output / f"{name}-{arguments.pg}.json"
+        file = arguments.output / f"{name}-{major}.json"
         if not arguments.charts_only:
             run = Run(
-                with_upkeep(arguments.pg),
+                installed or with_upkeep(major),
                 arguments.scale,
                 arguments.repeats,
                 arguments.only,

@@ -17,6 +17,7 @@ from pathlib import Path
 import rattler
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+# The private servers. 19 is supported too, but conda-forge lacks it: use `make installcheck`.
 SUPPORTED_MAJORS = (17, 18)
 
 
@@ -40,6 +41,11 @@ class Installation:
     @property
     def major(self) -> int:
         return int(self.version[:2])
+
+    @property
+    def pin_wait_event(self) -> str:
+        """What a process shows while it waits for others to unpin a page."""
+        return "BufferCleanup" if self.major >= 19 else "BufferPin"
 
     def has_extension(self, name: str) -> bool:
         return Path(self.config("--sharedir"), "extension", f"{name}.control").exists()

@@ -1,11 +1,11 @@
 """Ages a stopped cluster without running billions of transactions."""
 
 import re
+from pathlib import Path
 
 from harness.cluster import Cluster, give_to_server
 
 XIDS_PER_SEGMENT = 32 * 8192 * 4
-OFFSETS_PER_SEGMENT = 32 * 2048
 MEMBERS_PER_SEGMENT = 32 * 1636
 SEGMENT_BYTES = 32 * 8192
 
@@ -38,11 +38,22 @@ def set_age(cluster: Cluster, age: int) -> None:
     set_next_xid(cluster, int(control_value(cluster, "oldestXID")) + age)
 
 
+def offsets_segment(cluster: Cluster, multixact: int) -> Path:
+    """The file with a multixact's offset, which has had 64 bits since 19."""
+    per_segment = SEGMENT_BYTES // (8 if cluster.installation.major >= 19 else 4)
+    return cluster.data / "pg_multixact/offsets" / f"{multixact // per_segment:04X}"
+
+
+def members_segment(cluster: Cluster, offset: int) -> Path:
+    digits = 15 if cluster.installation.major >= 19 else 4
+    return cluster.data / "pg_multixact/members" / f"{offset // MEMBERS_PER_SEGMENT:0{digits}X}"
+
+
 def use_up_multixacts(cluster: Cluster, multixact: int) -> None:
     """Jump forward to a multixact ID, as though all before it had been used."""
     oldest = control_value(cluster, "oldestMultiXid")
     cluster.run("pg_resetwal", "-m", f"{multixact},{oldest}", cluster.data)
-    segment = cluster.data / "pg_multixact/offsets" / f"{multixact // OFFSETS_PER_SEGMENT:04X}"
+    segment = offsets_segment(cluster, multixact)
     segment.write_bytes(bytes(SEGMENT_BYTES))
     give_to_server(segment)
 
@@ -50,10 +61,8 @@ def use_up_multixacts(cluster: Cluster, multixact: int) -> None:
 def set_next_multixact(cluster: Cluster, multixact: int) -> None:
     """Jump to a multixact ID, and to the same member offset. No row may hold a multixact."""
     cluster.run("pg_resetwal", "-m", f"{multixact},{multixact}", "-O", multixact, cluster.data)
-    for part, per_segment in (("offsets", OFFSETS_PER_SEGMENT), ("members", MEMBERS_PER_SEGMENT)):
-        directory = cluster.data / "pg_multixact" / part
-        for old in directory.iterdir():
+    for segment in (offsets_segment(cluster, multixact), members_segment(cluster, multixact)):
+        for old in segment.parent.iterdir():
             old.unlink()
-        segment = directory / f"{multixact // per_segment:04X}"
         segment.write_bytes(bytes(SEGMENT_BYTES))
         give_to_server(segment)

@@ -3,13 +3,18 @@
 
 server_version := $(word 2,$(shell $(PG_CONFIG) --version))
 server_major := $(shell echo '$(server_version)' | sed 's/[^0-9].*//')
-ifeq ($(filter 17 18,$(server_major)),)
-$(error pg_upkeep needs PostgreSQL 17 or 18, but $(PG_CONFIG) belongs to $(server_version); set PG_CONFIG)
+ifeq ($(filter 17 18 19,$(server_major)),)
+$(error pg_upkeep needs PostgreSQL 17, 18 or 19, but $(PG_CONFIG) belongs to $(server_version); set PG_CONFIG)
 endif
 
 # 17.0 has no safe way to update a catalog row in place, and 17.1 has a binary interface of its own.
 ifneq ($(filter 17.0 17.1 17beta% 17rc%,$(server_version)),)
 $(error pg_upkeep needs 17.2 or later, but $(PG_CONFIG) belongs to $(server_version); install a newer minor release)
+endif
+
+# The betas of 19 lock the visibility map in another way, which the compiler cannot notice.
+ifneq ($(filter 19beta% 19devel,$(server_version)),)
+$(error pg_upkeep needs 19rc1 or later, but $(PG_CONFIG) belongs to $(server_version); install a newer release)
 endif
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)

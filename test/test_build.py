@@ -21,7 +21,9 @@ def test_install_and_uninstall_with_destdir(installation, tmp_path):
 
 
 def test_other_major_version_gets_a_clear_error():
-    with pytest.raises(RuntimeError, match=r"needs PostgreSQL 17 or 18, but .* belongs to 14\."):
+    with pytest.raises(
+        RuntimeError, match=r"needs PostgreSQL 17, 18 or 19, but .* belongs to 14\."
+    ):
         installations.stock(14).make("all")
 
 

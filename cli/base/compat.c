@@ -8,6 +8,17 @@
 
 #include "base/compat.h"
 
+#define WAL_PAGE_MAGIC_OF_18 0xD118
+
+/* 19 dropped the flag 0x0004, and gave its bit to the next. */
+WalPageFlags
+wal_page_flags(uint16 page_magic)
+{
+	if (page_magic > WAL_PAGE_MAGIC_OF_18)
+		return (WalPageFlags){.all = 0x0007, .abandons_record = 0x0004};
+	return (WalPageFlags){.all = 0x000F, .abandons_record = 0x0008};
+}
+
 Features
 features_of_version(int version_number)
 {
@@ -15,7 +26,7 @@ features_of_version(int version_number)
 
 	return (Features){
 		.supported = major >= OLDEST_SERVER_MAJOR,
-		.engine = major >= 17 && major <= 18,
+		.engine = major >= 17 && major <= 19,
 		.inherited_statistics = major >= 15,
 		.buffer_usage_limit = major >= 16,
 		.process_main = major >= 16,

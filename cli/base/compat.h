@@ -13,6 +13,11 @@
 #define fmtIdEnc(name, encoding) fmtId(name)
 #endif
 
+/* 19 has dropped this encoding and leaves its number unused, but an older server may have it. */
+#if PG_VERSION_NUM >= 190000
+#define PG_MULE_INTERNAL PG_UNUSED_1
+#endif
+
 typedef struct Features
 {
 	bool supported;
@@ -34,6 +39,15 @@ typedef struct Features
 	bool member_limit;			  /* the offsets of multixact members have only 32 bits */
 	bool conflict_detection_slot; /* the server keeps a slot for retain_dead_tuples */
 } Features;
+
+/* The flags in the header of a WAL page.  A segment may be of another major than this program. */
+typedef struct WalPageFlags
+{
+	uint16 all;
+	uint16 abandons_record; /* XLP_FIRST_IS_OVERWRITE_CONTRECORD */
+} WalPageFlags;
+
+extern WalPageFlags wal_page_flags(uint16 page_magic);
 
 extern Features features_of_version(int version_number);
 

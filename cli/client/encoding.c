@@ -11,6 +11,7 @@
 
 #include "base/quote.h"
 #include "base/scratch.h"
+#include "base/compat.h"
 #include "client/encoding.h"
 #include "client/rows.h"
 

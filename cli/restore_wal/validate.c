@@ -17,6 +17,7 @@
 #include "access/xlog_internal.h"
 #include "catalog/pg_control.h"
 
+#include "base/compat.h"
 #include "validate.h"
 
 #define CHUNK_SIZE (16 * XLOG_BLCKSZ)
@@ -107,7 +108,7 @@ walk_page(Walk *walk, const char *page, uint32 page_offset, uint32 *records_end)
 	uint32 offset = XLogPageHeaderSize(header);
 
 	/* After a crash the server abandons a record that it had half written. */
-	if (header->xlp_info & XLP_FIRST_IS_OVERWRITE_CONTRECORD)
+	if (header->xlp_info & wal_page_flags(header->xlp_magic).abandons_record)
 		walk->remaining = 0;
 	if (continued != walk->remaining)
 		return false;
@@ -144,7 +145,8 @@ is_sound_page_header(const XLogPageHeaderData *header, const XLogPageHeaderData 
 {
 	bool is_first = header->xlp_pageaddr == previous->xlp_pageaddr;
 
-	return header->xlp_magic == previous->xlp_magic && !(header->xlp_info & ~XLP_ALL_FLAGS) &&
+	return header->xlp_magic == previous->xlp_magic &&
+		   !(header->xlp_info & ~wal_page_flags(header->xlp_magic).all) &&
 		   ((header->xlp_info & XLP_LONG_HEADER) != 0) == is_first &&
 		   (!(header->xlp_info & XLP_FIRST_IS_CONTRECORD) || header->xlp_rem_len > 0) &&
 		   header->xlp_tli >= Max(previous->xlp_tli, 1) && header->xlp_tli <= timeline;

@@ -33,7 +33,7 @@ obstacle_to_engine(const Server *server, bool is_pooled)
 	const char *error;
 
 	if (!server->features.engine)
-		return "the engine needs PostgreSQL 17 or 18";
+		return "the engine needs PostgreSQL 17, 18 or 19";
 	setting = read_engine_setting(server, server->connection);
 	if (setting == ENGINE_NOT_LOADED && is_pooled)
 		return "the engine cannot be loaded through a transaction pooler";

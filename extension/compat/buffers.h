@@ -31,7 +31,11 @@ compat_page_is_dirty(Relation table, BlockNumber block)
 	hash = BufTableHashCode(&tag);
 	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
 	buffer = BufTableLookup(&tag, hash);
+#if PG_VERSION_NUM >= 190000
+	is_dirty = buffer >= 0 && (pg_atomic_read_u64(&GetBufferDescriptor(buffer)->state) & BM_DIRTY);
+#else
 	is_dirty = buffer >= 0 && (pg_atomic_read_u32(&GetBufferDescriptor(buffer)->state) & BM_DIRTY);
+#endif
 	LWLockRelease(BufMappingPartitionLock(hash));
 	return is_dirty;
 }

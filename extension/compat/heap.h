@@ -40,7 +40,7 @@ typedef struct Pruning
 	TransactionId conflict_xid;
 } Pruning;
 
-/* The changes that one WAL record describes.  A record may describe none. */
+/* The changes that one WAL record describes. */
 typedef struct PruneRecord
 {
 	PruneReason reason;
@@ -63,9 +63,15 @@ extern void compat_prune_and_freeze(const PruneRequest *request, Pruning *prunin
 									OffsetNumber *dead);
 extern void compat_log_pruning(Relation table, Buffer buffer, const PruneRecord *record);
 
+/* Cancels standby queries that may not see conflict_xid as finished.  No row or item changes. */
+extern void compat_log_conflict(Relation table, Buffer buffer, TransactionId conflict_xid);
+
 /* Sets the page's flag and its bits in the map, of which one at least must be new, and logs it. */
 extern void compat_set_all_visible(Relation table, Buffer buffer, Buffer map_buffer, uint8 bits,
 								   TransactionId conflict_xid);
+
+/* For repairs.  Like the server's own, they are not logged. */
+extern void compat_clear_map_bits(Relation table, Buffer buffer, Buffer map_buffer);
 
 /* Hint bits may be written straight into the page while the first holds.  The second saves them. */
 extern bool compat_may_set_hints(Buffer buffer);

@@ -14,10 +14,10 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
-#include "storage/procarray.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "compat/early.h"
 #include "early/backlog.h"
 #include "early/rest.h"
 
@@ -312,7 +312,7 @@ backlog_survey(const Forecast *now, void (*report)(Harvest harvest))
 	if (regions == NULL)
 		return;
 
-	running = GetOldestActiveTransactionId();
+	running = compat_oldest_running_xid();
 	hash_seq_init(&position, regions);
 	while ((region = hash_seq_search(&position)) != NULL)
 	{
@@ -351,7 +351,7 @@ add_to_batch(Region *region, const Forecast *now, TransactionId running, Batch *
 void
 backlog_fill(const Forecast *now, Batch *batch)
 {
-	TransactionId running = GetOldestActiveTransactionId();
+	TransactionId running = compat_oldest_running_xid();
 	HASH_SEQ_STATUS position;
 	Region *region;
 

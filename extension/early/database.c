@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "utils/fmgroids.h"
 
 #include "early/database.h"

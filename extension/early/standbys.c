@@ -13,6 +13,7 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 
+#include "compat/early.h"
 #include "early/standbys.h"
 
 /* Returns 0 unless the sender serves a standby.  Backups and pg_receivewal report no replay. */
@@ -41,7 +42,7 @@ has_slot_with_xmin(pid_t sender)
 		if (!slot->in_use)
 			continue;
 		SpinLockAcquire(&slot->mutex);
-		found = slot->active_pid == sender && TransactionIdIsValid(slot->effective_xmin);
+		found = compat_slot_user(slot) == sender && TransactionIdIsValid(slot->effective_xmin);
 		SpinLockRelease(&slot->mutex);
 	}
 	LWLockRelease(ReplicationSlotControlLock);

@@ -86,6 +86,7 @@ gauges_settings(const AutoVacOpts *options, const Moment *moment)
 		.multixact_freeze_max_age = Min(PARAMETER(options, multixact_freeze_max_age, PG_INT32_MAX),
 										moment->multixact_max_age),
 		.log_min_duration = compat_autovacuum_log_duration(options),
+		.log_analyze_min_duration = compat_autoanalyze_log_duration(options),
 	};
 }
 
@@ -160,7 +161,7 @@ gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *m
 				SchedulingFacts *facts)
 {
 	const PgStat_StatTabEntry *counters =
-		pgstat_fetch_stat_tabentry_ext(class->relisshared, class->oid);
+		compat_table_counters(class->relisshared ? InvalidOid : MyDatabaseId, class->oid);
 
 	/* ANALYZE takes an XID to store its statistics, and the server keeps none for these tables. */
 	facts->may_analyze = moment->has_xids && class->relkind != RELKIND_TOASTVALUE &&

@@ -31,6 +31,7 @@ typedef struct TableSettings
 	int multixact_freeze_table_age;
 	int multixact_freeze_max_age;
 	int log_min_duration;
+	int log_analyze_min_duration;
 } TableSettings;
 
 extern Moment gauges_moment(double closing_cycle);

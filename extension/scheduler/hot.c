@@ -15,9 +15,9 @@
 #include "catalog/catalog.h"
 #include "pgstat.h"
 #include "utils/hsearch.h"
-#include "utils/pgstat_internal.h"
 #include "utils/timestamp.h"
 
+#include "compat/scheduler.h"
 #include "scheduler/hot.h"
 #include "scheduler/queue.h"
 #include "scheduler/settings.h"
@@ -102,9 +102,8 @@ hot_note_job(const Job *job)
 static int64
 read_dead_rows(const Target *target)
 {
-	const PgStat_StatTabEntry *counters = pgstat_fetch_entry(
-		PGSTAT_KIND_RELATION, IsSharedRelation(target->table) ? InvalidOid : target->database,
-		target->table);
+	const PgStat_StatTabEntry *counters = compat_table_counters(
+		IsSharedRelation(target->table) ? InvalidOid : target->database, target->table);
 
 	return counters != NULL ? counters->dead_tuples : 0;
 }

@@ -113,6 +113,7 @@ maintain_target(Job *job, const Maintenance *maintenance, const TableSettings *s
 {
 	const Target *target = &job->target;
 	bool vacuums = maintenance->engine.params.options & VACOPT_VACUUM;
+	int log_after = vacuums ? settings->log_min_duration : settings->log_analyze_min_duration;
 	TimestampTz started = GetCurrentTimestamp();
 	PGRUsage usage;
 
@@ -124,8 +125,7 @@ maintain_target(Job *job, const Maintenance *maintenance, const TableSettings *s
 	if (vacuums && job->totals.tables > 0)
 		return true;
 
-	if (settings->log_min_duration >= 0 &&
-		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), settings->log_min_duration))
+	if (log_after >= 0 && TimestampDifferenceExceeds(started, GetCurrentTimestamp(), log_after))
 		ereport(LOG, errmsg("automatic %s of table \"%s.%s.%s\"\nsystem usage: %s",
 							vacuums ? "vacuum" : "analyze", NameStr(target->database_name),
 							NameStr(target->schema_name), NameStr(target->table_name),

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat/scheduler.h"
 #include "scheduler/partitions.h"
 
 /* A partition that has been analyzed again counts as if this share of its rows had changed. */
@@ -41,7 +42,7 @@ analyzed_at(const PgStat_StatTabEntry *counters)
 static void
 add_partition(Sums *sums, Form_pg_class class, TimestampTz parent_analyzed_at)
 {
-	PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry_ext(false, class->oid);
+	PgStat_StatTabEntry *counters = compat_table_counters(MyDatabaseId, class->oid);
 	double rows = Max(class->reltuples, 0);
 
 	/* After a crash, the count of live rows is right again only once the table has been read. */
@@ -58,7 +59,7 @@ void
 partitions_measure(Relation parent, SchedulingFacts *facts)
 {
 	TimestampTz parent_analyzed_at =
-		analyzed_at(pgstat_fetch_stat_tabentry_ext(false, RelationGetRelid(parent)));
+		analyzed_at(compat_table_counters(MyDatabaseId, RelationGetRelid(parent)));
 	List *family = find_all_inheritors(RelationGetRelid(parent), NoLock, NULL);
 	Sums sums = {0};
 

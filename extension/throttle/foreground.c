@@ -22,6 +22,7 @@
 #include "utils/backend_status.h"
 #include "utils/wait_event.h"
 
+#include "compat/vacuum.h"
 #include "throttle/foreground.h"
 
 /* A vacuum looks like any session between its tables, so it is remembered for this long. */
@@ -142,7 +143,7 @@ is_busy(uint32 wait_event)
 {
 	uint32 class = wait_event & WAIT_CLASS_MASK;
 
-	return wait_event == 0 || class == PG_WAIT_IO || class == PG_WAIT_LWLOCK;
+	return wait_event == 0 || class == PG_WAIT_IO || compat_is_brief_lock_wait(wait_event);
 }
 
 static const volatile PGPROC *

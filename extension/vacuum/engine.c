@@ -131,6 +131,7 @@ run_round(Leader *leader)
 	if (!scan_is_complete(leader->heap))
 		FreeSpaceMapVacuumRange(process->table, 0, process->terms->table_pages);
 
+	progress_count_emptying(process->progress);
 	dead_items_reset(process->dead_items);
 	ledgers_end_round(leader->heap->ledgers);
 	progress_begin_round(process->progress);

@@ -204,8 +204,19 @@ append_usage(StringInfo text, const Figures *figures)
 
 	line(text, "WAL usage: %lld records, %lld full page images, %lld bytes",
 		 BIG(figures->wal.wal_records), BIG(figures->wal.wal_fpi), BIG(figures->wal.wal_bytes));
+	if (compat_wal_image_bytes(&figures->wal) >= 0)
+		line(text, ", %lld full page image bytes", BIG(compat_wal_image_bytes(&figures->wal)));
 	if (COMPAT_HAS_LONGER_REPORT)
 		line(text, ", %lld buffers full", BIG(compat_wal_buffers_full(&figures->wal)));
+}
+
+static void
+append_memory(StringInfo text, Emptyings emptyings)
+{
+	line(text,
+		 "\nmemory usage: dead item storage %.2f MB accumulated across %d %s (limit %.2f MB each)",
+		 (double) emptyings.bytes / (1024 * 1024), emptyings.count,
+		 emptyings.count == 1 ? "reset" : "resets", (double) maintenance_work_mem / 1024);
 }
 
 /* Moving the start back makes the workers' time count as the leader's. */
@@ -330,6 +341,8 @@ report_end(const Report *report, const Parts *parts, const Outcome *outcome, Eng
 	append_freezing(&text, &figures);
 	append_indexes(&text, &figures);
 	append_usage(&text, &figures);
+	if (COMPAT_REPORTS_MEMORY)
+		append_memory(&text, progress_emptyings(process->progress));
 	append_processor_time(&text, report->usage, crew_workers_time(process->crew));
 	ereport(level, errmsg_internal("%s", text.data));
 

@@ -20,12 +20,17 @@ hold_buffer_header(PG_FUNCTION_ARGS)
 	Buffer buffer = ReadBuffer(relation, PG_GETARG_INT32(1));
 	BufferDesc *header = GetBufferDescriptor(buffer - 1);
 	TimestampTz started = GetCurrentTimestamp();
-	uint32 state = LockBufHdr(header);
+	uint64 state = LockBufHdr(header);
 
 	LockReleaseSession(USER_LOCKMETHOD);
 	while (!TimestampDifferenceExceeds(started, GetCurrentTimestamp(), PG_GETARG_INT32(2)))
 		pg_usleep(10000);
-	UnlockBufHdr(header, state);
+#if PG_VERSION_NUM >= 190000
+	(void) state;
+	UnlockBufHdr(header);
+#else
+	UnlockBufHdr(header, (uint32) state);
+#endif
 
 	ReleaseBuffer(buffer);
 	relation_close(relation, AccessShareLock);

@@ -37,8 +37,15 @@ PG_FUNCTION_INFO_V1(solo_handler);
 Datum
 solo_handler(PG_FUNCTION_ARGS)
 {
-	IndexAmRoutine *method = (IndexAmRoutine *) DatumGetPointer(ginhandler(fcinfo));
+#if PG_VERSION_NUM >= 190000
+	/* The server's own is a constant, and it keeps ours rather than a copy. */
+	static IndexAmRoutine lasting;
+	IndexAmRoutine *method = &lasting;
+#else
+	IndexAmRoutine *method = palloc(sizeof(IndexAmRoutine));
+#endif
 
+	*method = *(IndexAmRoutine *) DatumGetPointer(ginhandler(fcinfo));
 	method->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;
 	method->ambulkdelete = bulk_delete;
 	method->amvacuumcleanup = clean_up;

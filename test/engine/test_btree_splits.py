@@ -131,7 +131,9 @@ def test_scan_that_pins_a_leaf_with_nothing_left_to_remove_is_waited_for(db):
 
     session = db.engine(0)
     running = session.start(statement(session, "INDEX_CLEANUP ON"))
-    waits = "SELECT wait_event = 'BufferPin' FROM pg_stat_activity WHERE pid = %s"
+    waits = (
+        "SELECT wait_event IN ('BufferPin', 'BufferCleanup') FROM pg_stat_activity WHERE pid = %s"
+    )
     wait_for(lambda: running.done() or db.value(waits, session.pid), "the vacuum's wait")
     assert len(reader.rows("FETCH ALL FROM scan")) == expected
     reader.run("COMMIT")
@@ -150,7 +152,7 @@ def test_sweeper_stays_away_from_a_sibling_that_another_waits_for(db):
         live_key = next(key for key in tree.keys(sibling) if key % SPACING)
         reader = tree.scan_from(live_key)
         paused.gate.open()
-        db.wait_for_event("BufferPin")
+        db.wait_for_event(db.cluster.installation.pin_wait_event)
         at_leaf.open()
         wait_for(lambda: paused.running.done() or db.value(HELPER_WAITS, 1), "the other's end")
         reader.run("COMMIT")

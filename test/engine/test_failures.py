@@ -129,7 +129,9 @@ def test_wrong_visibility_bits_are_repaired_with_stocks_warnings(own_db):
     session = db.engine(0)
     vacuum(session, "DISABLE_PAGE_SKIPPING")
     assert [notice.text for notice in session.notices if notice.severity == "WARNING"] == [
-        'page containing LP_DEAD items is marked as all-visible in relation "t" page 0',
+        "dead line pointer found on page marked all-visible"  # 19's pruning repairs this itself.
+        if db.cluster.installation.major >= 19
+        else 'page containing LP_DEAD items is marked as all-visible in relation "t" page 0',
         'page is not marked all-visible but visibility map bit is set in relation "t" page 3',
     ]
     assert_sound(db)

@@ -171,7 +171,7 @@ def test_aggressive_vacuum_waits_for_a_pinned_page(db):
     pin = db.pin(10)
     session = db.engine(2)
     running = session.start(statement(session, "FREEZE"))
-    db.wait_for_event("BufferPin")
+    db.wait_for_event(db.cluster.installation.pin_wait_event)
     pin.close()
     assert proof(session, running.result())["frozen"] == 2000
 

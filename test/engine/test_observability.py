@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from engine.kit import ANY_WORKER, Gate, proof, statement, stock_vacuum, vacuum
+from engine.kit import ANY_WORKER, Gate, Paused, proof, statement, stock_vacuum, vacuum
 from engine.twins import Twins
 
 
@@ -15,10 +15,11 @@ def bloat(db):
 def test_verbose_has_stocks_lines(db):
     def wording(notices):
         lines = [line for notice in notices for line in notice.text.splitlines()]
+        # Since 19 stock counts its workers too. The engine's are not per phase: see its own line.
         return [
-            re.sub(r"[0-9][0-9.]*", "N", line)
+            re.sub(r"[0-9][0-9.]*", "N", line).replace("N resets", "N reset")
             for line in lines
-            if not line.startswith("pg_upkeep:")
+            if not line.startswith(("pg_upkeep:", "parallel workers: index"))
         ]
 
     bloat(db)
@@ -71,6 +72,17 @@ def test_progress_view(db):
         assert db.rows(query) == [expected[point]]
         gate.open()
     proof(session, running.result())
+
+
+@pytest.mark.parametrize(("options", "mode"), [("", "normal"), ("FREEZE", "aggressive")])
+def test_progress_and_verbose_have_what_19_added(db, options, mode):
+    if db.cluster.installation.major < 19:
+        pytest.skip("the columns and the line came with 19")
+    bloat(db)
+    with Paused(db, db.engine(0), "indexes", options) as paused:
+        query = "SELECT mode, started_by FROM pg_stat_progress_vacuum WHERE relid = 't'::regclass"
+        assert db.rows(query) == [(mode, "manual")]
+    assert "accumulated across 1 reset " in "".join(notice.text for notice in paused.notices)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ from engine.kit import (
 from harness.session import wait_for
 
 WAITING_FOR_PIN = """SELECT count(*) FROM pg_stat_activity
-                     WHERE datname = current_database() AND wait_event = 'BufferPin'"""
+                     WHERE datname = current_database()
+                     AND wait_event IN ('BufferPin', 'BufferCleanup')"""
 REFILL = "INSERT INTO t SELECT -g, 0, repeat('y', 268) FROM generate_series(1, 3000) g"
 
 
@@ -97,6 +98,17 @@ def test_rows_that_die_between_phases_keep_their_line_pointers(db, point, write_
     assert_sound(db)
     db.run(REFILL)
     assert_scans_agree(db, 1424)
+
+
+def test_pages_that_a_query_marks_meanwhile_hold_relfrozenxid_back(db):
+    if db.cluster.installation.major < 19:
+        pytest.skip("queries have marked pages only since 19")
+    db.wide_table(5200)
+    with Paused(db, db.engine(0), "scan") as paused:
+        inserter = db.value("SELECT min(xmin::text::bigint) FROM t")
+        assert db.value("SELECT all_visible FROM pg_visibility_map_summary('t')") > 100
+    assert db.frozen_xid() <= inserter or paused.report["frozen"] == 5200
+    assert_sound(db)
 
 
 def test_survey_ignores_deaths_after_its_cutoff(db):

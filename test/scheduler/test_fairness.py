@@ -106,7 +106,7 @@ def test_a_job_that_is_stuck_yields_its_worker(db, obstacle):
     else:
         holder = db.connect("BEGIN", "ALTER INDEX t_id_idx SET TABLESPACE pg_default")
     db.start(max_workers=1)
-    db.wait_for_event("BufferPin" if obstacle == "pin" else "relation")
+    db.wait_for_event(db.cluster.installation.pin_wait_event if obstacle == "pin" else "relation")
     other.delete("free")
     db.done("free")
     assert "another table needed its worker" in db.wait("history", "t").message

@@ -42,7 +42,7 @@ def test_it_gives_way_while_it_waits_for_a_pinned_page(db):
     db.delete()
     db.pin(3)
     db.start()
-    db.wait_for_event("BufferPin")
+    db.wait_for_event(db.cluster.installation.pin_wait_event)
     db.run("CREATE INDEX ON t (v)")
     db.wait("history", "t", outcome="gave way")
 

@@ -204,11 +204,13 @@ def test_it_idles_on_a_standby_and_starts_at_promotion(db, new_cluster):
 
 
 def test_it_logs_as_autovacuum_would(db):
+    names = ["log_autovacuum_min_duration"]
+    names += ["log_autoanalyze_min_duration"] * (db.cluster.installation.major >= 19)
     db.bloated("silent")
-    db.bloated("logged", options="WITH (log_autovacuum_min_duration = 0)")
-    db.start(log_autovacuum_min_duration=-1)
+    db.bloated("logged", options=f"WITH ({', '.join(f'{name} = 0' for name in names)})")
+    db.start(**dict.fromkeys(names, -1))
     db.settle()
-    db.configure(log_autovacuum_min_duration=0)
+    db.configure(**dict.fromkeys(names, 0))
     db.delete("silent", 90)
     db.done("silent", 2)
     assert re.findall(r'automatic (\w+) of table "postgres.public.(\w+)"', db.cluster.log()) == [

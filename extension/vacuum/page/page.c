@@ -220,9 +220,5 @@ void
 page_log_conflict(PageContext *context, Buffer buffer, TransactionId conflict_xid)
 {
 	Assert(compat_buffer_is_exclusive(buffer) && TransactionIdIsNormal(conflict_xid));
-	START_CRIT_SECTION();
-	MarkBufferDirty(buffer);
-	compat_log_pruning(context->table, buffer,
-					   &(PruneRecord){.reason = PRUNE_VACUUM_SCAN, .conflict_xid = conflict_xid});
-	END_CRIT_SECTION();
+	compat_log_conflict(context->table, buffer, conflict_xid);
 }

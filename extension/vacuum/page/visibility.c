@@ -128,8 +128,7 @@ visibility_repair_map(PageContext *context, Buffer buffer)
 	elog(WARNING,
 		 "page is not marked all-visible but visibility map bit is set in relation \"%s\" page %u",
 		 RelationGetRelationName(context->table), BufferGetBlockNumber(buffer));
-	visibilitymap_clear(context->table, BufferGetBlockNumber(buffer), context->map_buffer,
-						VISIBILITYMAP_VALID_BITS);
+	compat_clear_map_bits(context->table, buffer, context->map_buffer);
 }
 
 /* The page has dead line pointers, so it must not be marked all-visible. */
@@ -142,8 +141,7 @@ visibility_repair_page(PageContext *context, Buffer buffer)
 	elog(WARNING,
 		 "page containing LP_DEAD items is marked as all-visible in relation \"%s\" page %u",
 		 RelationGetRelationName(context->table), BufferGetBlockNumber(buffer));
-	visibilitymap_clear(context->table, BufferGetBlockNumber(buffer), context->map_buffer,
-						VISIBILITYMAP_VALID_BITS);
+	compat_clear_map_bits(context->table, buffer, context->map_buffer);
 
 	/* No record describes this change, so log the whole page. */
 	START_CRIT_SECTION();

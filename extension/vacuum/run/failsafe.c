@@ -47,7 +47,7 @@ failsafe_obey(Failsafe *failsafe)
 	failsafe->is_active = true;
 	throttle_lift(failsafe->throttle);
 
-	/* We never read the server's flag.  It keeps the server from restoring the cost delay. */
+	/* The server's flag keeps it from restoring the cost delay.  We read it only for progress. */
 	VacuumFailsafeActive = true;
 }
 

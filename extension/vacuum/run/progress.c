@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 
+#include "compat/vacuum.h"
 #include "observer.h"
 #include "vacuum/run/progress.h"
 
@@ -22,6 +23,7 @@ struct Progress
 	Position *position;
 
 	int index_rounds;
+	Emptyings emptyings;
 	Tally at_round_start;
 	int64 indexes_before_phase;
 	instr_time phase_time[PHASE_NONE];
@@ -107,6 +109,19 @@ progress_index_rounds(const Progress *progress)
 }
 
 void
+progress_count_emptying(Progress *progress)
+{
+	progress->emptyings.count++;
+	progress->emptyings.bytes += (int64) dead_items_bytes(progress->dead_items);
+}
+
+Emptyings
+progress_emptyings(const Progress *progress)
+{
+	return progress->emptyings;
+}
+
+void
 progress_begin_round(Progress *progress)
 {
 	progress->at_round_start = tallies_total(progress->tallies);
@@ -168,4 +183,5 @@ progress_update(const Progress *progress)
 	};
 
 	pgstat_progress_update_multi_param(lengthof(columns), columns, values);
+	compat_show_vacuum_mode(progress->terms->aggressive);
 }

@@ -12,6 +12,13 @@
 
 typedef struct Progress Progress;
 
+/* How often the dead items have been emptied, and the sum of their sizes at those times. */
+typedef struct Emptyings
+{
+	int count;
+	int64 bytes;
+} Emptyings;
+
 extern Progress *progress_create(const Terms *terms, const Tallies *tallies, DeadItems *dead_items,
 								 Position *position);
 extern void progress_begin(const Progress *progress);
@@ -27,5 +34,7 @@ extern double progress_phase_seconds(const Progress *progress, Phase phase);
 extern void progress_begin_round(Progress *progress);
 extern void progress_count_index_round(Progress *progress);
 extern int progress_index_rounds(const Progress *progress);
+extern void progress_count_emptying(Progress *progress);
+extern Emptyings progress_emptyings(const Progress *progress);
 
 #endif
