@@ -45,7 +45,7 @@ print_forecast(const Server *server, Forecast total)
 				 format_pages(server, total.index_pages));
 	putchar('\n');
 	print_grid(&grid);
-	say("It reads less if the changes since a table's last ANALYZE lie together.");
+	say("It reads less if changes lie together. After ANALYZE the estimate is closer.");
 	putchar('\n');
 }
 
@@ -114,7 +114,7 @@ describe_yield(const Results *results)
 	int64 left = total->kept_rows + total->pinned_rows;
 
 	return format("Removed %s; %s could not be removed%s. WAL: %s%s.",
-				  total->removed_rows == 0 ?
+				  total->removed_rows == 0 && !total->is_estimate ?
 					  "no dead rows" :
 					  format("%s%s", total->is_estimate ? "about " : "",
 							 format_counted(total->removed_rows, "dead row")),

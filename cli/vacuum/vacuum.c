@@ -106,16 +106,20 @@ warn_of_old_holder(const Server *server, const Ages *ages, Omissions *omissions)
 }
 
 static void
-check_for_failsafe(const VacuumRun *run)
+warn_of_unkept_limits(const VacuumRun *run)
 {
 	int64 xid_age = 0;
 	int64 mxid_age = 0;
+	bool has_citus = false;
 
 	for (int i = 0; i < run->selection.count; i++)
 	{
 		xid_age = Max(xid_age, table_xid_age(run->selection.items[i]->table));
 		mxid_age = Max(mxid_age, table_mxid_age(run->selection.items[i]->table));
+		has_citus |= run->selection.items[i]->table->is_beside_citus;
 	}
+	if (has_citus && has_limits(run->settings.limits))
+		pg_log_warning("--max-wal-rate and --max-slowdown do not hold for the shards of Citus");
 	warn_of_failsafe(&run->server, run->settings.limits, xid_age, mxid_age);
 }
 
@@ -317,7 +321,7 @@ take_steps(VacuumRun *run)
 	if (!settings->analyze_only)
 	{
 		warn_of_old_holder(&run->server, &run->ages, &run->omissions);
-		check_for_failsafe(run);
+		warn_of_unkept_limits(run);
 	}
 	if (!settings->quiet)
 		announce_plan(&run->server, settings, &run->sessions, &run->selection, &run->plan);

@@ -1,5 +1,6 @@
 """Patterns, exclusions and standbys: one command line for a fleet."""
 
+import json
 import re
 
 import pytest
@@ -127,5 +128,7 @@ def test_a_standby_can_be_skipped(site):
     assert "standby" in standby.run("vacuum", code=1).stderr
     assert "is a standby" in standby.run("vacuum", "--skip-standby").stdout
     assert standby.run("vacuum", "-aq", "--skip-standby", "--engine=on").output == ""
+    report = json.loads(standby.run("vacuum", "--skip-standby", "--format=json").stdout)
+    assert report["standby"] and report["complete"] and report["tables"] == []
     standby.sql("SELECT pg_promote()")
     assert "Done: 1 table" in standby.run("vacuum", "-tt", "--skip-standby").stdout

@@ -66,7 +66,7 @@ def test_rows_and_wal_are_the_servers_own_figures(shared, database, engine):
 
     shared.sql("DELETE FROM large", database=database)
     text = shared.run("vacuum", database, "-tlarge", "--full").stdout
-    assert re.search(r"Removed 5,000 dead rows; 0 could not be removed. WAL: \d+ .B, by the", text)
+    assert re.search(r"Removed 5,000 dead rows; 0 could not be removed. WAL: \S+ .B, by the", text)
 
 
 def test_a_vacuum_that_removed_nothing_names_the_holder(shared, database):
@@ -105,6 +105,13 @@ def test_a_transaction_that_began_after_the_vacuum_is_not_blamed(shared, databas
         holder.run("ROLLBACK")
         output = " ".join(process.communicate()[0].split())
     assert "has ended since" in output and "pg_terminate_backend" not in output
+
+
+def test_the_figures_come_through_a_transaction_pooler(site):
+    site.sql(*fill("t", 1000, 300))
+    site.pooler({"*": (site, "")}, "transaction")
+    report = vacuum(site, "-p6432", "-tt")
+    assert rows(report) == (300, 0) and "transaction pooler" in report["stderr"]
 
 
 def test_json_tells_what_was_not_done(shared, database):
