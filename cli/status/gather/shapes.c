@@ -17,6 +17,7 @@
 
 /* Of each database.  Looking up a column's statistics is slow. */
 #define MOST_SHAPED 256
+#define LEAST_SHAPED_BYTES (1024 * 1024)
 
 /* An index's column has the statistics of its table's column, unless it is an expression. */
 static const char *
@@ -136,8 +137,14 @@ choose_largest(Facts *facts, int first)
 	}
 	qsort(candidates, count, sizeof(Candidate), compare_candidates);
 	for (int i = 0; i < Min(count, MOST_SHAPED); i++)
-		add_to_batch(&batch, candidates[i].details,
-					 facts->tables.items[candidates[i].details->position].heap.oid);
+	{
+		Details *details = candidates[i].details;
+		bool may_lack_statistics =
+			details->analyzed_at == UNKNOWN && details->heap.catalog_rows >= NOTABLE_ROWS;
+
+		if (pages_to_bytes(facts, candidates[i].pages) >= LEAST_SHAPED_BYTES || may_lack_statistics)
+			add_to_batch(&batch, details, facts->tables.items[details->position].heap.oid);
+	}
 	return batch;
 }
 
@@ -163,6 +170,8 @@ read_shapes(Facts *facts, PGconn *connection, const Database *database, int firs
 	if (first == facts->details_count)
 		return;
 	batch = choose_largest(facts, first);
+	if (batch.shape_count == 0)
+		return;
 	result = run_query(server, connection, columns_query(batch.shaped_oids->data), &error);
 	if (result == NULL)
 		note_failure(facts, database, error);
