@@ -349,13 +349,14 @@ def test_a_well_kept_busy_server_raises_no_alarm(new_site):
     site.processes.append(
         subprocess.Popen(pgbench, env=site.cluster.environment, cwd="/", **as_server_user())
     )
-    site.connect().run(*SNAPSHOT)
+    reporter = site.connect()
     site.connect().run("CREATE TEMP TABLE scratch (a int)")
     standby.await_counters("SELECT count(*) > 0 FROM pgbench_history")
 
     def stays_healthy_until_vacuumed():
         for server in (site, standby):
             for role in ("postgres", "watcher", "plain"):
+                reporter.run("ROLLBACK", *SNAPSHOT)
                 report = server.status("-U", role, "--sample=50ms")
                 assert report["findings"] == [] and report["advice"] == []
         return site.value("SELECT sum(autovacuum_count) > 1 FROM pg_stat_user_tables")
