@@ -1,10 +1,11 @@
 /*
  * buffers.h
- *	  Two looks into the buffer manager's own data.  Both answers are only hints.
+ *	  Two looks into the buffer manager's own data, which give only hints, and a lock's release.
  */
 #ifndef UPKEEP_COMPAT_BUFFERS_H
 #define UPKEEP_COMPAT_BUFFERS_H
 
+#include "miscadmin.h"
 #include "storage/buf_internals.h"
 #include "utils/rel.h"
 
@@ -38,6 +39,27 @@ compat_page_is_dirty(Relation table, BlockNumber block)
 #endif
 	LWLockRelease(BufMappingPartitionLock(hash));
 	return is_dirty;
+}
+
+/*
+ * An aborting leader waits for its workers, and since 19 it keeps its buffers locked meanwhile.
+ * A worker may be waiting, where no signal reaches it, for a session that waits for that lock.
+ * The buffer may have been released since, so it is pinned again before it is asked about.
+ */
+static inline void
+compat_unlock_after_error(RelFileLocator file, BlockNumber block, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+	if (!ReadRecentBuffer(file, MAIN_FORKNUM, block, buffer))
+		return;
+	if (BufferIsLockedByMe(buffer))
+	{
+		/* The error has reset the count that unlocking lowers. */
+		HOLD_INTERRUPTS();
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	}
+	ReleaseBuffer(buffer);
+#endif
 }
 
 #endif

@@ -21,6 +21,7 @@
 #include "vacuum/heap/scan.h"
 #include "vacuum/index/indexes.h"
 #include "vacuum/report.h"
+#include "vacuum/run/stream.h"
 #include "vacuum/setup.h"
 #include "vacuum/truncate.h"
 
@@ -282,6 +283,7 @@ engine_vacuum(Relation table, const EngineOptions *options, EngineTotals *totals
 	}
 	PG_FINALLY();
 	{
+		stream_let_go();
 		failsafe_end();
 		throttle_end();
 	}

@@ -15,9 +15,18 @@
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
 
+#include "compat/buffers.h"
 #include "vacuum/run/stream.h"
 
 #define PAGES_BETWEEN_LOOKS 16
+
+/* The page that the open stream gave last, if any. */
+static struct
+{
+	RelFileLocator file;
+	BlockNumber block;
+	Buffer buffer;
+} in_hand;
 
 long
 stream_disk_input(void)
@@ -82,16 +91,32 @@ stream_next(Stream *stream, void **data)
 {
 	Buffer buffer = read_stream_next_buffer(stream->inner, data);
 
-	if (BufferIsValid(buffer) || !stream->is_synchronous || !stream->found_cold)
-		return buffer;
+	if (!BufferIsValid(buffer) && stream->is_synchronous && stream->found_cold)
+	{
+		read_stream_end(stream->inner);
+		begin_inner(stream);
+		buffer = read_stream_next_buffer(stream->inner, data);
+	}
 
-	read_stream_end(stream->inner);
-	begin_inner(stream);
-	return read_stream_next_buffer(stream->inner, data);
+	in_hand.buffer = buffer;
+	in_hand.file = stream->request.relation->rd_locator;
+	in_hand.block = BufferIsValid(buffer) ? BufferGetBlockNumber(buffer) : InvalidBlockNumber;
+	return buffer;
 }
 
 void
 stream_end(Stream *stream)
 {
+	in_hand.buffer = InvalidBuffer;
 	read_stream_end(stream->inner);
+}
+
+void
+stream_let_go(void)
+{
+	Buffer buffer = in_hand.buffer;
+
+	in_hand.buffer = InvalidBuffer;
+	if (BufferIsValid(buffer))
+		compat_unlock_after_error(in_hand.file, in_hand.block, buffer);
 }

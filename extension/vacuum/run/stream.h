@@ -35,6 +35,9 @@ extern void stream_begin(Stream *stream, StreamRequest request);
 extern Buffer stream_next(Stream *stream, void **data);
 extern void stream_end(Stream *stream);
 
+/* For the leader, as it leaves a vacuum.  After an error, it unlocks the page that it was at. */
+extern void stream_let_go(void);
+
 /* How much this process has read from disks, by the kernel's count. */
 extern long stream_disk_input(void);
 
