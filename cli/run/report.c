@@ -37,9 +37,12 @@ typedef struct Line
 static bool
 line_has(const char *line, size_t length, const char *word)
 {
-	const char *found = strstr(line, word);
+	const char *end = line + length;
 
-	return found != NULL && found < line + length;
+	for (; (line = memchr(line, word[0], end - line)) != NULL; line++)
+		if (strncmp(line, word, strlen(word)) == 0)
+			return true;
+	return false;
 }
 
 /* Moves the cursor to the next line.  A number with a fraction is passed over. */
@@ -68,28 +71,46 @@ read_line(const char **cursor)
 	return line;
 }
 
-/* Returns the text after the table's name.  A TOAST table belongs to the task before it. */
+/* Returns the text after "schema.name" if it begins with that, or else NULL. */
 static const char *
-follow_table(ReportReader *reader, const char *message)
+skip_name(const char *text, const Table *table)
 {
-	const char *database = strstr(message, format("%s.", reader->task->database->name));
-	const char *rest = database != NULL ? database + strlen(reader->task->database->name) : message;
-	size_t longest = 0;
+	size_t schema = strlen(table->schema);
+	size_t name = strlen(table->name);
 
-	for (int i = 0; i < reader->batch->count; i++)
+	if (strncmp(text, table->schema, schema) != 0 || text[schema] != '.' ||
+		strncmp(text + schema + 1, table->name, name) != 0)
+		return NULL;
+	return text + schema + 1 + name;
+}
+
+/*
+ * Finds the task whose name comes first in a message, and returns the text after that name.  Of
+ * two that begin alike, the longer is meant.  A TOAST table belongs to the task before it.
+ */
+static const char *
+follow_table(ReportReader *reader, const char *message, bool names_database)
+{
+	const char *prefix = names_database ? format("%s.", reader->task->database->name) : "";
+	const char *start = strstr(message, prefix);
+	const char *rest = NULL;
+
+	start = start != NULL ? start + strlen(prefix) : message;
+	for (const char *at = start; *at != '\0' && rest == NULL && (at == start || !names_database);
+		 at++)
 	{
-		Task *task = reader->batch->tasks[i];
-		const char *found = strstr(message, task->table->name);
-		const char *name = found ? format("%s.%s", task->table->schema, task->table->name) : "";
-
-		if (strlen(name) > longest && (found = strstr(message, name)) != NULL)
+		for (int i = 0; i < reader->batch->count; i++)
 		{
-			longest = strlen(name);
-			rest = found + longest;
-			reader->task = task;
+			const char *after = skip_name(at, reader->batch->tasks[i]->table);
+
+			if (after != NULL && (rest == NULL || after > rest))
+			{
+				rest = after;
+				reader->task = reader->batch->tasks[i];
+			}
 		}
 	}
-	return rest;
+	return rest != NULL ? rest : start;
 }
 
 /* The heading ends with the number of index scans, and may begin with the rest of a name. */
@@ -211,11 +232,11 @@ read_report(ReportReader *reader, const PGresult *notice)
 
 	if (reader->task->table == NULL)
 		return;
-	if (field_is(notice, PG_DIAG_SOURCE_FUNCTION, "heap_vacuum_rel") ||
+	if ((field_is(notice, PG_DIAG_SOURCE_FUNCTION, "heap_vacuum_rel") && strchr(message, '\n')) ||
 		strncmp(message, ENGLISH_REPORT, strlen(ENGLISH_REPORT)) == 0)
-		read_full_report(reader, follow_table(reader, message));
+		read_full_report(reader, follow_table(reader, message, true));
 	else if (is_brief && detail == NULL)
-		follow_table(reader, message);
+		follow_table(reader, message, false);
 	else if (is_brief)
 		read_brief_report(reader, message, detail);
 	else if (field_is(notice, PG_DIAG_SOURCE_FUNCTION, "lazy_vacuum_heap_rel"))
