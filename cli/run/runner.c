@@ -32,6 +32,9 @@
 /* A backend ignores a cancel request that overtakes its statement. */
 #define CANCEL_AGAIN_SECONDS 1.0
 
+/* Waking for each message of a batch would cost the server and us more than it costs to wait. */
+#define GATHER_MICROSECONDS 1000
+
 #define RESERVE_BYTES (256 * 1024)
 
 struct Runner
@@ -231,10 +234,18 @@ wait_for_jobs(Runner *runner)
 	{
 		/* If poll saw nothing, we read from all jobs, since it misses what TLS has buffered. */
 		bool is_quiet = poll(sockets, count, (int) timeout) <= 0;
+		bool has_any_ended = false;
+		bool has_batch = false;
 
 		for (int i = 0; i < count; i++)
+		{
 			if (is_quiet || sockets[i].revents != 0)
 				read_results(runner, owners[i]);
+			has_any_ended |= owners[i]->batch.count == 0;
+			has_batch |= owners[i]->batch.count > 1;
+		}
+		if (!is_quiet && !has_any_ended && has_batch)
+			pg_usleep(GATHER_MICROSECONDS);
 	}
 	return count > 0;
 }
