@@ -236,6 +236,28 @@ def test_all_work_pauses_without_a_buffer_lock_and_can_be_cancelled(db, kind):
     assert ends(session.start("SELECT gin_clean_pending_list('gi')"))
 
 
+def test_timer_ends_with_a_statement_that_succeeds_or_fails(db):
+    """It would wake the session a hundred times a second."""
+    db.wide_table(26)
+    session = db.engine(max_slowdown=10)
+
+    def sleeps():
+        status = Path(f"/proc/{session.pid}/status").read_text()
+        return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+    def wake_ups():
+        session.run("SELECT pg_sleep(0)")
+        before = sleeps()
+        session.run("SELECT pg_sleep(0.3)")
+        return sleeps() - before
+
+    assert paces(session.run("ANALYZE VERBOSE t"))
+    assert wake_ups() < 15
+    with pytest.raises(psycopg.errors.UndefinedColumn):
+        session.run("VACUUM ANALYZE t (missing)")
+    assert wake_ups() < 15
+
+
 def test_analyze_does_not_pause_while_it_reads_its_sample(db):
     """The server's delay point there holds the lock on a page, so it gets only short sleeps."""
     db.wide_table(26 * 2000)

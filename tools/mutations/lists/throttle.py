@@ -53,7 +53,7 @@ MUTATIONS = [
              "test_analyze_does_not_pause_while_it_reads_its_sample"),
     Mutation("the pace's timer outlives stock's work", "throttle/stock_pace.c",
              "index_brake_stop(&throttle);", "",
-             "test_all_work_pauses_without_a_buffer_lock and analyze"),
+             "test_timer_ends_with_a_statement"),
     Mutation("another vacuum counts as a session to spare", "throttle/foreground.c",
              "(leader->statusFlags & PROC_IN_VACUUM) ||", "",
              "test_waiting_sessions_and_other_vacuums"),
