@@ -180,6 +180,7 @@ def test_archive_built_on_the_oldest_minor_runs_on_the_newest(spare_server, new_
 
     # A minor upgrade replaces the server's files, and keeps ours and the data.
     for file in files_under(prefix(oldest)) - before:
+        (prefix(newest) / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(prefix(oldest) / file, prefix(newest) / file)
     oldest.make("uninstall", QUICK_BUILD, directory=source)
     assert files_under(prefix(oldest)) == before
