@@ -86,6 +86,39 @@ check_connection_string(const char *dbname)
 	PQconninfoFree(parsed);
 }
 
+/* An option that is added to a released command must not take the abbreviations of the others. */
+static bool
+is_latecomer(const char *name)
+{
+	static const char *const names[] = {
+		"due",			"exclude-database", "exclude-table", "format",		 "max-holder-time",
+		"max-slowdown", "max-wal-rate",		"max-waste",	 "skip-standby",
+	};
+
+	for (int i = 0; i < lengthof(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
+/* Returns the one option that begins so and is no latecomer, or NULL. */
+static const struct option *
+find_abbreviated(const struct option *options, int count, const char *start)
+{
+	const struct option *found = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (strncmp(options[i].name, start, strlen(start)) != 0 || is_latecomer(options[i].name))
+			continue;
+		if (found != NULL)
+			return NULL;
+		found = &options[i];
+	}
+	return found;
+}
+
+/* getopt prefers a whole name, so each abbreviation that a latecomer shares becomes one. */
 static const struct option *
 merge_options(const struct option *own)
 {
@@ -96,6 +129,19 @@ merge_options(const struct option *own)
 		*append_item(all, count) = common_options[i];
 	for (; own->name != NULL; own++)
 		*append_item(all, count) = *own;
+
+	for (int i = 0, named = count; i < named; i++)
+		for (int length = 1; is_latecomer(all[i].name) && all[i].name[length] != '\0'; length++)
+		{
+			const char *start = format("%.*s", length, all[i].name);
+			const struct option *earlier = find_abbreviated(all, named, start);
+			struct option alias;
+
+			if (earlier == NULL)
+				continue;
+			alias = (struct option){start, earlier->has_arg, earlier->flag, earlier->val};
+			*append_item(all, count) = alias;
+		}
 	*append_item(all, count) = *own;
 	return all;
 }

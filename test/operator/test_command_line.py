@@ -26,6 +26,13 @@ def test_help_fits_a_terminal(shared):
             assert max(map(len, lines)) <= 80
 
 
+def test_new_options_leave_the_old_ones_their_abbreviations(shared):
+    planned = shared.run("vacuum", "--dry-run", "--skip", "--for", "--exclude=pg_catalog").stdout
+    assert "SKIP_LOCKED" in planned and "INDEX_CLEANUP" in planned
+    assert "pg_catalog" not in planned
+    assert "--max-holder-age" in shared.run("status", "--max-holder=x", code=1).stderr
+
+
 def test_bad_input_gets_a_cause_and_a_hint(shared):
     for arguments, cause in [
         (["status", "--nonsense"], 'unknown or ambiguous option "--nonsense"'),
