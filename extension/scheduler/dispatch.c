@@ -22,7 +22,6 @@
 #include "scheduler/settings.h"
 #include "scheduler/supervisor.h"
 
-#define SMALL_PAGES (16 * 1024 * 1024 / BLCKSZ)
 #define RUN_MILLISECONDS 250
 #define NO_SLOT (-1)
 
@@ -152,7 +151,7 @@ dispatch_start(void)
 		Job job;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!queue_choose(&room, &job))
+		if (load.free_slot == NO_SLOT || !queue_choose(&room, &job))
 			return true;
 
 		if (claim_exists(job.target.database))

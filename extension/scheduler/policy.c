@@ -21,6 +21,9 @@
 #define WORRYING_AGE 1e9
 #define ALARMING_AGE 1.5e9
 
+/* Hurrying a small table hurts only briefly, and keeps the server from forcing an autovacuum. */
+#define SMALL_FULL_EFFORT_MULTIPLE 0.9
+
 /* Without autovacuum, a table is vacuumed this rarely even while the removal cutoff stands still.
  */
 #define NAPTIMES_WITH_SAME_CUTOFF 32
@@ -161,11 +164,13 @@ ramp(double value, double from, double to)
 
 /* How much of its restraint a job gives up, from 0 as it falls due by age to 1. */
 double
-policy_effort(double age, double max_age)
+policy_effort(double age, double max_age, BlockNumber pages)
 {
+	double multiple = pages <= SMALL_PAGES ? SMALL_FULL_EFFORT_MULTIPLE : FULL_EFFORT_MULTIPLE;
+
 	if (age <= 0)
 		return 0;
-	return Max(ramp(age, HEAD_START * max_age, FULL_EFFORT_MULTIPLE * max_age),
+	return Max(ramp(age, HEAD_START * max_age, multiple * max_age),
 			   ramp(age, WORRYING_AGE, ALARMING_AGE));
 }
 

@@ -10,6 +10,9 @@
 
 #include "throttle/cost.h"
 
+/* A table of at most this size is done within moments. */
+#define SMALL_PAGES (16 * 1024 * 1024 / BLCKSZ)
+
 typedef enum Reason
 {
 	REASON_NONE,
@@ -103,7 +106,7 @@ extern bool policy_is_old(const SchedulingFacts *facts);
 extern bool policy_is_old_age(double age, double max_age);
 extern bool policy_is_due(const SchedulingFacts *facts);
 extern double policy_leeway(const SchedulingFacts *facts, Reason reason);
-extern double policy_effort(double age, double max_age);
+extern double policy_effort(double age, double max_age, BlockNumber pages);
 extern bool policy_insists(double age, double max_age);
 extern int policy_compare_urgency(const Need *first, const Need *second);
 extern int64 policy_retry_milliseconds(int naptime, int setbacks, bool failed);

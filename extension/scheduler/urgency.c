@@ -34,9 +34,10 @@ urgency_effort(const Job *job)
 {
 	if (!applies_to(job))
 		return 0;
-	return policy_effort(present_age(&job->need), job->need.reason == REASON_XID_AGE ?
-													  autovacuum_freeze_max_age :
-													  MultiXactMemberFreezeThreshold());
+	return policy_effort(present_age(&job->need),
+						 job->need.reason == REASON_XID_AGE ? autovacuum_freeze_max_age :
+															  MultiXactMemberFreezeThreshold(),
+						 job->need.pages);
 }
 
 bool

@@ -60,6 +60,7 @@ def test_each_page_is_imaged_once_and_after_pruning(db, hot_chains):
         "DELETE FROM t WHERE id % 2 = 0 AND id < 1000",
     )
     db.run("SELECT FROM t WHERE id > 1500 FOR UPDATE", "COMMIT", "CHECKPOINT")
+    db.run("SELECT pg_create_physical_replication_slot('keeps_the_wal', true, true)")
     start = db.value("SELECT pg_current_wal_insert_lsn()::text")
     report = vacuum(db.engine(2))
     db.run("CHECKPOINT")

@@ -121,14 +121,14 @@ def test_effort_rises_with_age_and_then_the_job_gives_way_to_nobody(new_plain_db
     gate = Gate(db, "cutoffs")
     db.start_all(include="t")
     gate.wait()
-    assert 9 < db.wait("jobs", "t").cost_delay < 10
+    assert 4 < db.wait("jobs", "t").cost_delay < 6
     db.run("ALTER TABLE t SET (fillfactor = 90)")
     db.wait("history", "t", outcome="gave way")
 
     # The table grows older while its next job is running.
     gate.wait()
     db.burn_xids(32_000)
-    wait_for(lambda: db.wait("jobs", "t").cost_delay < 8.5, "more effort")
+    wait_for(lambda: db.wait("jobs", "t").cost_delay == 0, "more effort")
     with pytest.raises(psycopg.errors.LockNotAvailable):
         db.connect("SET lock_timeout = 1000", "TRUNCATE t")
     gate.open()

@@ -288,5 +288,10 @@ def test_jobs_get_the_parallel_workers_that_leave_four_processes_free(policy, pr
     ],
 )
 def test_effort_rises_with_age(policy, age, greatest, thousandths, insists):
-    effort, does_insist = policy.call("effort", (age, greatest))
+    effort, does_insist = policy.call("effort", (age, greatest, 2049))
     assert abs(effort - thousandths) <= 1 and does_insist == insists
+
+
+@pytest.mark.parametrize(("age", "thousandths"), [(160e6, 0), (170e6, 500), (180e6, 1000)])
+def test_a_small_table_has_full_effort_before_autovacuum_is_forced(policy, age, thousandths):
+    assert policy.call("effort", (age, 200e6, 2048)) == [thousandths, False]

@@ -124,13 +124,14 @@ probe_parallel_workers(PG_FUNCTION_ARGS)
 	return NUMBERS(policy_parallel_workers((int) n[0], (int) n[1]));
 }
 
-/* {age, greatest age} */
+/* {age, greatest age, pages} */
 PG_FUNCTION_INFO_V1(probe_effort);
 
 Datum
 probe_effort(PG_FUNCTION_ARGS)
 {
-	const double *n = numbers_in(PG_GETARG_DATUM(0), 2);
+	const double *n = numbers_in(PG_GETARG_DATUM(0), 3);
 
-	return NUMBERS(rint(1000 * policy_effort(n[0], n[1])), policy_insists(n[0], n[1]));
+	return NUMBERS(rint(1000 * policy_effort(n[0], n[1], (BlockNumber) n[2])),
+				   policy_insists(n[0], n[1]));
 }
