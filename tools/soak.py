@@ -106,6 +106,8 @@ class Soak:
                 source, target = sorted(random.sample(range(1, ACCOUNTS + 1), 2))
                 session.run(TRANSFER.format(source=source, target=target))
                 commits += 1
+                if commits % 50 == 0:
+                    session.run("TRUNCATE scratch")  # Nobody else could keep it young.
         return commits
 
     @contextlib.contextmanager
