@@ -1,7 +1,7 @@
 /*
  * document.c
  *	  A run of pg_upkeep vacuum as one line of JSON.  Fields are only ever added, and
- *	  what is unknown is null.  docs/program.md describes each.
+ *	  what is unknown is null.  docs/program-vacuum.md describes each.
  */
 #include "postgres_fe.h"
 
