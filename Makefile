@@ -46,6 +46,10 @@ server-suites: venv install
 mutations: venv
 	.venv/bin/python -m tools.mutations $(ARGS)
 
+.PHONY: results
+results: venv
+	@.venv/bin/python -m tools.results $(ARGS)
+
 .PHONY: sanitize
 sanitize: venv
 	.venv/bin/python -m tools.sanitize $(ARGS)

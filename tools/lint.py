@@ -34,6 +34,7 @@ def formatters(paths: list[Path], fix: bool) -> Iterator[Command]:
 def analysers(paths: list[Path]) -> Iterator[Command]:
     yield tool("python", "-m", "tools.structure", *paths)
     yield tool("python", "-m", "tools.mutations.check")
+    yield tool("python", "-m", "tools.results", "--check")
     if find(paths, ".py"):
         yield tool("mypy")
     server = stock(max(SUPPORTED_MAJORS))

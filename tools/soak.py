@@ -21,6 +21,7 @@ import psycopg
 from harness import burner
 from harness.cluster import Cluster, Settings
 from harness.installation import SUPPORTED_MAJORS, Installation, with_upkeep
+from tools import results
 
 CIRCLE = 2**32
 ACCOUNTS = 2000
@@ -194,6 +195,16 @@ def soak(
         }
 
 
+def summary(figures: dict[str, int], crashes: int, rate: float) -> str:
+    age = max(figures["greatest XID age"], figures["greatest multixact age"])
+    return (
+        f"The server used {figures['last XID']:,} XIDs, and multixacts alike, at up to {rate:g}"
+        f" million a second. It crashed {crashes} times, once with a failover. The greatest age was"
+        f" {age:,}, so no autovacuum was forced."
+        f" None of {figures['commits']:,} commits was lost."
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pg", type=int, choices=SUPPORTED_MAJORS, default=max(SUPPORTED_MAJORS))
@@ -201,6 +212,7 @@ def main() -> int:
     parser.add_argument("--circles", type=float, default=2.1)
     parser.add_argument("--rate", type=float, default=6, help="millions of IDs a second")
     parser.add_argument("--crashes", type=int, default=20, help="one of them is the failover")
+    parser.add_argument("--record", action="store_true", help="keep the result in docs/results")
     arguments = parser.parse_args()
     if arguments.crashes < 2 or arguments.circles <= 0 or not 1 <= arguments.rate <= 1000:
         parser.error("give at least 2 crashes, some circles, and a rate from 1 to 1000")
@@ -212,10 +224,16 @@ def main() -> int:
         figures = soak(installation, ids, rate, arguments.crashes, {})
     except Failure as failure:
         print(f"Failed: {failure}", file=sys.stderr)
-        return 1
-    print(*(f"{name:26}{figure:16,}" for name, figure in figures.items()), sep="\n")
-    print("No autovacuum was forced, and nothing was lost.")
-    return 0
+        passed, figures, verdict = False, {}, f"The soak stopped because {failure}."
+    else:
+        print(*(f"{name:26}{figure:16,}" for name, figure in figures.items()), sep="\n")
+        print("No autovacuum was forced, and nothing was lost.")
+        passed, verdict = True, summary(figures, arguments.crashes, arguments.rate)
+    if arguments.record:
+        name, server = f"soak-{installation.major}", results.describe(installation)
+        given_figures = {"crashes": arguments.crashes, "IDs a second": round(rate)}
+        results.write(name, [server], passed, verdict, given_figures | figures)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

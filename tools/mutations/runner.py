@@ -11,10 +11,19 @@ import pkgutil
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.installation import CHECKOUT, SUPPORTED_MAJORS, scratch_directory, state_directory
+from harness.installation import (
+    CHECKOUT,
+    SUPPORTED_MAJORS,
+    Installation,
+    scratch_directory,
+    state_directory,
+)
+from tools import results
+from tools.journal import Journal
 from tools.mutations import lists
 from tools.mutations.mutation import Mutation
 
@@ -86,26 +95,53 @@ def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
     return verdict(copy / "report.xml")
 
 
-def try_all(copy: Path, mutations: list[Mutation], major: int) -> bool:
+def server_of(copy: Path, major: int) -> str:
+    """The copy fetches a server of its own, which may be newer than the checkout's."""
+    script = f"from harness.installation import stock; print(stock({major}).pg_config)"
+    pg_config = subprocess.check_output([sys.executable, "-c", script], cwd=copy, text=True)
+    return results.describe(Installation(Path(pg_config.strip())))
+
+
+def try_all(copy: Path, mutations: list[Mutation], major: int, journal: Journal) -> None:
     unbroken = run_tests(copy, major, " or ".join(f"({each.test})" for each in mutations))
     if unbroken.returncode != 0:
         sys.exit(f"the tests fail without any mutation:\n{unbroken.stdout}")
     print(f"{'passed':10}the tests, with nothing broken", flush=True)
 
-    all_caught = True
     for mutation in mutations:
         outcome = try_mutation(copy, mutation, major)
-        all_caught &= outcome == "caught"
+        journal.note(repr(mutation), outcome)
         print(f"{outcome:10}{mutation.fault}", flush=True)
-    return all_caught
 
 
-def main() -> int:
+def uncaught(mutations: list[Mutation], journal: Journal) -> dict[Mutation, str]:
+    """The journal knows a mutation by all of its fields, so one that was edited is tried again."""
+    steps = journal.steps()
+    outcomes = {mutation: steps.get(repr(mutation), "NOT RUN") for mutation in mutations}
+    return {mutation: outcome for mutation, outcome in outcomes.items() if outcome != "caught"}
+
+
+def record(major: int, server: str, count: int, missed: dict[Mutation, str]) -> None:
+    summary = f"A test caught each of the {count} breaks."
+    if missed:
+        faults = "; ".join(f"{each.fault} ({outcome.lower()})" for each, outcome in missed.items())
+        summary = f"Tests caught {count - len(missed)} of the {count} breaks, but not: {faults}."
+    figures = {"mutations": count, "caught": count - len(missed)}
+    figures |= Counter(outcome.lower() for outcome in missed.values())
+    results.write(f"mutations-{major}", [server], not missed, summary, figures)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Mutation]]:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help="words of the faults to try (default: all)")
-    parser.add_argument("--pg", type=int, default=max(SUPPORTED_MAJORS))
+    add = parser.add_argument
+    add("only", nargs="*", help="words of the faults to try (default: all)")
+    add("--pg", type=int, default=max(SUPPORTED_MAJORS))
+    add("--resume", action="store_true", help="leave out what was caught on the same sources")
+    add("--record", action="store_true", help="keep the result in docs/results")
     arguments = parser.parse_args()
 
+    if arguments.record and arguments.only:
+        parser.error("only a run of all faults can be recorded: --resume counts earlier pieces")
     for word in arguments.only:
         if not any(word in mutation.fault for mutation in MUTATIONS):
             parser.error(f"no fault has the words {word!r}")
@@ -114,6 +150,11 @@ def main() -> int:
     chosen = [each for each in chosen if each.since <= arguments.pg]
     if not chosen:
         parser.error(f"PostgreSQL {arguments.pg} cannot have those faults")
+    return arguments, chosen
+
+
+def main() -> int:
+    arguments, chosen = parse_arguments()
     for mutation in chosen:
         mutated(CHECKOUT, mutation)
 
@@ -121,7 +162,18 @@ def main() -> int:
     copy = scratch / "checkout"
     shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build"))
     try:
-        return 0 if try_all(copy, chosen, arguments.pg) else 1
+        server = server_of(copy, arguments.pg)
+        journal = Journal("mutations", server)
+        left = list(uncaught(chosen, journal)) if arguments.resume else chosen
+        if arguments.resume:
+            print(f"{'caught':10}{len(chosen) - len(left)} of {len(chosen)}, earlier", flush=True)
+        if left:
+            try_all(copy, left, arguments.pg, journal)
     finally:
         shutil.rmtree(scratch)
         shutil.rmtree(state_directory(copy))
+
+    missed = uncaught(chosen, journal)
+    if arguments.record:
+        record(arguments.pg, server, len(chosen), missed)
+    return 1 if missed else 0
