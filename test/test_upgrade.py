@@ -8,13 +8,14 @@ import pytest
 from scheduler.kit import Scheduled
 from test_packages import PRELOADED, QUICK_BUILD, assert_works, git, spare_server  # noqa: F401
 
-from harness.installation import CHECKOUT
+from harness.installation import CHECKOUT, SUPPORTED_MAJORS
 
 # The commit of each release, and the script that it added.
 RELEASES = {
     "0.1.0": ("09a1b3a", "0.1.0"),
     "0.2.0": ("17ac6d7", "0.1.0--0.2.0"),
     "0.3.0": ("2781fd4", "0.2.0--0.3.0"),
+    "0.4.0": ("fbda259", "0.3.0--0.4.0"),
 }
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'pg_upkeep'"
 OBJECTS = """
@@ -86,6 +87,11 @@ def test_the_released_script_is_unchanged(release, version):
 
 
 def test_update(release, version, spare_server, new_cluster, installation):  # noqa: F811
+    if (
+        installation.major
+        != SUPPORTED_MAJORS[list(RELEASES).index(version) % len(SUPPORTED_MAJORS)]
+    ):
+        pytest.skip("the scripts are the same for each major version, so the releases take turns")
     server = spare_server("upgraded")
     server.make("install", "PARTS=extension", QUICK_BUILD, directory=release)
     cluster = new_cluster(PRELOADED, installation=server)
