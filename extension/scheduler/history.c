@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "port/atomics.h"
+
 #include "evidence/saved.h"
 #include "scheduler/history.h"
 
@@ -37,6 +39,22 @@ restore(void)
 
 const SharedPart history_part = {sizeof(*history), (void **) &history, restore};
 
+/*
+ * An immediate shutdown may end us at any moment, and the ring is saved even then.  So a
+ * place has no outcome while it is overwritten, and is not shown without one.
+ */
+static void
+overwrite(PastJob *place, const PastJob *past, const char *outcome)
+{
+	Assert(past->outcome[0] == '\0');
+	place->outcome[0] = '\0';
+	pg_compiler_barrier();
+	*place = *past;
+	strlcpy(place->outcome + 1, outcome + 1, LABEL_SIZE - 1);
+	pg_compiler_barrier();
+	place->outcome[0] = outcome[0];
+}
+
 void
 history_add(const Job *job)
 {
@@ -62,8 +80,8 @@ history_add(const Job *job)
 	if (job->outcome == OUTCOME_LOCKED || job->outcome == OUTCOME_NOT_DUE)
 		return;
 	strlcpy(past.reason, policy_reason_name(job->need.reason), LABEL_SIZE);
-	strlcpy(past.outcome, outcome_names[job->outcome], LABEL_SIZE);
-	history->jobs[history->added++ % HISTORY_SIZE] = past;
+	overwrite(&history->jobs[history->added % HISTORY_SIZE], &past, outcome_names[job->outcome]);
+	history->added++;
 }
 
 PastJob *
@@ -72,9 +90,10 @@ history_copy(int *count)
 	PastJob *jobs = palloc_array(PastJob, HISTORY_SIZE);
 
 	state_lock(LW_SHARED);
-	*count = (int) Min(history->added, HISTORY_SIZE);
-	for (int i = 0; i < *count; i++)
-		jobs[i] = history->jobs[(history->added - *count + i) % HISTORY_SIZE];
+	*count = 0;
+	for (uint64 i = history->added - Min(history->added, HISTORY_SIZE); i < history->added; i++)
+		if (history->jobs[i % HISTORY_SIZE].outcome[0] != '\0')
+			jobs[(*count)++] = history->jobs[i % HISTORY_SIZE];
 	state_unlock();
 	return jobs;
 }
