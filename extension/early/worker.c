@@ -47,8 +47,11 @@ static const struct
 	{"default_transaction_isolation", "read committed"},
 	{"vacuum_buffer_usage_limit", "2MB"},
 
-	/* A table's lock is only tried.  This is for the catalogs, and for extending the maps. */
-	{"lock_timeout", "100ms"},
+	/*
+	 * A table's lock is only tried.  The server's own routines lock catalogs and extend the
+	 * maps, and the least timeout is the nearest that they come to a try.
+	 */
+	{"lock_timeout", "1ms"},
 	{"deadlock_timeout", "1h"},
 };
 

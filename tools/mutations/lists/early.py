@@ -2,6 +2,17 @@
 
 from tools.mutations.mutation import Mutation
 
+WORKER_START = '#include "observer.h"'
+
+
+def after_each_slice(call: str) -> str:
+    """Replaces WORKER_START, since the call needs a header that the worker lacks."""
+    return (
+        f'{WORKER_START}\n#include "compat/vacuum.h"\n'
+        f"#define visit_end(ended) ({call}, visit_end(ended))"
+    )
+
+
 # fmt: off
 MUTATIONS = [
     Mutation("an early pass frees dead line pointers", "early/visit.c",
@@ -41,6 +52,25 @@ MUTATIONS = [
     Mutation("an early pass cannot be ended by the database's owner", "early/worker.c",
              "batch->database_owner", "InvalidOid",
              "test_an_owner_drops_a_database_by_force"),
+    Mutation("an early pass advances relfrozenxid", "early/worker.c",
+             WORKER_START, after_each_slice(
+                 "compat_update_relstats(table, table->rd_rel->relpages, table->rd_rel->reltuples,"
+                 " 0, 0, true, slice.context.cutoffs.OldestXmin, 0, NULL, NULL, true)"),
+             "test_appended_pages_are_frozen_for_little_wal"),
+    Mutation("an early pass writes a table's size to pg_class", "early/worker.c",
+             WORKER_START, after_each_slice(
+                 "compat_update_relstats(table, slice.table_pages, table->rd_rel->reltuples,"
+                 " 0, 0, true, 0, 0, NULL, NULL, true)"),
+             "test_appended_pages_are_frozen_for_little_wal"),
+    Mutation("an early pass is reported as a vacuum", "early/worker.c",
+             WORKER_START, after_each_slice("compat_report_vacuum(table, 0, 0, pass.counted_at)"),
+             "test_appended_pages_are_frozen_for_little_wal"),
+    Mutation("early passes ignore a standby without feedback", "early/standbys.c",
+             "!TransactionIdIsValid(process->xmin) && ", "false && ",
+             "test_auto_holds_back_for_a_standby"),
+    Mutation("early passes overlook the feedback in a slot", "early/standbys.c",
+             "TransactionIdIsValid(slot->effective_xmin)", "false",
+             "test_auto_holds_back_for_a_standby"),
     Mutation("an early pass takes no rest", "early/rest.c",
              "rest->until = cycle + (UINT64CONST(1) << rest->strikes);", "",
              "test_a_table_whose_pages_are_reopened"),
