@@ -13,10 +13,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "storage/lmgr.h"
 #include "storage/lock.h"
 #include "utils/fmgroids.h"
 
+#include "compat/locks.h"
 #include "early/database.h"
 
 bool
@@ -26,10 +26,10 @@ database_is_wanted(Oid database)
 
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
 
-	/* Unlike a try at the lock, this cannot fail for want of room in the lock table. */
+	/* A try at the lock alone would mistake a full lock table for such a command. */
 	if (LockWaiterCount(&tag) == 0)
 		return false;
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+	if (!compat_try_lock(&tag, RowExclusiveLock, true))
 		return true;
 	LockRelease(&tag, RowExclusiveLock, true);
 	return false;
@@ -68,8 +68,7 @@ database_admits(Oid database)
 	Oid owner = InvalidOid;
 
 	StartTransactionCommand();
-	if (!database_is_wanted(database) &&
-		ConditionalLockRelationOid(DatabaseRelationId, AccessShareLock))
+	if (!database_is_wanted(database) && compat_try_to_lock_shared_catalog(DatabaseRelationId))
 		owner = find_owner(database);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(memory);

@@ -29,6 +29,7 @@
 #include "utils/syscache.h"
 #include "utils/wait_event.h"
 
+#include "compat/locks.h"
 #include "scheduler/claim.h"
 #include "scheduler/slots.h"
 
@@ -43,7 +44,7 @@
 static ProcessUtility_hook_type next_utility_hook;
 static object_access_hook_type next_access_hook;
 
-/* Unlike a try at the lock, this cannot fail for want of room in the lock table. */
+/* A try at the lock would mistake a full lock table for a claim. */
 static bool
 is_claimed(Oid database)
 {
@@ -59,7 +60,7 @@ is_locked_by_server(Oid database)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, SERVER_LOCK);
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+	if (!compat_try_lock(&tag, RowExclusiveLock, true))
 		return true;
 	LockRelease(&tag, RowExclusiveLock, true);
 	return false;

@@ -17,9 +17,9 @@
 #include "catalog/pg_database.h"
 #include "pgstat.h"
 #include "postmaster/autovacuum.h"
-#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 
+#include "compat/locks.h"
 #include "scheduler/databases.h"
 #include "scheduler/queue.h"
 #include "scheduler/settings.h"
@@ -224,7 +224,7 @@ list_databases(void)
 	HeapTuple row;
 	List *rows = NIL;
 
-	if (!ConditionalLockRelationOid(DatabaseRelationId, AccessShareLock))
+	if (!compat_try_to_lock_shared_catalog(DatabaseRelationId))
 		return false;
 
 	catalog = table_open(DatabaseRelationId, NoLock);
@@ -235,7 +235,7 @@ list_databases(void)
 			rows = lappend(rows, GETSTRUCT(heap_copytuple(row)));
 	}
 	table_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	table_close(catalog, NoLock);
 
 	choose_home(rows);
 	foreach_ptr(FormData_pg_database, fields, rows)

@@ -13,11 +13,11 @@
 #include "catalog/pg_auth_members_d.h"
 #include "catalog/pg_authid_d.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "storage/shmem.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 
+#include "compat/locks.h"
 #include "scheduler/roles.h"
 #include "scheduler/state.h"
 
@@ -106,10 +106,10 @@ current_role(const PGPROC *process)
 static bool
 try_to_lock_catalogs(void)
 {
-	return ConditionalLockRelationOid(AuthIdRelationId, AccessShareLock) &&
-		   ConditionalLockRelationOid(AuthIdOidIndexId, AccessShareLock) &&
-		   ConditionalLockRelationOid(AuthMemRelationId, AccessShareLock) &&
-		   ConditionalLockRelationOid(AuthMemMemRoleIndexId, AccessShareLock);
+	return compat_try_to_lock_shared_catalog(AuthIdRelationId) &&
+		   compat_try_to_lock_shared_catalog(AuthIdOidIndexId) &&
+		   compat_try_to_lock_shared_catalog(AuthMemRelationId) &&
+		   compat_try_to_lock_shared_catalog(AuthMemMemRoleIndexId);
 }
 
 /*

@@ -274,3 +274,27 @@ def test_the_views_need_a_monitor_and_a_preloaded_library(db, new_cluster):
                 db.run(forbidden)
         with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="preload"):
             bare.run(query)
+
+
+def test_the_launcher_outlasts_a_full_lock_table(new_db):
+    """A launcher that exits takes its jobs with it, and one of them may have run for hours."""
+    db = new_db({"max_locks_per_transaction": 10})
+    db.bloated()
+    launcher = wait_for(db.launcher, "the launcher")
+    db.wait("status", state="off")
+    hog = db.connect()
+    with pytest.raises(psycopg.errors.OutOfMemory):
+        hog.run("SELECT count(pg_advisory_lock(g)) FROM generate_series(1, 1000000) g")
+
+    def has_failed():
+        return "pg_upkeep scheduler ERROR" in db.cluster.log()
+
+    # No session can start now. The launcher tells its state after it has begun a round.
+    db.cluster.configure({"pg_upkeep.scheduler": "on"})
+    db.cluster.run("pg_ctl", "-D", db.cluster.data, "reload")
+    wait_for(lambda: has_failed() or db.view("status", state="running"), "a round")
+    assert not has_failed()
+
+    hog.close()
+    assert db.done().vacuumed
+    assert db.launcher() == launcher

@@ -31,5 +31,9 @@ MUTATIONS = [
     Mutation("an overdue job gives way", "scheduler/supervisor.c",
              "locks != NULL && !insists", "locks != NULL && (insists || true)",
              "test_effort_rises_with_age_and_then_the_job_gives_way_to_nobody"),
+    Mutation("a full lock table ends the launcher", "scheduler/databases.c",
+             "compat_try_to_lock_shared_catalog(DatabaseRelationId)",
+             "ConditionalLockRelationOid(DatabaseRelationId, AccessShareLock)",
+             "test_the_launcher_outlasts_a_full_lock_table"),
 ]
 # fmt: on
