@@ -43,6 +43,7 @@ static const struct option options[] = {
 	{"sample", required_argument, NULL, OPTION_SAMPLE},
 	{"table", required_argument, NULL, 't'},
 	{"top", required_argument, NULL, OPTION_TOP},
+	{"t", required_argument, NULL, OPTION_TOP}, /* it meant --top before there was a --table */
 	{"watch", optional_argument, NULL, OPTION_WATCH},
 	{0},
 };

@@ -31,6 +31,8 @@ def test_new_options_leave_the_old_ones_their_abbreviations(shared):
     assert "SKIP_LOCKED" in planned and "INDEX_CLEANUP" in planned
     assert "pg_catalog" not in planned
     assert "--max-holder-age" in shared.run("status", "--max-holder=x", code=1).stderr
+    assert "--top" in shared.run("status", "--t=x", code=1).stderr
+    assert "--table" in shared.run("status", "--ta= ", code=1).stderr
 
 
 def test_bad_input_gets_a_cause_and_a_hint(shared):
