@@ -6,6 +6,7 @@
 
 #include "common/logging.h"
 
+#include "base/json_writer.h"
 #include "base/layout.h"
 #include "base/omissions.h"
 #include "base/scratch.h"
@@ -30,6 +31,20 @@ print_omissions(const Omissions *omissions, const char *heading)
 		if (omissions->items[i].remedy != NULL)
 			print_line(format("      %s", omissions->items[i].remedy));
 	}
+}
+
+void
+put_omissions(const char *key, const Omissions *omissions)
+{
+	json_begin(key, "[");
+	for (int i = 0; i < omissions->count; i++)
+	{
+		json_begin(NULL, "{");
+		put_text("message", omissions->items[i].what);
+		put_text("command", omissions->items[i].remedy);
+		json_end("}");
+	}
+	json_end("]");
 }
 
 void

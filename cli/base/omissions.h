@@ -24,8 +24,9 @@ typedef struct Omissions
 /* A sentence that is in the list already is not added again. */
 extern void note_omission(Omissions *omissions, const char *what, const char *remedy);
 
-/* The first prints a section on standard output, and the second a warning for each. */
+/* These print a section of the screen, an array in JSON, and a warning for each. */
 extern void print_omissions(const Omissions *omissions, const char *heading);
+extern void put_omissions(const char *key, const Omissions *omissions);
 extern void warn_of_omissions(const Omissions *omissions);
 
 #endif

@@ -102,20 +102,6 @@ put_held(const Results *results)
 	json_end("]");
 }
 
-static void
-put_omissions(const Omissions *omissions)
-{
-	json_begin("not_done", "[");
-	for (int i = 0; i < omissions->count; i++)
-	{
-		json_begin(NULL, "{");
-		put_text("message", omissions->items[i].what);
-		put_text("command", omissions->items[i].remedy);
-		json_end("}");
-	}
-	json_end("]");
-}
-
 void
 print_document(const Document *document)
 {
@@ -140,7 +126,7 @@ print_document(const Document *document)
 	put_flag("wal_of_whole_server", results->is_wal_of_whole_server);
 	put_forecast(settings, total_forecast(&tasks));
 	put_held(results);
-	put_omissions(document->omissions);
+	put_omissions("not_done", document->omissions);
 	put_tables(document, &tasks);
 	json_end("}");
 	putchar('\n');

@@ -17,6 +17,12 @@
 /* Of each database, by each of three measures. */
 #define MOST_NOTABLE 500
 
+void
+add_oid(PQExpBuffer oids, Oid oid)
+{
+	appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", oid);
+}
+
 /* A TOAST table without storage parameters of its own follows its table's. */
 static const char *
 part_columns(const char *alias)
@@ -152,7 +158,7 @@ add_highest(const Facts *facts, int first, double (*score)(const Facts *, const 
 	}
 	qsort(scored, count, sizeof(Scored), compare_scores);
 	for (int i = 0; i < Min(count, MOST_NOTABLE) && scored[i].score > 0; i++)
-		appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", scored[i].oid);
+		add_oid(oids, scored[i].oid);
 }
 
 static int
@@ -194,7 +200,7 @@ accept_details(Facts *facts, const PGresult *result, int position)
 		details->scanned_at = next_real(&row);
 		read_part(&row, &details->heap);
 		read_part(&row, &details->toast);
-		appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", oid);
+		add_oid(oids, oid);
 	}
 	return oids->data;
 }
@@ -290,8 +296,7 @@ read_details(Facts *facts, PGconn *connection, const Database *database, int fir
 	qsort(facts->tables.items + first, facts->tables.count - first, sizeof(Table), compare_by_oid);
 	for (int i = first; i < facts->tables.count; i++)
 		if (are_all_notable || is_being_vacuumed(facts, &facts->tables.items[i]))
-			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "",
-							  facts->tables.items[i].heap.oid);
+			add_oid(oids, facts->tables.items[i].heap.oid);
 	add_highest(facts, first, score_size, oids);
 	add_highest(facts, first, score_dead_rows, oids);
 	add_highest(facts, first, score_age, oids);

@@ -5,6 +5,8 @@
 #ifndef UPKEEP_STATUS_GATHER_DETAILS_H
 #define UPKEEP_STATUS_GATHER_DETAILS_H
 
+#include "pqexpbuffer.h"
+
 #include "status/facts/facts.h"
 
 /*
@@ -16,5 +18,8 @@ extern bool read_details(Facts *facts, PGconn *connection, const Database *datab
 
 /* Points the details at their tables.  Call this once the list of tables has stopped moving. */
 extern void settle_details(Facts *facts);
+
+/* Appends to a list that is separated by commas, for an array in a query. */
+extern void add_oid(PQExpBuffer oids, Oid oid);
 
 #endif

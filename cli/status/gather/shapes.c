@@ -13,6 +13,7 @@
 #include "client/encoding.h"
 #include "client/query.h"
 #include "client/rows.h"
+#include "status/gather/details.h"
 #include "status/gather/shapes.h"
 
 /* Of each database.  Looking up a column's statistics is slow. */
@@ -68,12 +69,6 @@ typedef struct Batch
 	TableIndex **indexes;
 	int index_count;
 } Batch;
-
-static void
-add_oid(PQExpBuffer oids, Oid oid)
-{
-	appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", oid);
-}
 
 static void
 add_to_batch(Batch *batch, Details *details, Oid table)

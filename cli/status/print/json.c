@@ -280,20 +280,6 @@ put_standby(const Report *report)
 	json_end("}");
 }
 
-static void
-put_omissions(const Omissions *omissions)
-{
-	json_begin("not_seen", "[");
-	for (int i = 0; i < omissions->count; i++)
-	{
-		json_begin(NULL, "{");
-		put_text("message", omissions->items[i].what);
-		put_text("command", omissions->items[i].remedy);
-		json_end("}");
-	}
-	json_end("]");
-}
-
 void
 print_json(const Report *report)
 {
@@ -317,6 +303,6 @@ print_json(const Report *report)
 		put_null("standby");
 	put_chores(&report->diagnoses.chores);
 	put_findings("advice", "setting", &report->advice);
-	put_omissions(&report->facts->omissions);
+	put_omissions("not_seen", &report->facts->omissions);
 	json_end("}\n");
 }
