@@ -20,6 +20,10 @@
 
 #define SAMPLED_MULTIXACTS 200
 
+/* A server without a limit on members still frees them, for the sake of disk space. */
+#define UNLIMITED_MEMBERS_DUE INT64CONST(2000000000)
+#define UNLIMITED_MEMBERS_URGENT INT64CONST(4000000000)
+
 /* The next XID and multixact ID are worked out from the ages of fixed ones. */
 static const char ages_query[] =
 	"SELECT age('3'::xid) + 3::int8, mxid_age('1'::xid) + 1::int8, oid, datname,"
@@ -115,6 +119,18 @@ read_members(const Server *server, Ages *ages, Omissions *omissions)
 		note_omission(omissions, "Multixact member space is estimated from a sample.", grant);
 }
 
+int64
+members_due(const Ages *ages)
+{
+	return ages->member_limit == NO_LIMIT ? UNLIMITED_MEMBERS_DUE : ages->member_limit / 2;
+}
+
+int64
+members_urgent(const Ages *ages)
+{
+	return ages->member_limit == NO_LIMIT ? UNLIMITED_MEMBERS_URGENT : ages->member_limit / 4 * 3;
+}
+
 bool
 is_member_space_unknown(const Ages *ages)
 {
@@ -172,6 +188,6 @@ is_overdue(const Server *server, int64 xid_age, int64 mxid_age)
 bool
 must_await_autovacuum(const Server *server, const Ages *ages, const Database *database)
 {
-	return !database->allows_connections && ages->members <= MEMBERS_DUE &&
+	return !database->allows_connections && ages->members <= members_due(ages) &&
 		   !is_overdue(server, database->xid_age, database->mxid_age);
 }

@@ -17,9 +17,6 @@
 #define MEMBER_SLACK 200000
 #define MEMBER_LIMIT (INT64CONST(0x100000000) - MEMBER_SLACK)
 
-/* Beyond about this many members the server forces autovacuums, even if it has no limit. */
-#define MEMBERS_DUE (MEMBER_LIMIT / 2)
-
 /* No count ever reaches this limit, so only code that prints a limit has to test for it. */
 #define NO_LIMIT PG_INT64_MAX
 
@@ -46,6 +43,13 @@ typedef struct Ages
 extern bool try_read_ages(const Server *server, Ages *ages, const char **error);
 extern Ages read_ages(const Server *server);
 extern void read_members(const Server *server, Ages *ages, Omissions *omissions);
+
+/*
+ * Beyond the first number of members the server forces autovacuums, even if it has no
+ * limit.  From the second on, it does so for every table that has a multixact.
+ */
+extern int64 members_due(const Ages *ages);
+extern int64 members_urgent(const Ages *ages);
 
 /* Whether the server limits members, and we could not find out how many are in use. */
 extern bool is_member_space_unknown(const Ages *ages);

@@ -18,9 +18,6 @@
 #include "client/query.h"
 #include "client/rows.h"
 
-/* From this many members on, autovacuum takes every table that has a multixact. */
-#define MEMBERS_URGENT (MEMBER_LIMIT / 4 * 3)
-
 typedef enum Parameter
 {
 	FREEZE_MAX_AGE,
@@ -74,10 +71,10 @@ typedef struct Counts
 static double
 tolerated_multixacts(const Ages *ages)
 {
-	int64 room = Max(MEMBERS_URGENT - ages->members, 0);
-	int64 full_room = MEMBERS_URGENT - MEMBERS_DUE;
+	int64 room = Max(members_urgent(ages) - ages->members, 0);
+	int64 full_room = members_urgent(ages) - members_due(ages);
 
-	if (room >= full_room || ages->member_limit == NO_LIMIT)
+	if (room >= full_room)
 		return PG_INT32_MAX;
 	return (double) ages->mxid_age * (double) room / (double) full_room;
 }

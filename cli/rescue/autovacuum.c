@@ -36,7 +36,7 @@ is_left_to_autovacuum(Situation *situation, const Database *database, Line line)
 
 	if (!is_database_behind(&situation->ages, database, line) ||
 		(!is_overdue(server, database->xid_age, database->mxid_age) &&
-		 situation->ages.members <= MEMBERS_DUE))
+		 situation->ages.members <= members_due(&situation->ages)))
 		return false;
 	if (!read_tables_behind(situation, database, line, &tables))
 		return true;

@@ -5,7 +5,9 @@ reach a supported server through a relay that changes nothing but the version th
 """
 
 import contextlib
+import json
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -121,6 +123,50 @@ def test_the_limit_on_members_goes_by_the_version(newest, promtool):
     assert newest.status()["codes"] == ["writes_refused"]
     with announced_as(newest, "19.0") as route:
         check_that_members_have_no_limit(newest, promtool, route)
+
+
+def age_tables_by_multixacts(site):
+    """Makes tables with multixact ages of 10, 6, 4 and 1, which their names tell."""
+    with site.connect() as session:
+        session.run("CREATE SCHEMA other", "CREATE TABLE other.locked AS SELECT 1 a")
+        for age in range(10, 0, -1):
+            if age in (10, 6, 4, 1):
+                session.run(f"CREATE TABLE aged_{age} ()")
+            session.run("BEGIN", "SELECT FROM other.locked FOR SHARE", "SAVEPOINT stronger")
+            session.run("SELECT FROM other.locked FOR UPDATE", "COMMIT")
+
+
+def due_for_multixacts(site, *route):
+    listed = site.run("vacuum", "--due", "--dry-run", "--format=json", "-npublic", *route).stdout
+    tables = json.loads(listed)["tables"]
+    return {table["name"] for table in tables if table["due_for"] == "multixact age"}
+
+
+def test_members_make_tables_due_by_the_rule_of_the_version(newest):
+    """With three billion members, 18 tolerates a fifth of the oldest age, and 19 half of it."""
+    age_tables_by_multixacts(newest)
+    assert due_for_multixacts(newest) == set()
+    add_member_files(newest, 3 * 10**9, digits=4)
+    assert due_for_multixacts(newest) == {"aged_10", "aged_6", "aged_4"}
+    with announced_as(newest, "19.0") as route:
+        assert due_for_multixacts(newest, route) == {"aged_10", "aged_6"}
+
+
+def test_19_agrees_on_the_tables_that_members_make_due(nineteen):
+    site = nineteen
+    age_tables_by_multixacts(site)
+    site.set_age(100_000)
+    site.cluster.stop()
+    site.cluster.run("pg_resetwal", "-O", 3 * 10**9, site.cluster.data)
+    add_member_files(site, 3 * 10**9, digits=15)
+    site.cluster.start()
+    due = due_for_multixacts(site)
+
+    # The age that the server tolerates also decides whether a vacuum is aggressive.
+    statement = "VACUUM (VERBOSE, SKIP_DATABASE_STATS) aged_10, aged_6, aged_4, aged_1"
+    report = site.cluster.run("psql", "-Xc", statement).stderr
+    aggressive = set(re.findall(r'aggressively vacuuming "postgres.public.(\w+)"', report))
+    assert due == aggressive == {"aged_10", "aged_6"}
 
 
 def test_an_unknown_major_draws_one_warning(newest):

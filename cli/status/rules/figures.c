@@ -14,7 +14,7 @@ add_to_totals(const Facts *facts, const Table *table, DatabaseTotals *totals)
 {
 	const Storage *parts[] = {&table->heap, &table->toast};
 	const Server *server = facts->server;
-	bool members_are_short = facts->ages.members > MEMBERS_DUE;
+	bool members_are_short = facts->ages.members > members_due(&facts->ages);
 	bool has_overdue_part = false;
 
 	for (int i = 0; i < lengthof(parts); i++)

@@ -91,7 +91,7 @@ check_time_left(const Evidence *evidence, FindingList *findings)
 	const int64 due_at[RESOURCE_COUNT] = {
 		[RESOURCE_XIDS] = facts->server->freeze_max_age,
 		[RESOURCE_MULTIXACTS] = facts->server->multixact_freeze_max_age,
-		[RESOURCE_MEMBERS] = MEMBERS_DUE,
+		[RESOURCE_MEMBERS] = members_due(&facts->ages),
 	};
 
 	for (int i = 0; i < RESOURCE_COUNT; i++)
