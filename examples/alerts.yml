@@ -42,7 +42,7 @@ groups:
 
       - alert: PostgresUpkeepFinding
         # The findings left out have rules of their own.
-        expr: pg_upkeep_finding{code!~"writes_refused|xid_age|multixact_age|members|time_left|replay_stopped"}
+        expr: pg_upkeep_finding{code!~"writes_refused|xid_age|multixact_age|members|time_left|replay_stopped|scheduler_failing"}
         for: 1h
         labels:
           severity: warning
@@ -67,6 +67,48 @@ groups:
         annotations:
           summary: "A table on {{ $labels.instance }} has waited a day for pg_upkeep's scheduler"
           description: The view `upkeep.scheduler_queue` shows which, and why.
+
+      - alert: PostgresSchedulerFailing
+        expr: pg_upkeep_scheduler_tables_failing > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "pg_upkeep's scheduler keeps failing at a table on {{ $labels.instance }}"
+          description: "`pg_upkeep status` names the table and the error."
+
+      # A slow pace is what max_slowdown asks for. It is a problem only if tables wait meanwhile.
+      # The counters tell of jobs that have ended, and the gauge of those that are running.
+      - alert: PostgresSchedulerSlow
+        expr: >
+          pg_upkeep_scheduler_longest_wait_seconds > 3 * 3600
+          and (avg_over_time(pg_upkeep_scheduler_pace_ratio[1h]) <= 0.1
+            or sum without (source) (rate(pg_upkeep_work_paused_seconds_total{source="job"}[6h])
+              / rate(pg_upkeep_work_seconds_total{source="job"}[6h])) >= 0.9)
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Tables on {{ $labels.instance }} wait for hours, while the scheduler's jobs mostly pause"
+          description: Raise `pg_upkeep.max_slowdown` or `pg_upkeep.max_wal_rate`, or set quiet hours.
+
+      - alert: PostgresEarlyPassesHeldBack
+        expr: pg_upkeep_early_passes_state{state="held back"}
+        for: 6h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Early passes are held back on {{ $labels.instance }}"
+          description: "`pg_upkeep status` says why. If that is to stay, set `pg_upkeep.early_vacuum = off`."
+
+      - alert: PostgresEarlyPassesFailing
+        expr: increase(pg_upkeep_early_passes_failures_total[1h]) > 3
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Early passes keep failing on {{ $labels.instance }}"
+          description: The server's log has the error.
 
       # A failed check prints nothing, and silence must not pass for health. Prometheus
       # knows a server only by its past samples, so this lasts until they are 30 days old,

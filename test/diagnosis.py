@@ -1,8 +1,29 @@
 """What the tests of status's diagnoses share."""
 
+import contextlib
+import os
+import signal
+
 from harness.session import wait_for
 
 SLOW = "autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1"
+IMPATIENT = "--max-replay-lag=0"
+QUICK = {"wal_retrieve_retry_interval": "100ms", "max_standby_streaming_delay": -1}
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def change(site, settings):
+    """Unlike a line in the file, this is undone by ALTER SYSTEM RESET ALL."""
+    site.sql(*(f"ALTER SYSTEM SET {name} = '{value}'" for name, value in settings.items()))
+    site.cluster.reload({})
 
 
 def burn(site, count):
@@ -41,6 +62,10 @@ def await_finding(site, code, cause, *arguments):
         return next((f for f in findings if (f["code"], f["cause"]) == (code, cause)), None)
 
     return wait_for(find, f"{code} by {cause}")
+
+
+def await_cause(standby, cause, *arguments):
+    return await_report(standby, lambda report: report["standby"]["cause"] == cause, *arguments)
 
 
 def await_health(site, *arguments):

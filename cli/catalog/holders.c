@@ -73,6 +73,26 @@ static const char standby_holders_command[] =
 static const char publisher_holders_command[] =
 	"SELECT pid, state, xact_start FROM pg_stat_activity WHERE backend_xid IS NOT NULL;";
 
+/* For a holder that no safe command removes.  The place is empty for this server. */
+static void
+advise_a_look(Holder *holder, const char *cure, const char *place, const char *query)
+{
+	holder->instruction = format("%s. This is no cure, and only shows more%s", cure, place);
+	holder->command = query;
+	holder->only_looks = true;
+}
+
+/* On the standby the cause is as old as this, and so past the threshold that is given here. */
+static void
+refer_to_standby(Holder *holder, const char *lead, const char *cause)
+{
+	advise_a_look(holder,
+				  format("%s working, and only passes on the age of %s on that standby. There, "
+						 "pg_upkeep status --max-holder-age=%lld names it, with its cure",
+						 lead, cause, (long long) holder->xid_age / 2),
+				  " if run there", standby_holders_command);
+}
+
 static void
 read_prepared(Row *row, Holder *holder)
 {
@@ -95,22 +115,19 @@ static void
 advise_on_active_slot(Holder *holder)
 {
 	if (holder->kind == HOLDER_LOGICAL_SLOT)
-	{
-		holder->instruction = "Do not drop it. It moves on when its subscriber has caught up, and "
-							  "older transactions have ended. This shows how far behind that is";
-		holder->command =
+		advise_a_look(
+			holder,
+			"Do not drop it. It moves on when its subscriber has caught up, and older transactions "
+			"have ended",
+			"",
 			format("SELECT pg_size_pretty(greatest(pg_last_wal_replay_lsn(),"
 				   " CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() END)"
-				   " - confirmed_flush_lsn) FROM pg_replication_slots WHERE slot_name = %s;",
-				   sql_literal(holder->name));
-		return;
-	}
-	holder->instruction =
-		format("Do not drop it: its standby is working, and only passes on the age of %s. Run "
-			   "pg_upkeep status on that standby, or look there with",
-			   holder->table_xid_age < holder->xid_age ? "a logical slot on that standby" :
-														 "a query or a slot on that standby");
-	holder->command = standby_holders_command;
+				   " - confirmed_flush_lsn) AS lag FROM pg_replication_slots WHERE slot_name = %s;",
+				   sql_literal(holder->name)));
+	else
+		refer_to_standby(holder, "Do not drop it: its standby is",
+						 holder->table_xid_age < holder->xid_age ? "a logical slot" :
+																   "a query or a slot");
 }
 
 static void
@@ -125,11 +142,9 @@ read_slot(Row *row, Holder *holder)
 			   holder->pid != UNKNOWN ? format("in use by process %d", holder->pid) : "not in use");
 	holder->command = format("SELECT pg_drop_replication_slot(%s);", sql_literal(holder->name));
 	if (is_copy)
-	{
-		holder->instruction = "It is a copy of a slot on the primary, and follows that one. "
-							  "Look there with";
-		holder->command = "SELECT slot_name, active, age(catalog_xmin) FROM pg_replication_slots;";
-	}
+		advise_a_look(holder, "It is a copy of a slot on the primary, and follows that one",
+					  " if run there",
+					  "SELECT slot_name, active, age(catalog_xmin) FROM pg_replication_slots;");
 	else if (holder->pid != UNKNOWN)
 		advise_on_active_slot(holder);
 	else if (is_logical)
@@ -145,10 +160,10 @@ mark_as_conflict_detection(Holder *holder)
 	holder->kind = HOLDER_SETTING;
 	holder->description =
 		format("Slot %s, which serves subscriptions with retain_dead_tuples", holder->name);
-	holder->instruction = "Let them catch up, or disable each and set retain_dead_tuples = false. "
-						  "This lists them";
-	holder->command = "SELECT datname, subname, subenabled FROM pg_subscription"
-					  " JOIN pg_database d ON d.oid = subdbid WHERE subretaindeadtuples;";
+	advise_a_look(holder, "Let them catch up, or disable each and set retain_dead_tuples = false",
+				  "",
+				  "SELECT datname, subname, subenabled FROM pg_subscription"
+				  " JOIN pg_database d ON d.oid = subdbid WHERE subretaindeadtuples;");
 }
 
 static void
@@ -160,24 +175,21 @@ append_detail(PQExpBuffer text, const char *label, const char *value)
 
 /* The server restarts a standby's connection and an apply worker, so ending them is useless. */
 static void
-advise_on_process(Holder *holder, const char *type)
+advise_on_process(Holder *holder, const char *type, const char *state)
 {
 	if (holder->kind == HOLDER_STANDBY)
-	{
-		holder->instruction = "Run pg_upkeep status on that standby, to find the query or slot "
-							  "behind this. As a last resort, which cancels queries and "
-							  "invalidates logical slots, run there";
-		holder->command = "ALTER SYSTEM SET hot_standby_feedback = off; SELECT pg_reload_conf();";
-	}
+		refer_to_standby(holder, "Its standby is", "a query or a slot");
 	else if (type != NULL && strcmp(type, "logical replication parallel worker") == 0)
-	{
-		holder->instruction = "It applies a transaction that is still open on the publisher, and "
-							  "ends with that. Look there with";
-		holder->command = publisher_holders_command;
-	}
+		advise_a_look(
+			holder,
+			"It applies a transaction that is still open on the publisher, and ends with that",
+			" if run there", publisher_holders_command);
 	else
 	{
-		holder->instruction = "Its transaction will be rolled back";
+		holder->instruction =
+			state != NULL && strstr(state, "idle") != NULL ?
+				"Its transaction will be rolled back" :
+				"It may be at work, so let it finish if it is needed. This rolls it back";
 		holder->command = format("SELECT pg_terminate_backend(%d);", holder->pid);
 	}
 }
@@ -189,6 +201,7 @@ read_session(Row *row, Holder *holder)
 	PQExpBuffer text = scratch_buffer();
 	bool is_standby = next_flag(row);
 	const char *type = next_text(row);
+	const char *state;
 
 	if (is_standby)
 		appendPQExpBuffer(text, "Standby feedback through process %d", holder->pid);
@@ -200,12 +213,13 @@ read_session(Row *row, Holder *holder)
 	append_detail(text, " in database ", holder->database);
 	append_detail(text, ", application ", next_text(row));
 	append_detail(text, ", from ", next_text(row));
-	append_detail(text, ", ", next_text(row));
+	state = next_text(row);
+	append_detail(text, ", ", state);
 	if (holder->seconds >= 0)
 		append_detail(text, " for ", format_duration(holder->seconds));
 	holder->description = text->data;
 	holder->kind = is_standby ? HOLDER_STANDBY : HOLDER_SESSION;
-	advise_on_process(holder, type);
+	advise_on_process(holder, type, state);
 }
 
 static void

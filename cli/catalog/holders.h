@@ -42,6 +42,7 @@ typedef struct Holder
 	const char *description;
 	const char *instruction; /* where to run the command, and at what price */
 	const char *command;
+	bool only_looks; /* no safe command removes it, and this one shows more */
 } Holder;
 
 typedef struct HolderList

@@ -75,6 +75,10 @@ def test_steady_burn_alarms_while_there_is_time(site):
         "SELECT pg_relation_size('large')"
     )
 
+    site.open_template0()
+    site.paste(next(each["command"] for each in report["findings"] if each["code"] == "time_left"))
+    assert site.status()["healthy"] and site.cluster_age() <= 200_000_000
+
 
 def test_every_holder_is_ranked_and_its_command_works(site):
     def burn(count):
@@ -132,9 +136,15 @@ def test_every_holder_is_ranked_and_its_command_works(site):
         each["kind"] for each in holders
     ]
 
+    # For feedback there is only a look, and the standby's own report has the cure.
+    assert [holder["command_only_looks"] for holder in holders] == [0, 0, 1, 0, 0, 0]
     places = {"standby_feedback": standby.connect(), "temporary_table": temporary}
     for holder in holders:
         places.get(holder["kind"], site.connect()).run(*holder["command"].split("; "))
+    (threshold,) = re.findall(r"pg_upkeep status (\S+)", holders[2]["instruction"])
+    standby.cluster.wait_for_replay(site.cluster)
+    (culprit,) = (each for each in standby.status(threshold)["holders"] if each["harmful"])
+    standby.sql(culprit["command"], "SELECT pg_reload_conf()")
     wait_for(
         lambda: (
             site.status("--max-holder-age=50")["healthy"] or temporary.run(holders[3]["command"])
@@ -241,6 +251,19 @@ def test_counters_lost_in_a_crash_are_unknown(site):
     assert by_name(report["oldest_tables"])["bloated"]["dead_rows"] is None
     site.run(*report["findings"][0]["command"].split()[1:])
     wait_for(lambda: site.status()["codes"] == ["dead_rows", "autovacuum_off"], "the counters")
+
+    # ANALYZE would not bring back those of a TOAST table.
+    site.sql("DROP TABLE bloated", "CREATE TABLE toasted (a text)")
+    site.sql(
+        "ALTER TABLE toasted ALTER a SET STORAGE EXTERNAL",
+        "INSERT INTO toasted SELECT repeat('x', 9000000)",
+    )
+    for arguments, part in [([], "findings"), (["-ttoasted"], "tables")]:
+        site.cluster.configure({"autovacuum": "on"}).restart("immediate")
+        advice = site.status(*arguments)[part][0]
+        assert "counters_missing" in (advice.get("code"), advice["cause"])
+        site.paste(advice["command"])
+        wait_for(lambda: site.status()["healthy"], "the counters")
 
 
 def test_databases_that_cannot_be_read(site):
@@ -377,11 +400,9 @@ def test_formats_and_alerts_are_as_documented(site, promtool):
     assert 'pg_upkeep_finding{code="writes_refused"} 1' in metrics
 
     rules = CHECKOUT / "examples" / "alerts.yml"
-    assert {
-        name
-        for name in set(re.findall(r"pg_upkeep_\w+", rules.read_text())) - names
-        if "scheduler" not in name or site.status()["scheduler"]
-    } == set()
+    # test_status_extension.py looks for those that come from the extension.
+    used = re.findall(r"pg_upkeep_(?!scheduler|work|early)\w+", rules.read_text())
+    assert set(used) <= names
     promtool("metrics", text=metrics)
     promtool("rules", rules)
 

@@ -261,6 +261,15 @@ def test_autovacuum_is_off(clinic, setting):
     await_health(clinic)
 
 
+def test_no_command_is_given_for_a_setting_that_it_would_not_change(clinic):
+    clinic.sql("ALTER DATABASE other SET track_counts = off")
+    try:
+        (finding,) = clinic.status("other")["findings"]
+    finally:
+        clinic.sql("ALTER DATABASE other RESET track_counts")
+    assert finding["code"] == "autovacuum_off" and finding["command"] is None
+
+
 def test_every_worker_is_busy_while_a_queue_starves(new_site):
     site = new_site({"autovacuum_max_workers": 1})
     create_wide(site, "slow", SLOW)
@@ -324,7 +333,8 @@ def test_the_scheduler_in_place_of_autovacuum(site, promtool):
     assert "postgres.public.t" in finding["message"] and "invalid page" in finding["message"]
     metrics = site.run("status", "--sample=0", "--format=prometheus", code=2).stdout
     assert "pg_upkeep_scheduler_tables_failing 1" in metrics
-    site.sql("REINDEX INDEX broken")
+    assert finding["command"] == "REINDEX INDEX CONCURRENTLY public.broken;"
+    obey(site, finding)
     report = await_health(site)
     assert report["scheduler"]["last_hour"]["jobs_failed"] > 0
     assert "In the last hour" in site.run("status", "--sample=0", code=None).stdout

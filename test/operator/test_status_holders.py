@@ -1,7 +1,7 @@
 """What status says of the holders of the horizon, and of ages that only autovacuum can lower."""
 
 import pytest
-from diagnosis import burn
+from diagnosis import await_health, burn, obey
 
 from harness.session import wait_for
 
@@ -36,6 +36,16 @@ def test_a_working_standbys_slot_is_never_offered_for_dropping(site):
     wait_for(lambda: site.status("--max-holder-age=100")["healthy"], "feedback")
 
 
+def test_a_setting_that_defers_cleanup(release, new_site):
+    if release[0].major >= 16:
+        pytest.skip("there is no such setting")
+    site = new_site({"vacuum_defer_cleanup_age": 1000})
+    (holder,) = site.status("--max-holder-age=100")["holders"]
+    assert holder["harmful"]
+    obey(site, holder)
+    await_health(site, "--max-holder-age=100")
+
+
 def test_a_parallel_apply_worker_is_a_holder_though_it_has_a_leader(site):
     if site.major < 16:
         pytest.skip("there are no parallel apply workers")
@@ -59,6 +69,8 @@ def test_a_parallel_apply_worker_is_a_holder_though_it_has_a_leader(site):
     assert "open on the publisher" in holders[worker]["instruction"]
     assert writer.pid in [row[0] for row in site.connect().rows(holders[worker]["command"])]
     (slot,) = (each for each in holders.values() if each["kind"] == "logical_slot")
+    assert all(each["command_only_looks"] for each in (slot, holders[worker]))
+    assert "This is no cure" in slot["instruction"]
     assert "drop_" not in slot["command"] and site.value(slot["command"]).endswith(("B", "bytes"))
 
 

@@ -94,20 +94,51 @@ def test_invalid_indexes_but_not_those_being_built(shared, database):
     with pytest.raises(psycopg.errors.UniqueViolation):
         session.run("CREATE UNIQUE INDEX CONCURRENTLY failed ON t (a)")
     writer = shared.connect(database)
-    writer.run("DELETE FROM t", "BEGIN", "INSERT INTO t VALUES (1)")
+    writer.run("BEGIN", "INSERT INTO t VALUES (1)")
     rebuild = session.start("REINDEX INDEX CONCURRENTLY i")
     shared.await_counters("SELECT to_regclass('i_ccnew')", database)
     assert chores_of(shared.status(), database) == {}
 
     shared.sql(f"SELECT pg_cancel_backend({session.pid})")
     assert isinstance(rebuild.exception(120), psycopg.errors.QueryCanceled)
+    build = session.start("CREATE INDEX CONCURRENTLY cancelled ON t (a)")
+    shared.await_counters("SELECT to_regclass('cancelled')", database)
+    shared.sql(f"SELECT pg_cancel_backend({session.pid})")
+    assert isinstance(build.exception(120), psycopg.errors.QueryCanceled)
     writer.run("COMMIT")
-    expected = {("invalid_index", "public.failed"), ("invalid_index", "public.i_ccnew")}
+
+    # The duplicates are still there, so a REINDEX of the unique one would fail.
+    expected = {("invalid_index", f"public.{name}") for name in ("failed", "i_ccnew", "cancelled")}
     for chore in await_chores(shared, database, expected).values():
         obey(shared, chore)
     await_chores(shared, database, set())
     indexes = session.rows("SELECT indexname FROM pg_indexes WHERE tablename = 't' ORDER BY 1")
-    assert indexes == [("failed",), ("i",)]
+    assert indexes == [("cancelled",), ("i",)]
+
+
+def test_a_table_whose_autovacuum_was_switched_off_and_forgotten(shared, database):
+    create_wide(shared, "t", "autovacuum_enabled = off", database)
+    shared.sql("VACUUM ANALYZE t", database=database)
+    await_chores(shared, database, set())
+    shared.sql("DELETE FROM t WHERE a <= 2000", database=database)
+    (chore,) = await_chores(shared, database, {("switched_off", "public.t")}).values()
+    assert "by its dead rows" in chore["message"] and shared.status("-tt", database)["healthy"]
+    obey(shared, chore)
+    await_chores(shared, database, set())
+
+
+def test_repack_is_preferred_where_the_server_has_it(shared, database):
+    if shared.major < 19:
+        pytest.skip("there is no REPACK")
+    create_wide(shared, "t", database=database)
+    shared.sql("ALTER TABLE t ADD PRIMARY KEY (a)", database=database)
+    shared.sql("DELETE FROM t WHERE a % 10 > 0", database=database)
+    count_rows(shared, "t", "n_dead_tup", 8100, database)
+    shared.sql("VACUUM ANALYZE t", database=database)
+    (chore,) = await_chores(shared, database, {("free_space", "public.t")}).values()
+    assert chore["command"].startswith("REPACK (CONCURRENTLY)")
+    obey(shared, chore)
+    await_chores(shared, database, set())
 
 
 def test_stale_and_missing_statistics(shared, database):

@@ -1,19 +1,20 @@
 """status says why a standby is behind, and claims no lag that it does not know."""
 
-import os
-import signal
+import re
 
 import pytest
-from diagnosis import await_finding, await_health, await_report, obey
+from diagnosis import (
+    IMPATIENT,
+    QUICK,
+    await_cause,
+    await_finding,
+    await_health,
+    await_report,
+    obey,
+    stopped,
+)
 
 from harness.session import wait_for
-
-IMPATIENT = "--max-replay-lag=0"
-QUICK = {"wal_retrieve_retry_interval": "100ms", "max_standby_streaming_delay": -1}
-
-
-def await_cause(standby, cause, *arguments):
-    return await_report(standby, lambda report: report["standby"]["cause"] == cause, *arguments)
 
 
 @pytest.fixture
@@ -33,6 +34,10 @@ def test_each_cause_of_lag_gets_its_own_advice(pair):
     report = await_cause(standby, "unknown", "-Uplain", IMPATIENT)
     assert report["codes"] == ["replay_unknown"] and report["standby"]["lag_seconds"] is None
     assert standby.status("-Uplain", "--max-replay-lag=1d")["healthy"]
+    site.sql(re.findall("GRANT .*;", report["findings"][0]["message"])[0])
+    await_health(standby, "-Uplain", IMPATIENT)
+    site.sql("REVOKE pg_monitor FROM plain")
+    await_cause(standby, "unknown", "-Uplain", IMPATIENT)
 
     standby.connect().run("BEGIN", "SELECT FROM pg_am")
     for holds, conflicts in [
@@ -63,8 +68,7 @@ def test_each_cause_of_lag_gets_its_own_advice(pair):
     await_cause(standby, "keeping_up")
 
     startup = standby.value("SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'")
-    os.kill(startup, signal.SIGSTOP)
-    try:
+    with stopped(startup):
         site.sql(*segment * 2, segment[0])
         report = await_report(
             standby,
@@ -72,8 +76,6 @@ def test_each_cause_of_lag_gets_its_own_advice(pair):
                 each["standby"]["cause"] == "slow" and each["standby"]["lag_bytes"] > 2**24
             ),
         )
-    finally:
-        os.kill(startup, signal.SIGCONT)
     assert [each["setting"] for each in report["advice"]] == ["pg_upkeep.prefetch"] * (
         17 <= site.major <= 18
     )
@@ -135,4 +137,8 @@ def test_an_idle_primary_is_told_by_its_checkpoint(pair):
         ),
         "a restartpoint",
     )
-    assert await_cause(standby, "keeping_up", IMPATIENT)["standby"]["lag_seconds"] == 0
+    report = await_cause(standby, "keeping_up", IMPATIENT)
+    assert report["healthy"] and report["standby"]["lag_seconds"] == 0
+
+    # A standby that was cut off after this checkpoint would look the same.
+    assert report["verdict"] == "unsure" and standby.status()["verdict"] == "healthy"

@@ -71,9 +71,34 @@ def test_a_watched_report_never_scrolls(crowded):
     assert "does not fit" in rows[-2]
 
 
-def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
+def check_alerts(directory, series, firing_at):
+    """The series have a sample every 5 minutes. An alert is a name, an instance and labels."""
     if shutil.which("promtool") is None:
         pytest.skip("promtool is not installed")
+    alert = (
+        'ALERTS{{alertname="Postgres{}", instance="{}", alertstate="firing", severity="warning"{}}}'
+    )
+    test = {
+        "interval": "5m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [
+            {
+                "expr": "ALERTS",
+                "eval_time": time,
+                "exp_samples": [{"labels": alert.format(*each, ""), "value": 1} for each in firing],
+            }
+            for time, firing in firing_at.items()
+        ],
+    }
+    rules = str(CHECKOUT / "examples" / "alerts.yml")
+    file = directory / "test.yml"
+    file.write_text(
+        json.dumps({"rule_files": [rules], "evaluation_interval": "5m", "tests": [test]})
+    )
+    subprocess.run(["promtool", "test", "rules", file], check=True)
+
+
+def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
     series = {
         'pg_upkeep_healthy{instance="well"}': "1x600",
         'pg_upkeep_report_timestamp_seconds{instance="well"}': "0+300x600",
@@ -81,28 +106,36 @@ def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
         'pg_upkeep_healthy{instance="stale"}': "1x600",
         'pg_upkeep_report_timestamp_seconds{instance="stale"}': "0+300x10 3000x590",
     }
-    alert = (
-        'ALERTS{{alertname="PostgresUpkeep{}", instance="{}",'
-        ' alertstate="firing", severity="warning"}}'
-    )
-    firing = [
-        {"labels": alert.format(*each), "value": 1}
-        for each in [("Silent", "gone"), ("Stale", "stale")]
-    ]
-    test = {
-        "interval": "5m",
-        "input_series": [{"series": name, "values": values} for name, values in series.items()],
-        "promql_expr_test": [
-            {"expr": "ALERTS", "eval_time": time, "exp_samples": expected}
-            for time, expected in [("30m", []), ("90m", firing), ("48h", firing)]
-        ],
+    firing = [("UpkeepSilent", "gone"), ("UpkeepStale", "stale")]
+    check_alerts(tmp_path, series, {"30m": [], "90m": firing, "48h": firing})
+
+
+def test_the_alerts_about_the_extension(tmp_path):
+    series = {
+        'pg_upkeep_healthy{instance="well"}': "1x200",
+        'pg_upkeep_scheduler_pace_ratio{instance="well"}': "0.05x200",
+        'pg_upkeep_scheduler_longest_wait_seconds{instance="well"}': "60x200",
+        'pg_upkeep_early_passes_state{instance="well", state="paused"}': "1x200",
+        'pg_upkeep_early_passes_failures_total{instance="well"}': "0x50 1x150",
+        'pg_upkeep_scheduler_longest_wait_seconds{instance="late"}': "90000x200",
+        'pg_upkeep_scheduler_tables_failing{instance="failing"}': "1x200",
+        'pg_upkeep_scheduler_pace_ratio{instance="slow"}': "0.05x200",
+        'pg_upkeep_scheduler_longest_wait_seconds{instance="slow"}': "20000x200",
+        'pg_upkeep_work_seconds_total{instance="paused", source="job"}': "0+300x200",
+        'pg_upkeep_work_paused_seconds_total{instance="paused", source="job"}': "0+290x200",
+        'pg_upkeep_scheduler_longest_wait_seconds{instance="paused"}': "20000x200",
+        'pg_upkeep_early_passes_state{instance="held", state="held back"}': "1x200",
+        'pg_upkeep_early_passes_failures_total{instance="broken"}': "0+1x200",
     }
-    rules = str(CHECKOUT / "examples" / "alerts.yml")
-    file = tmp_path / "test.yml"
-    file.write_text(
-        json.dumps({"rule_files": [rules], "evaluation_interval": "5m", "tests": [test]})
-    )
-    subprocess.run(["promtool", "test", "rules", file], check=True)
+    firing = [
+        ("SchedulerBacklog", "late"),
+        ("SchedulerFailing", "failing"),
+        ("SchedulerSlow", "slow"),
+        ("SchedulerSlow", "paused"),
+        ("EarlyPassesHeldBack", "held", ', state="held back"'),
+        ("EarlyPassesFailing", "broken"),
+    ]
+    check_alerts(tmp_path, series, {"8h": firing})
 
 
 def test_the_dashboard_asks_for_documented_metrics_in_valid_queries(tmp_path, promtool):

@@ -52,6 +52,7 @@ typedef struct TableIndex
 	Oid oid;
 	const char *schema; /* in UTF-8 where that is possible, and so is the name */
 	const char *name;
+	const char *file; /* as the server's errors name it, or NULL */
 	const char *method;
 	const char *options;
 	int64 pages;
@@ -60,6 +61,7 @@ typedef struct TableIndex
 	bool is_valid;
 	bool is_ready; /* it is kept up to date, and so vacuumed */
 	bool is_partial;
+	bool can_reject_rows; /* it is unique, or computes an expression or a predicate */
 	bool is_exclusion;
 	bool identifies_rows; /* as the primary key or the replica identity */
 	Shape shape;

@@ -14,6 +14,7 @@
 #include "status/facts/processes.h"
 #include "status/facts/scheduler.h"
 #include "status/facts/standby.h"
+#include "status/facts/work.h"
 
 /* Whether vacuum and rescue would find the engine. */
 typedef enum Availability
@@ -50,6 +51,7 @@ typedef struct Facts
 	int parent_count;
 	Parameters parameters;
 	Scheduler scheduler;
+	Work work;
 
 	/* These are read last, at this time by the server's clock. */
 	double now;

@@ -20,6 +20,7 @@ typedef struct Process
 	bool is_autovacuum;
 	double seconds; /* of its transaction, or UNKNOWN */
 	int64 xmin_age; /* or UNKNOWN without a snapshot */
+	bool writes;	/* it has a transaction ID, and no snapshot that is older */
 	int blocker;	/* whose lock a vacuum waits for, or UNKNOWN */
 } Process;
 

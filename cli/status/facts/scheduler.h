@@ -31,6 +31,10 @@ typedef struct Scheduler
 	int64 due_pages;
 	double longest_wait;
 
+	/* Of its slowest job.  The reason is NULL if no job is paced, or the view was not read. */
+	const char *pace_reason;
+	double pace; /* the share of the time in which it works */
+
 	/* Of the jobs in the history that ended within the last hour. */
 	int64 jobs_done;
 	int64 jobs_failed;

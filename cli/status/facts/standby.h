@@ -17,6 +17,7 @@ typedef struct ReplayLook
 
 	/* An unprivileged role sees none of these. */
 	const char *receiver_status;
+	bool follows_primary; /* its connection string accepts no standby */
 	int64 upstream_end;
 	double silent_seconds; /* since the upstream server's last message */
 	double quiet_seconds;  /* since it last had new WAL */

@@ -60,17 +60,18 @@ details_query(const Server *server, const char *oids)
 static const char *
 indexes_query(const char *oids)
 {
-	return format(
-		"SELECT c.oid, i.oid, nspname, i.relname, amname, array_to_string(i.reloptions, ','),"
-		" i.relpages::oid, i.reltuples, indrelid <> c.oid, indisvalid, indisready,"
-		" indpred IS NOT NULL, indisexclusion, indisreplident OR (indisprimary"
-		" AND indimmediate AND c.relreplident = 'd')"
-		" FROM unnest('{%s}'::oid[]) AS notable (oid) JOIN pg_class c USING (oid)"
-		" CROSS JOIN unnest(ARRAY[c.oid, c.reltoastrelid]) AS part"
-		" JOIN pg_index ON indrelid = part JOIN pg_class i ON i.oid = indexrelid"
-		" JOIN pg_namespace n ON n.oid = i.relnamespace JOIN pg_am a ON a.oid = i.relam"
-		" ORDER BY c.oid, i.oid",
-		oids);
+	return format("SELECT c.oid, i.oid, nspname, i.relname, pg_relation_filepath(i.oid), amname,"
+				  " array_to_string(i.reloptions, ','),"
+				  " i.relpages::oid, i.reltuples, indrelid <> c.oid, indisvalid, indisready,"
+				  " indpred IS NOT NULL, indisunique OR coalesce(indexprs, indpred) IS NOT NULL,"
+				  " indisexclusion, indisreplident OR (indisprimary"
+				  " AND indimmediate AND c.relreplident = 'd')"
+				  " FROM unnest('{%s}'::oid[]) AS notable (oid) JOIN pg_class c USING (oid)"
+				  " CROSS JOIN unnest(ARRAY[c.oid, c.reltoastrelid]) AS part"
+				  " JOIN pg_index ON indrelid = part JOIN pg_class i ON i.oid = indexrelid"
+				  " JOIN pg_namespace n ON n.oid = i.relnamespace JOIN pg_am a ON a.oid = i.relam"
+				  " ORDER BY c.oid, i.oid",
+				  oids);
 }
 
 /* A vacuum that the scheduler has failed at counts too. */
@@ -211,6 +212,7 @@ read_index(Row *row, TableIndex *index)
 	index->oid = next_number(row);
 	index->schema = next_text(row);
 	index->name = next_text(row);
+	index->file = next_text(row);
 	index->method = next_text(row);
 	index->options = next_text(row);
 	index->pages = next_number(row);
@@ -219,6 +221,7 @@ read_index(Row *row, TableIndex *index)
 	index->is_valid = next_flag(row);
 	index->is_ready = next_flag(row);
 	index->is_partial = next_flag(row);
+	index->can_reject_rows = next_flag(row);
 	index->is_exclusion = next_flag(row);
 	index->identifies_rows = next_flag(row);
 }

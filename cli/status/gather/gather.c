@@ -37,7 +37,8 @@ static const char parameters_query[] =
 	"SELECT name, setting, source FROM pg_settings WHERE name LIKE 'autovacuum%'"
 	" OR name LIKE 'recovery%' OR name LIKE 'vacuum%' OR name LIKE '" UPKEEP_NAME ".sched%'"
 	" OR (name, context) = ('" UPKEEP_PREFETCH_SETTING "', 'postmaster')"
-	" OR name IN ('checkpoint_timeout', 'fsync', 'hot_standby_feedback',"
+	" OR name IN ('allow_alter_system', 'checkpoint_timeout', 'fsync', 'hot_standby_feedback',"
+	" '" EARLY_SETTING "',"
 	" 'max_standby_streaming_delay', 'track_counts', 'wal_level', 'wal_receiver_timeout')"
 	" UNION ALL SELECT name, CASE WHEN setting = '' THEN '' ELSE 'set' END, source"
 	" FROM pg_settings WHERE name IN ('primary_conninfo', 'restore_command')";
@@ -115,6 +116,15 @@ read_its_tables(Facts *facts, PGconn *connection, const Database *database, cons
 	if (has_family)
 		read_parents(facts, connection, database, condition);
 	return true;
+}
+
+/* Only a preloaded library counts its work, and only one that knows of early passes. */
+static bool
+is_work_counted(const Facts *facts)
+{
+	return !facts->server->is_standby &&
+		   find_parameter(&facts->parameters, UPKEEP_PREFETCH_SETTING) != NULL &&
+		   find_parameter(&facts->parameters, EARLY_SETTING) != NULL;
 }
 
 /* Returns whether the database's tables were read. */
@@ -259,6 +269,7 @@ gather_facts(Server *server, const StatusSettings *settings, Reading since)
 	facts.first_activity = read_activity(server);
 	if (!read_cluster(&facts, settings->table != NULL))
 		return facts;
+	facts.work.is_wanted = settings->table == NULL && is_work_counted(&facts);
 	facts.has_tables = scratch_zeroed(facts.ages.database_count * sizeof(bool));
 	for (int i = 0; i < facts.ages.database_count && facts.error == NULL; i++)
 		facts.has_tables[i] =

@@ -27,6 +27,7 @@ static const char processes_query[] =
 	" usename, backend_type, state, coalesce(backend_type = 'autovacuum worker',"
 	" usesysid IS NULL AND datid IS NOT NULL), extract(epoch FROM clock_timestamp() - xact_start),"
 	" CASE WHEN backend_xmin IS NOT NULL THEN age(backend_xmin) END,"
+	" age(backend_xid) >= coalesce(age(backend_xmin), 0),"
 	" CASE WHEN coalesce(leader_pid, pid) IN (SELECT pid FROM pg_stat_progress_vacuum)"
 	" THEN (pg_blocking_pids(pid))[1] END"
 	" FROM pg_stat_activity WHERE pid <> pg_backend_pid() ORDER BY xact_start, 9 DESC, 1";
@@ -110,6 +111,7 @@ read_process(Row *row, Process *process)
 	process->is_autovacuum = next_flag(row);
 	process->seconds = next_real(row);
 	process->xmin_age = next_number(row);
+	process->writes = next_flag(row);
 	process->blocker = next_number(row);
 }
 

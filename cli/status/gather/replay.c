@@ -16,7 +16,8 @@ static const char replay_query[] =
 	" CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() END,"
 	" greatest(extract(epoch FROM now() -"
 	" coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())), 0),"
-	" pid IS NOT NULL, status, latest_end_lsn - '0/0',"
+	" pid IS NOT NULL, status, conninfo ~ '(^| )target_session_attrs=(primary|read-write)( |$)',"
+	" latest_end_lsn - '0/0',"
 	" extract(epoch FROM clock_timestamp() - last_msg_receipt_time),"
 	" extract(epoch FROM clock_timestamp() - last_msg_receipt_time"
 	" + (last_msg_send_time - latest_end_time))"
@@ -47,6 +48,7 @@ read_replay(const Facts *facts, ReplayLook *look, const char **error)
 	look->commit_age = next_real(&row);
 	look->has_receiver = next_flag(&row);
 	look->receiver_status = next_text(&row);
+	look->follows_primary = next_flag(&row);
 	look->upstream_end = next_number(&row);
 	look->silent_seconds = next_real(&row);
 	look->quiet_seconds = next_real(&row);

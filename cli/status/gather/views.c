@@ -1,7 +1,10 @@
 /*
  * views.c
- *	  Reads the extension's views: the prefetcher's on a standby, and the scheduler's
- *	  on a primary.  They cover the whole cluster, so any one database will do.
+ *	  Reads the extension's views: the prefetcher's on a standby, and those of the
+ *	  scheduler and of the work done on a primary.
+ *
+ * They cover the whole cluster, so any one database will do.  But each database has
+ * its own version of the extension, and before 0.4.0 there were no views of the work.
  */
 #include "postgres_fe.h"
 
@@ -12,16 +15,24 @@
 #include "client/rows.h"
 #include "status/gather/views.h"
 
-/*
- * Checks that the view is the extension's.  Anyone could make another, and have us
- * run their code.
- */
-#define VIEW_QUERY(name)                                                                           \
-	"SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"         \
-	" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"                               \
-	" JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')"              \
-	" JOIN pg_extension e ON e.oid = d.refobjid"                                                   \
-	" WHERE (e.extname, n.nspname, c.relname) = ('" UPKEEP_NAME "', 'upkeep', '" name "')"
+#define UPDATE_COMMAND                                                                             \
+	"CREATE EXTENSION IF NOT EXISTS " UPKEEP_NAME "; ALTER EXTENSION " UPKEEP_NAME " UPDATE;"
+
+typedef enum Access
+{
+	VIEW_ABSENT,
+	VIEW_HIDDEN,
+	VIEW_READABLE
+} Access;
+
+/* Lists only the extension's own views.  Anyone could make another, and have us run their code. */
+static const char views_query[] =
+	"SELECT relname, has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
+	" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+	" JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')"
+	" JOIN pg_extension e ON e.oid = d.refobjid"
+	" WHERE (e.extname, n.nspname) = ('" UPKEEP_NAME "', 'upkeep')"
+	" AND relname IN ('prefetch', 'scheduler_status', 'work')";
 
 static const char prefetch_query[] = "SELECT state, distance_bytes, blocks_seen, blocks_requested,"
 									 " reads_issued FROM upkeep.prefetch";
@@ -43,12 +54,36 @@ static const char queue_query[] =
 	" FROM upkeep.scheduler_history ORDER BY database_name, relid, started_at DESC) h"
 	" USING (database_name, relid) WHERE outcome = 'failed'";
 
+/* After the first two come the figures, in the order of WorkFigure. */
+static const char work_query[] =
+	"SELECT source, greatest(extract(epoch FROM now() - stats_since), 0), tables, stock_runs,"
+	" pages_scanned * block, pages_dirtied * block, rows_removed, rows_frozen, wal_bytes,"
+	" total_time / 1000, paused_time / 1000"
+	" FROM upkeep.work, CAST(current_setting('block_size') AS int8) AS block";
+
+static const char early_query[] =
+	"SELECT state, reason, passes, failures, pages_marked, pages_reopened, slowest.*"
+	" FROM upkeep.early_vacuum LEFT JOIN (SELECT pace_reason, pace / 100.0"
+	" FROM upkeep.scheduler_pace WHERE pace IS NOT NULL ORDER BY pace LIMIT 1) slowest ON true";
+
+static bool
+is_scheduler_missing(const Facts *facts)
+{
+	return facts->scheduler.state == NULL && is_scheduler_wanted(facts);
+}
+
+static bool
+is_work_missing(const Facts *facts)
+{
+	return facts->work.is_wanted && !facts->work.is_read;
+}
+
 bool
 are_views_missing(const Facts *facts)
 {
 	if (facts->server->is_standby)
 		return facts->standby.prefetch_state == NULL && facts->server->features.engine;
-	return facts->scheduler.state == NULL && is_scheduler_wanted(facts);
+	return is_scheduler_missing(facts) || is_work_missing(facts);
 }
 
 static const char *
@@ -136,35 +171,105 @@ read_scheduler(Facts *facts, PGconn *connection)
 		read_queued_table(&entry, append_item(scheduler->queue, scheduler->queue_count));
 }
 
+/* The view of the scheduler's pace came with those of the work, so it is read with them. */
+static void
+read_work(Facts *facts, PGconn *connection)
+{
+	Work *work = &facts->work;
+	const char *error = "its view has no row";
+	PGresult *sums = run_query(facts->server, connection, work_query, &error);
+	Row row =
+		first_row(sums != NULL ? run_query(facts->server, connection, early_query, &error) : NULL);
+
+	if (PQntuples(row.result) == 0)
+	{
+		note_failure(facts, "work", error);
+		return;
+	}
+	work->is_read = true;
+	work->early.state = next_printable(&row);
+	work->early.reason = next_printable(&row);
+	work->early.passes = next_number(&row);
+	work->early.failures = next_number(&row);
+	work->early.pages_marked = next_number(&row);
+	work->early.pages_reopened = next_number(&row);
+	facts->scheduler.pace_reason = next_printable(&row);
+	facts->scheduler.pace = next_real(&row);
+	for_each_row(sum, sums)
+	{
+		WorkSource *source = append_item(work->sources, work->source_count);
+
+		source->name = next_text(&sum);
+		work->seconds_counted = next_real(&sum);
+		for (int i = 0; i < WORK_FIGURE_COUNT; i++)
+			source->figures[i] = next_real(&sum);
+	}
+}
+
+static Access
+access_to(const PGresult *views, const char *name)
+{
+	for_each_row(row, views)
+	{
+		if (strcmp(next_text(&row), name) == 0)
+			return next_flag(&row) ? VIEW_READABLE : VIEW_HIDDEN;
+	}
+	return VIEW_ABSENT;
+}
+
+static void
+read_primary_views(Facts *facts, PGconn *connection, const PGresult *views, const char *grant)
+{
+	Access scheduler = access_to(views, "scheduler_status");
+	Access work = access_to(views, "work");
+
+	if (scheduler == VIEW_HIDDEN)
+		facts->scheduler.remedy = grant;
+	else if (scheduler == VIEW_READABLE && is_scheduler_missing(facts))
+		read_scheduler(facts, connection);
+
+	if (work == VIEW_HIDDEN)
+		facts->work.remedy = grant;
+	else if (work == VIEW_READABLE && is_work_missing(facts))
+		read_work(facts, connection);
+	else if (work == VIEW_ABSENT && PQntuples(views) > 0 && facts->work.remedy == NULL)
+		facts->work.remedy = UPDATE_COMMAND;
+}
+
 void
 read_views(Facts *facts, PGconn *connection)
 {
-	const Server *server = facts->server;
-	const char *sql = server->is_standby ? VIEW_QUERY("prefetch") : VIEW_QUERY("scheduler_status");
-	const char *grant = grant_to_role(server, "pg_monitor");
+	const char *grant = grant_to_role(facts->server, "pg_monitor");
 	const char *error;
-	Row row = first_row(run_query(server, connection, sql, &error));
+	PGresult *views = run_query(facts->server, connection, views_query, &error);
 
-	if (PQntuples(row.result) == 0)
-		return;
-	if (next_flag(&row))
-		(server->is_standby ? read_prefetch : read_scheduler)(facts, connection);
-	else if (server->is_standby)
+	if (!facts->server->is_standby)
+		read_primary_views(facts, connection, views, grant);
+	else if (access_to(views, "prefetch") == VIEW_READABLE)
+		read_prefetch(facts, connection);
+	else if (access_to(views, "prefetch") == VIEW_HIDDEN)
 		note_omission(&facts->omissions, "The state of pg_upkeep's prefetcher is hidden.", grant);
-	else
-		facts->scheduler.remedy = grant;
 }
 
+/* Whoever preloads the library only for a faster VACUUM is not asked to create the extension. */
 void
 note_missing_views(Facts *facts)
 {
 	Scheduler *scheduler = &facts->scheduler;
+	Work *work = &facts->work;
 
-	if (facts->server->is_standby || !are_views_missing(facts))
+	if (facts->server->is_standby)
 		return;
-	if (scheduler->remedy == NULL)
-		scheduler->remedy = "CREATE EXTENSION IF NOT EXISTS " UPKEEP_NAME
-							"; ALTER EXTENSION " UPKEEP_NAME " UPDATE;";
-	note_omission(&facts->omissions, "The state of pg_upkeep's scheduler is hidden.",
-				  scheduler->remedy);
+	if (is_scheduler_missing(facts))
+	{
+		if (scheduler->remedy == NULL)
+			scheduler->remedy = UPDATE_COMMAND;
+		note_omission(&facts->omissions, "The state of pg_upkeep's scheduler is hidden.",
+					  scheduler->remedy);
+	}
+	else if (is_work_missing(facts) &&
+			 (work->remedy != NULL || parameter_is(&facts->parameters, EARLY_SETTING, "on")))
+		note_omission(&facts->omissions,
+					  "What pg_upkeep has done, and whether early passes run, is hidden.",
+					  work->remedy != NULL ? work->remedy : UPDATE_COMMAND);
 }

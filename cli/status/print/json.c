@@ -154,6 +154,7 @@ put_holders(const Report *report)
 		put_text("description", holder->description);
 		put_text("instruction", holder->instruction);
 		put_text("command", holder->command);
+		put_flag("command_only_looks", holder->only_looks);
 		json_end("}");
 	}
 	json_end("]");
@@ -240,6 +241,8 @@ put_scheduler(const Report *report)
 	put_count("running_jobs", scheduler->running_jobs);
 	put_count("queued_bytes", pages_to_bytes(report->facts, scheduler->due_pages));
 	put_real("longest_wait_seconds", scheduler->longest_wait);
+	put_real("pace", scheduler->pace_reason != NULL ? scheduler->pace : UNKNOWN);
+	put_text("pace_reason", scheduler->pace_reason);
 	json_begin("last_hour", "{");
 	put_count("jobs_done", scheduler->jobs_done);
 	put_count("jobs_failed", scheduler->jobs_failed);
@@ -247,6 +250,46 @@ put_scheduler(const Report *report)
 	put_count("rows_removed", scheduler->rows_removed);
 	put_count("wal_bytes", scheduler->wal_bytes);
 	json_end("}");
+	json_end("}");
+}
+
+static void
+put_early_passes(const Facts *facts, const EarlyPasses *early)
+{
+	json_begin("early_passes", "{");
+	put_text("state", early->state);
+	put_text("reason", early->reason);
+	put_count("passes", early->passes);
+	put_count("failures", early->failures);
+	put_count("pages_marked", early->pages_marked);
+	put_count("pages_reopened", early->pages_reopened);
+	put_count("spared_bytes", pages_to_bytes(facts, spared_pages(early)));
+	json_end("}");
+}
+
+static void
+put_work(const Facts *facts, const Work *work)
+{
+	if (!work->is_read)
+	{
+		put_null("work");
+		return;
+	}
+	json_begin("work", "{");
+	put_real("seconds_counted", work->seconds_counted);
+	json_begin("sources", "[");
+	for (const WorkSource *each = work->sources; each < work->sources + work->source_count; each++)
+	{
+		json_begin(NULL, "{");
+		put_text("source", each->name);
+		for (int i = 0; i < WORK_SECONDS; i++)
+			put_count(work_figure_titles[i].name, (int64) each->figures[i]);
+		for (int i = WORK_SECONDS; i < WORK_FIGURE_COUNT; i++)
+			put_real(work_figure_titles[i].name, each->figures[i]);
+		json_end("}");
+	}
+	json_end("]");
+	put_early_passes(facts, &work->early);
 	json_end("}");
 }
 
@@ -285,6 +328,7 @@ print_json(const Report *report)
 {
 	json_begin(NULL, "{");
 	put_flag("healthy", is_healthy(report));
+	put_text("verdict", verdict_name(verdict_of(report)));
 	put_text("server_version", report->facts->server->version);
 	put_text("engine", availability_name(report->facts->engine));
 	put_real("sample_seconds", report->figures.sample_seconds);
@@ -297,6 +341,7 @@ print_json(const Report *report)
 	put_patients(report);
 	put_vacuums(report);
 	put_scheduler(report);
+	put_work(report->facts, &report->facts->work);
 	if (report->facts->server->is_standby)
 		put_standby(report);
 	else

@@ -54,6 +54,8 @@ put_findings(const Report *report)
 
 	begin_gauge("healthy", "1 if there are no findings.");
 	put_sample(NULL, is_healthy(report));
+	begin_gauge("verdict", "1 for the verdict, which may be unsure without any finding.");
+	put_sample(label("verdict", verdict_name(verdict_of(report))), 1);
 
 	/* Findings with one code are next to each other. */
 	begin_gauge("finding", "1 for each kind of finding that there is.");
@@ -197,6 +199,8 @@ put_scheduler(const Facts *facts, const Scheduler *scheduler)
 	put_sample(NULL, pages_to_bytes(facts, scheduler->due_pages));
 	begin_gauge("scheduler_longest_wait_seconds", "How long the oldest in the queue has been due.");
 	put_sample(NULL, scheduler->longest_wait);
+	begin_gauge("scheduler_pace_ratio", "Share of the time in which the slowest paced job works.");
+	put_sample(NULL, scheduler->pace_reason != NULL ? scheduler->pace : UNKNOWN);
 
 	begin_gauge("scheduler_last_hour_jobs", "Jobs in the history that ended in the last hour.");
 	put_sample(label("outcome", "done"), scheduler->jobs_done);
@@ -207,6 +211,27 @@ put_scheduler(const Facts *facts, const Scheduler *scheduler)
 	put_sample(NULL, scheduler->rows_removed);
 	begin_gauge("scheduler_last_hour_wal_bytes", "The WAL that they wrote.");
 	put_sample(NULL, scheduler->wal_bytes);
+}
+
+static void
+put_work(const Facts *facts, const Work *work)
+{
+	for (int i = 0; i < WORK_FIGURE_COUNT; i++)
+	{
+		begin_metric(format("work_%s_total", work_figure_titles[i].name), "counter",
+					 work_figure_titles[i].help);
+		for (int j = 0; j < work->source_count; j++)
+			put_sample(label("source", work->sources[j].name), work->sources[j].figures[i]);
+	}
+
+	begin_gauge("early_passes_state", "1 for the state that early passes are in.");
+	put_sample(label("state", work->early.state), 1);
+	begin_metric("early_passes_total", "counter", "Early passes that have ended.");
+	put_sample(NULL, work->early.passes);
+	begin_metric("early_passes_failures_total", "counter", "Those among them that failed.");
+	put_sample(NULL, work->early.failures);
+	begin_gauge("early_passes_spared_bytes", "Pages that they have spared later vacuums.");
+	put_sample(NULL, pages_to_bytes(facts, spared_pages(&work->early)));
 }
 
 void
@@ -225,6 +250,8 @@ print_prometheus(const Report *report)
 		put_chores(&report->diagnoses.chores);
 	if (report->facts->scheduler.state != NULL)
 		put_scheduler(report->facts, &report->facts->scheduler);
+	if (report->facts->work.is_read)
+		put_work(report->facts, &report->facts->work);
 	if (report->facts->server->is_standby)
 		put_standby(&report->facts->standby, &report->diagnoses.replay);
 }

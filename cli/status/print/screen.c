@@ -175,6 +175,7 @@ print_cluster(const Report *report)
 	print_limits(report);
 	print_vacuums(report);
 	print_scheduler(report);
+	print_work_done(report);
 	print_harmless_holders(report);
 	print_databases(report);
 	print_oldest_tables(report);

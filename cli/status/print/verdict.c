@@ -70,22 +70,36 @@ static void
 print_headline(const Report *report)
 {
 	const Server *server = report->facts->server;
-	const char *verdict = "Healthy";
 
-	if (are_writes_refused(&report->facts->ages))
-		verdict = "EMERGENCY";
-	else if (!is_healthy(report))
-		verdict = "Needs attention";
-	print_line(format("%s (PostgreSQL %.*s %s, engine %s)", emphasized(verdict),
-					  (int) strcspn(server->version, " "), server->version,
-					  server->is_standby ? "standby" : "primary",
-					  availability_name(report->facts->engine)));
+	print_line(format(
+		"%s (PostgreSQL %.*s %s, engine %s)", emphasized(verdict_title(verdict_of(report))),
+		(int) strcspn(server->version, " "), server->version,
+		server->is_standby ? "standby" : "primary", availability_name(report->facts->engine)));
+}
+
+static void
+print_doubt(const Report *report)
+{
+	if (report->diagnoses.replay.is_in_doubt)
+		print_paragraph("  ? ", report->diagnoses.replay.diagnosis.explanation);
 }
 
 static bool
 is_about_holders(const Finding *finding)
 {
 	return strcmp(finding->code, "horizon_held") == 0;
+}
+
+/* The echoes of a writer go with it, so what they would gain is its gain. */
+static void
+print_harmful_holder(const Report *report, const Holder *holder, int rank)
+{
+	const HolderList *holders = &report->facts->holders;
+	Holder shown = *holder;
+
+	for (int i = 0; i < holders->count && holder == report->diagnoses.oldest_writer; i++)
+		shown.gain += report->diagnoses.is_echo[i] ? holders->items[i].gain : 0;
+	print_holder(&shown, rank);
 }
 
 /* Returns whether there are any. */
@@ -100,7 +114,7 @@ print_harmful_holders(const Report *report, int most)
 			print_finding(&report->findings.items[i], "  ! ");
 	for (int i = 0; i < holders->count && count < most; i++)
 		if (report->diagnoses.is_harmful[i])
-			print_holder(&holders->items[i], ++count);
+			print_harmful_holder(report, &holders->items[i], ++count);
 	return count > 0;
 }
 
@@ -125,6 +139,7 @@ print_verdict(const Report *report)
 		print_rest(alike, most);
 		alike = 0;
 	}
+	print_doubt(report);
 }
 
 void
@@ -134,6 +149,8 @@ repeat_verdict(const Report *report)
 	print_headline(report);
 	if (!print_harmful_holders(report, 1) && !is_healthy(report))
 		print_finding(&report->findings.items[0], "  ! ");
+	if (is_healthy(report))
+		print_doubt(report);
 	if (report->findings.count > 1)
 		print_line(format("  The top of this report has all %d findings.", report->findings.count));
 }

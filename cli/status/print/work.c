@@ -1,7 +1,7 @@
 /*
  * work.c
- *	  The sections of the screen about work in progress: vacuums, the scheduler and
- *	  replay.
+ *	  The sections of the screen about work: running vacuums, the scheduler, what has
+ *	  been done, and replay.
  */
 #include "postgres_fe.h"
 
@@ -77,6 +77,9 @@ print_scheduler(const Report *report)
 							   format_counted(scheduler->tables_due, "table"),
 							   format_pages(server, scheduler->due_pages),
 							   format_duration(scheduler->longest_wait)));
+	if (scheduler->pace_reason != NULL)
+		print_paragraph("  ", format("Its slowest job works for %.0f%% of the time (%s).",
+									 100 * scheduler->pace, scheduler->pace_reason));
 	print_paragraph("  ", format("In the last hour: %s done and %s failed, %s scanned, %s removed, "
 								 "%s of WAL.",
 								 format_counted(scheduler->jobs_done, "job"),
@@ -84,6 +87,41 @@ print_scheduler(const Report *report)
 								 format_pages(server, scheduler->pages_scanned),
 								 format_counted(scheduler->rows_removed, "row"),
 								 format_bytes(scheduler->wal_bytes)));
+}
+
+/* That they are off is the user's own choice, and not worth a line. */
+static void
+print_early_passes(const Facts *facts, const EarlyPasses *early)
+{
+	if (spared_pages(early) > 0)
+		print_paragraph("  ",
+						format("Early passes have spared later vacuums %s, and up to %s of WAL.",
+							   format_counted(spared_pages(early), "page"),
+							   format_pages(facts->server, spared_pages(early))));
+	if (early->reason != NULL && strcmp(early->state, "off") != 0)
+		print_paragraph("  ",
+						format("Early passes are %s, %s %s.", early->state,
+							   strcmp(early->state, "active") == 0 ? "but" : "as", early->reason));
+	if (early->failures > 0)
+		print_paragraph("  ", format("Of the early passes, %s failed. The server's log says why.",
+									 format_count(early->failures)));
+}
+
+void
+print_work_done(const Report *report)
+{
+	const Work *work = &report->facts->work;
+
+	if (!work->is_read)
+		return;
+	print_heading("Work done");
+	print_paragraph("  ", format("In %s: %s removed and %s frozen, for %s of WAL and %s of work.",
+								 format_duration(work->seconds_counted),
+								 format_counted(total_work(work, WORK_ROWS_REMOVED), "row"),
+								 format_count(total_work(work, WORK_ROWS_FROZEN)),
+								 format_bytes(total_work(work, WORK_WAL_BYTES)),
+								 format_duration(total_work(work, WORK_SECONDS))));
+	print_early_passes(report->facts, &work->early);
 }
 
 static void
@@ -132,7 +170,7 @@ print_replay(const Report *report)
 		print_line(format("  %s. Age of the last commit replayed: %s.",
 						  replay->is_streaming ? "The lag is unknown" : "Not streaming",
 						  format_duration(report->facts->standby.last.commit_age)));
-	if (!is_among_findings(report, &replay->diagnosis))
+	if (!replay->is_in_doubt && !is_among_findings(report, &replay->diagnosis))
 		print_paragraph("  ", replay->diagnosis.explanation);
 	print_prefetch(report->facts);
 	print_line("  Dead rows and temporary tables are only known on the primary.");

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "engine_facts.h"
 #include "status/rules/advice.h"
+#include "status/rules/commands.h"
 
 #define DEFAULT_RING_KILOBYTES 2048
 #define LARGE_TABLE_BYTES (INT64CONST(1024) * 1024 * 1024)
@@ -38,12 +39,11 @@ check_ring(const Evidence *evidence, FindingList *advice)
 	if (kilobytes > 0 && kilobytes <= DEFAULT_RING_KILOBYTES && !facts->server->is_standby &&
 		parameter_is(&facts->parameters, "fsync", "on") && facts->engine != AVAILABILITY_LOADED &&
 		has_large_table(facts))
-		add_finding(
-			advice, "vacuum_buffer_usage_limit",
-			format("vacuum_buffer_usage_limit is %s. With so small a ring, stock VACUUM of "
-				   "a large table keeps waiting for WAL to be flushed.",
-				   format_bytes(kilobytes * 1024)),
-			"ALTER SYSTEM SET vacuum_buffer_usage_limit = '16MB'; SELECT pg_reload_conf();");
+		add_finding(advice, "vacuum_buffer_usage_limit",
+					format("vacuum_buffer_usage_limit is %s. With so small a ring, stock VACUUM of "
+						   "a large table keeps waiting for WAL to be flushed.",
+						   format_bytes(kilobytes * 1024)),
+					setting_command(facts, "vacuum_buffer_usage_limit", "'16MB'"));
 }
 
 /* Reading ahead helps only a standby that is behind for no other cause. */

@@ -20,6 +20,9 @@
 #define LASTING_LOCK_SECONDS 1
 #define LASTING_WORKER_SECONDS 60
 
+#define LOST_COUNTERS                                                                              \
+	"unknown, to autovacuum too. A crash, a failover or a reset empties the counters."
+
 static bool
 is_held(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
 {
@@ -115,7 +118,16 @@ find_queued(const Facts *facts, const Patient *patient)
 	return NULL;
 }
 
-/* The server names an index in double quotes, whatever its name holds. */
+/* The server gives an index's name in double quotes, but for an unreadable page only its file. */
+static bool
+is_blamed(const TableIndex *index, const char *error)
+{
+	const char *file = index->file != NULL ? strstr(error, index->file) : NULL;
+
+	return strstr(error, format("index \"%s\"", printable(index->name))) != NULL ||
+		   (file != NULL && !isdigit((unsigned char) file[strlen(index->file)]));
+}
+
 Diagnosis
 diagnose_failure(const Details *details, const QueuedTable *queued)
 {
@@ -124,7 +136,7 @@ diagnose_failure(const Details *details, const QueuedTable *queued)
 
 	diagnosis.explanation = format("The scheduler's last job on it failed: %s.", error);
 	for (int i = 0; details != NULL && i < details->index_count; i++)
-		if (strstr(error, format("index \"%s\"", printable(details->indexes[i].name))) != NULL)
+		if (is_blamed(&details->indexes[i], error))
 			diagnosis.command = reindex_command(details->table, &details->indexes[i]);
 	if (diagnosis.command != NULL)
 		diagnosis.explanation =
@@ -143,22 +155,13 @@ has_failed(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosi
 	return true;
 }
 
-/* A TOAST table's parameter may be its own or its table's, so both are reset. */
-static const char *
-reset_command(const Patient *patient, const char *option)
-{
-	const Details *details = patient->details;
-
-	return format("ALTER TABLE %s RESET (%s%s);", sql_table_name(details->table), option,
-				  patient->part->is_toast ? format(", toast.%s", option) : "");
-}
-
 /* Nothing switches off the vacuum against wraparound. */
 static bool
 is_table_switched_off(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
 {
 	diagnosis->explanation = "Autovacuum is switched off for it, by autovacuum_enabled.";
-	diagnosis->prevention = reset_command(patient, "autovacuum_enabled");
+	diagnosis->prevention =
+		reset_command(patient->details->table, patient->part, "autovacuum_enabled");
 	return patient->need != NEEDS_FREEZING && patient->part->dueness.is_switched_off;
 }
 
@@ -180,7 +183,8 @@ skips_indexes(const Evidence *evidence, const Patient *patient, Diagnosis *diagn
 {
 	diagnosis->explanation = "Its vacuum_index_cleanup is off, so vacuums leave the index entries "
 							 "and line pointers of dead rows.";
-	diagnosis->prevention = reset_command(patient, "vacuum_index_cleanup");
+	diagnosis->prevention =
+		reset_command(patient->details->table, patient->part, "vacuum_index_cleanup");
 	return patient->need != NEEDS_FREEZING && patient->part->storage->dead_rows > 0 &&
 		   is_option_off(patient->part->options, "vacuum_index_cleanup");
 }
@@ -203,9 +207,19 @@ is_queued(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis
 static bool
 has_lost_counters(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
 {
-	diagnosis->explanation = "Its dead rows are unknown, to autovacuum too. A crash, a failover or "
-							 "a reset has emptied its counters.";
+	diagnosis->explanation = "Its dead rows are " LOST_COUNTERS;
 	return patient->part->dueness.has_lost_counters && patient->need == NEEDS_NOTHING;
+}
+
+/* ANALYZE passes over TOAST tables, so only a vacuum gives them counters again. */
+static bool
+has_uncounted_toast(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosis)
+{
+	const Details *details = patient->details;
+
+	diagnosis->explanation = "The dead rows of its TOAST table are " LOST_COUNTERS;
+	return details->table->toast.pages > 0 && details->toast.dueness.has_lost_counters &&
+		   patient->need == NEEDS_NOTHING;
 }
 
 static bool
@@ -222,7 +236,8 @@ is_not_due(const Evidence *evidence, const Patient *patient, Diagnosis *diagnosi
 			   format_count(dead->threshold + 1 - dead->amount),
 			   dead->is_own ? "its own" : "the server's", dead->setting, dead->setting_value);
 	if (patient->need == NEEDS_CLEANING && dead->is_own)
-		diagnosis->prevention = reset_command(patient, dead->setting);
+		diagnosis->prevention =
+			reset_command(patient->details->table, patient->part, dead->setting);
 	return true;
 }
 
@@ -262,7 +277,8 @@ is_overlooked(const Evidence *evidence, const Patient *patient, Diagnosis *diagn
 {
 	diagnosis->explanation = format(
 		"Autovacuum comes by every %s, and nothing that we see is in its way, so it probably "
-		"fails. The server's log has its error, and a vacuum by hand shows it too.",
+		"fails. The server's log has its error. A vacuum by hand either cures it, or shows "
+		"the error too.",
 		format_duration(parameter_number(&evidence->facts->parameters, "autovacuum_naptime")));
 	return patient->need == NEEDS_FREEZING;
 }
@@ -302,6 +318,7 @@ static const struct
 	{"switched_off",      true,  is_table_switched_off,  "vacuum"},
 	{"autovacuum_off",    true,  is_server_switched_off, "vacuum"},
 	{"queued",            false, is_queued,              "vacuum"},
+	{"counters_missing",  false, has_uncounted_toast,    "vacuum --analyze"},
 	{"counters_missing",  false, has_lost_counters,      "vacuum --analyze-only"},
 	{"not_due",           false, is_not_due,             "vacuum"},
 	{"workers_busy",      true,  are_workers_busy,       "vacuum"},
@@ -342,7 +359,8 @@ diagnose_table(const Evidence *evidence, const Patient *patient)
 			break;
 	}
 	if (causes[i].command != NULL &&
-		(patient->need != NEEDS_NOTHING || is_vacuum_due(&patient->part->dueness)))
+		(patient->need != NEEDS_NOTHING || is_vacuum_due(&patient->part->dueness) ||
+		 causes[i].applies == has_uncounted_toast))
 		prescribe(evidence, patient, causes[i].command, &diagnosis);
 	return diagnosis;
 }

@@ -69,12 +69,22 @@ reindex_command(const Table *table, const TableIndex *index)
 	return format("REINDEX INDEX CONCURRENTLY %s;", sql_name(index->schema, index->name));
 }
 
+/* A TOAST table's parameter may be its own or its table's, so both are reset. */
+const char *
+reset_command(const Table *table, const Part *part, const char *option)
+{
+	return format("ALTER TABLE %s RESET (%s%s);", sql_table_name(table), option,
+				  part->is_toast ? format(", toast.%s", option) : "");
+}
+
 const char *
 setting_command(const Facts *facts, const char *name, const char *value)
 {
 	const Parameter *parameter = find_parameter(&facts->parameters, name);
 
-	if (parameter != NULL && strcmp(parameter->source, "command line") == 0)
+	if (parameter_is(&facts->parameters, "allow_alter_system", "off") ||
+		(parameter != NULL && strcmp(parameter->source, "default") != 0 &&
+		 strcmp(parameter->source, "configuration file") != 0))
 		return NULL;
 	return format("ALTER SYSTEM SET %s = %s; SELECT pg_reload_conf();", name, value);
 }

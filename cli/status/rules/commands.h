@@ -21,7 +21,11 @@ extern const char *sql_table_name(const Table *table);
 /* Gives NULL for an index that cannot be rebuilt without blocking its table. */
 extern const char *reindex_command(const Table *table, const TableIndex *index);
 
-/* Gives NULL if the setting is on the command line of the server, which ALTER SYSTEM cannot beat.
+extern const char *reset_command(const Table *table, const Part *part, const char *option);
+
+/*
+ * Gives NULL if ALTER SYSTEM is forbidden, or cannot beat the place where the setting is
+ * made, such as the server's command line or a database.
  */
 extern const char *setting_command(const Facts *facts, const char *name, const char *value);
 

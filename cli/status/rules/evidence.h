@@ -44,7 +44,8 @@ typedef struct Replay
 {
 	Diagnosis diagnosis; /* an obstacle here is one that stops WAL from arriving */
 	bool is_streaming;
-	int64 lag_bytes; /* these three may be UNKNOWN */
+	bool is_in_doubt; /* WAL may have stopped further up a cascade */
+	int64 lag_bytes;  /* these three may be UNKNOWN */
 	double lag_seconds;
 	double excess_seconds; /* the lag beyond recovery_min_apply_delay */
 } Replay;
@@ -72,7 +73,9 @@ typedef struct Diagnoses
 {
 	Patient *patients; /* the worst first */
 	int patient_count;
-	bool *is_harmful;	/* for each of the facts' holders */
+	const Holder *oldest_writer; /* or NULL */
+	bool *is_echo;		/* for each of the facts' holders: it only has the age of that writer */
+	bool *is_harmful;	/* for each of them too */
 	Diagnosis *vacuums; /* for each of the figures' vacuums */
 	Replay replay;		/* only on a standby */
 	FindingList chores; /* of housekeeping */

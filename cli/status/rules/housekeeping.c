@@ -1,6 +1,6 @@
 /*
  * housekeeping.c
- *	  Finds chores: wasted space, invalid indexes and bad statistics.
+ *	  Finds chores: wasted space, invalid indexes, bad statistics and forgotten tables.
  *
  * A chore is no danger, so it leaves the exit code alone.  Each rule looks at one
  * notable table, and the table at the end lists them.
@@ -199,6 +199,13 @@ is_leftover(const char *name)
 							   strncmp(name + length - suffix, "_ccold", suffix) == 0);
 }
 
+static const char *
+drop_command(const TableIndex *index)
+{
+	return format("DROP INDEX CONCURRENTLY %s;", sql_name(index->schema, index->name));
+}
+
+/* A REINDEX CONCURRENTLY that fails leaves one more invalid index behind. */
 static void
 check_invalid_indexes(const Facts *facts, const Details *details, FindingList *chores)
 {
@@ -210,18 +217,25 @@ check_invalid_indexes(const Facts *facts, const Details *details, FindingList *c
 		if (index->is_valid || may_be_in_the_making(facts, details->table))
 			continue;
 		if (is_leftover(index->name))
+			add_index_chore(chores, "invalid_index", details->table, index,
+							format("is left from a REINDEX that failed, and takes %s.", size),
+							drop_command(index))
+				->gain = pages_to_bytes(facts, index->pages);
+		else if (index->can_reject_rows && !index->is_ready)
 			add_index_chore(
 				chores, "invalid_index", details->table, index,
-				format("is left from a REINDEX that failed, and takes %s.", size),
-				format("DROP INDEX CONCURRENTLY %s;", sql_name(index->schema, index->name)))
+				"is invalid, and neither used nor enforced. Some rows may have made its "
+				"build fail, as they would a REINDEX. Note its definition, drop it, and "
+				"create it again once they are mended.",
+				drop_command(index))
 				->gain = pages_to_bytes(facts, index->pages);
 		else
-			add_index_chore(
-				chores, "invalid_index", details->table, index,
-				format("is invalid: it takes %s, and no query uses it. Drop it, or mend "
-					   "what made its build fail and rebuild it.",
-					   size),
-				reindex_command(details->table, index));
+			add_index_chore(chores, "invalid_index", details->table, index,
+							format("is invalid: it takes %s, and no query uses it.%s", size,
+								   index->can_reject_rows ?
+									   " If some rows made its build fail, mend them first." :
+									   ""),
+							reindex_command(details->table, index));
 	}
 }
 
@@ -263,6 +277,30 @@ check_statistics(const Facts *facts, const Details *details, FindingList *chores
 				  command);
 }
 
+/* People switch it off for a load, and forget.  That is a finding only once it does harm. */
+static void
+check_switch(const Facts *facts, const Details *details, FindingList *chores)
+{
+	const Part *parts[] = {&details->heap, &details->toast};
+
+	for (int i = 0; i < lengthof(parts); i++)
+	{
+		const Dueness *dueness = &parts[i]->dueness;
+		DueReason reason = nearest_reason(dueness);
+
+		if (!dueness->is_switched_off || reason < DUE_DEAD_ROWS ||
+			!has_fired(&dueness->triggers[reason]))
+			continue;
+		add_chore(
+			chores, "switched_off", details->table,
+			format("%s%s is due for a vacuum by its %s, but autovacuum_enabled is off for it.",
+				   parts[i]->is_toast ? "The TOAST table of " : "",
+				   shown_table_name(details->table), due_reason_name(reason)),
+			reset_command(details->table, parts[i], "autovacuum_enabled"));
+		return;
+	}
+}
+
 /* Autovacuum analyzes no parent for changes in its children. */
 static void
 check_parent(const Facts *facts, const Parent *parent, FindingList *chores)
@@ -288,10 +326,7 @@ check_parent(const Facts *facts, const Parent *parent, FindingList *chores)
 }
 
 static void (*const rules[])(const Facts *facts, const Details *details, FindingList *chores) = {
-	check_free_space,
-	check_index_space,
-	check_invalid_indexes,
-	check_statistics,
+	check_free_space, check_index_space, check_invalid_indexes, check_statistics, check_switch,
 };
 
 static int
@@ -339,8 +374,8 @@ check_waste(const Evidence *evidence, FindingList *findings)
 
 	if (most != UNKNOWN && total_gain(chores) > most)
 		add_finding(findings, "wasted_space",
-					format("Housekeeping would gain about %s. %s", format_bytes(total_gain(chores)),
-						   chores->items[0].message),
+					format("Housekeeping would gain about %s. The largest chore: %s",
+						   format_bytes(total_gain(chores)), chores->items[0].message),
 					chores->items[0].command)
 			->database = chores->items[0].database;
 }

@@ -8,6 +8,7 @@
  */
 #include "postgres_fe.h"
 
+#include "base/scratch.h"
 #include "base/units.h"
 #include "status/rules/keeping.h"
 
@@ -16,6 +17,52 @@
 
 /* With fewer dead rows, a small table is not worth ending a transaction that is not lasting. */
 #define MANY_DEAD_ROWS 50000
+
+/* The holders are read by several queries, between which their ages move on. */
+#define DRIFT_SECONDS 0.1
+#define DRIFT_SHARE 0.01
+
+static bool
+is_writer(const Facts *facts, const Holder *holder)
+{
+	const Process *process = find_process(&facts->processes, holder->pid);
+
+	return holder->kind == HOLDER_PREPARED ||
+		   (holder->kind == HOLDER_SESSION && process != NULL && process->writes);
+}
+
+static bool
+is_feedback(const Holder *holder)
+{
+	return holder->kind == HOLDER_STANDBY ||
+		   (holder->kind == HOLDER_PHYSICAL_SLOT && holder->pid != UNKNOWN);
+}
+
+/*
+ * While a transaction with an ID is open, each new snapshot is as old as that, and so is
+ * every standby's feedback.  These echoes go when it does, and are not to be blamed.
+ */
+void
+find_echoes(const Evidence *evidence, Diagnoses *diagnoses)
+{
+	const Facts *facts = evidence->facts;
+	const Holder *end = facts->holders.items + facts->holders.count;
+	const Holder *writer = facts->holders.items;
+	double drift = DRIFT_SECONDS * Max(evidence->figures->gauges[RESOURCE_XIDS].per_second, 0);
+
+	diagnoses->is_echo = scratch_zeroed((facts->holders.count + 1) * sizeof(bool));
+	while (writer < end && !is_writer(facts, writer))
+		writer++;
+	if (writer == end)
+		return;
+	diagnoses->oldest_writer = writer;
+	drift += DRIFT_SHARE * writer->xid_age;
+	for (const Holder *each = facts->holders.items; each < end; each++)
+		diagnoses->is_echo[each - facts->holders.items] =
+			llabs(each->xid_age - writer->xid_age) <= drift &&
+			(is_feedback(each) || (each->kind == HOLDER_SESSION &&
+								   each->seconds < LASTING_SECONDS && !is_writer(facts, each)));
+}
 
 /* A standby's own transactions hold nothing on the primary, unless it sends feedback. */
 bool
@@ -89,7 +136,16 @@ find_keeper(const Evidence *evidence, const Patient *patient, Keeping least)
 	const HolderList *holders = &evidence->facts->holders;
 
 	for (int i = 0; i < holders->count; i++)
-		if (judge_holder(evidence, &holders->items[i], patient) >= least)
-			return &holders->items[i];
+	{
+		Holder holder = holders->items[i];
+		const Holder *cause = evidence->diagnoses->is_echo[i] ? evidence->diagnoses->oldest_writer :
+																&holders->items[i];
+
+		/* Feedback takes a writer's age to every database, and has no clock of its own. */
+		if (is_feedback(&holder))
+			holder.seconds = cause->seconds;
+		if (judge_holder(evidence, &holder, patient) >= least)
+			return cause;
+	}
 	return NULL;
 }

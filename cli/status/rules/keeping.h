@@ -14,6 +14,9 @@ typedef enum Keeping
 	KEEPS_FOR_LONG
 } Keeping;
 
+/* Fills in the diagnoses that the evidence points to.  Call it before find_keeper. */
+extern void find_echoes(const Evidence *evidence, Diagnoses *diagnoses);
+
 /* Whether a holder is past the threshold for its age, or for its time. */
 extern bool is_old_holder(const Evidence *evidence, const Holder *holder);
 

@@ -120,7 +120,8 @@ find_harmful_holders(const Evidence *evidence, Diagnoses *diagnoses)
 
 	diagnoses->is_harmful = scratch_zeroed((holders->count + 1) * sizeof(bool));
 	for (int i = 0; i < holders->count && evidence->settings->table == NULL; i++)
-		diagnoses->is_harmful[i] = is_old_holder(evidence, &holders->items[i]);
+		diagnoses->is_harmful[i] =
+			is_old_holder(evidence, &holders->items[i]) && !diagnoses->is_echo[i];
 	for (int i = 0; i < diagnoses->patient_count; i++)
 	{
 		const Patient *patient = &diagnoses->patients[i];

@@ -19,9 +19,11 @@
 
 /*
  * After its last commit, a primary begins a checkpoint within one checkpoint_timeout and
- * ends it within another.  A standby's restartpoint takes as long again.
+ * ends it within another, so it is never silent for longer before that.  A standby has
+ * made its restartpoint of it within as long again.  The slack is for their last flushes.
  */
-#define TIMEOUTS_TO_A_RESTARTPOINT 4
+#define TIMEOUTS_OF_SILENCE 2
+#define SLACK_SECONDS 60
 
 /* The control file has the time of a checkpoint in whole seconds. */
 #define CHECKPOINT_TIME_SLACK 1
@@ -77,7 +79,10 @@ has_replayed_all(const Facts *facts)
 			replay_waits(facts, WAITS_FOR_STREAM));
 }
 
-/* Whether replay has run out of WAL, and none is streaming in. */
+/*
+ * Whether replay has run out of WAL, and none is streaming in.  While one call of
+ * restore_command goes on and on, the archive may well have more.
+ */
 static bool
 is_starved(const Facts *facts)
 {
@@ -87,7 +92,7 @@ is_starved(const Facts *facts)
 
 	return !has_status(&standby->last, "streaming") && !is_receiver_hidden(&standby->last) &&
 		   standby->first.replayed == standby->last.replayed &&
-		   (waiting > 0 || has_replayed_all(facts));
+		   !replay_waits(facts, WAITS_FOR_ARCHIVE) && (waiting > 0 || has_replayed_all(facts));
 }
 
 /* Resuming can also promote or stop the server, and SQL cannot tell, so there is no command. */
@@ -156,7 +161,10 @@ waits_for_lock(const Evidence *evidence, Replay *replay)
 	return false;
 }
 
-/* Replay waits for the old snapshots of one database, and does not say which database. */
+/*
+ * Replay waits for the old snapshots of one database, and does not say which database.
+ * Whoever pins a page has a snapshot too, but it need not be the oldest.
+ */
 static bool
 waits_for_snapshot(const Evidence *evidence, Replay *replay)
 {
@@ -164,7 +172,7 @@ waits_for_snapshot(const Evidence *evidence, Replay *replay)
 	const Processes *processes = &facts->processes;
 	bool is_pin = replay_waits(facts, WAITS_FOR_PIN);
 	const Process *oldest = NULL;
-	bool is_certain = !is_pin;
+	bool is_certain = true;
 
 	if (!is_pin && !replay_waits(facts, WAITS_FOR_SNAPSHOT))
 		return false;
@@ -173,7 +181,7 @@ waits_for_snapshot(const Evidence *evidence, Replay *replay)
 		if (each->xmin_age == UNKNOWN || each->database == NULL ||
 			each->seconds < facts->activity_seconds)
 			continue;
-		is_certain &= oldest == NULL || strcmp(oldest->database, each->database) == 0;
+		is_certain &= oldest == NULL || (!is_pin && strcmp(oldest->database, each->database) == 0);
 		if (oldest == NULL || each->xmin_age > oldest->xmin_age)
 			oldest = each;
 	}
@@ -271,31 +279,41 @@ is_hidden(const Evidence *evidence, Replay *replay)
 	return true;
 }
 
-/*
- * An idle primary and a standby that is cut off both send nothing new.  But the primary
- * follows its last commit with a checkpoint, so in time the lack of one tells them apart.
- */
+/* An idle primary and a standby that is cut off both send nothing new. */
+static bool
+may_be_cut_further_up(const Evidence *evidence, const Replay *replay)
+{
+	const ReplayLook *look = &evidence->facts->standby.last;
+	bool hears_primary =
+		look->follows_primary && seconds_of(evidence->facts, "wal_receiver_timeout") > 0;
+
+	return replay->is_streaming && has_replayed_all(evidence->facts) && !hears_primary &&
+		   look->quiet_seconds > evidence->settings->max_replay_lag;
+}
+
+/* A primary follows its last commit with a checkpoint, so in time the lack of one shows a cut. */
 static bool
 is_upstream_quiet(const Evidence *evidence, Replay *replay)
 {
 	const Facts *facts = evidence->facts;
 	double quiet = facts->standby.last.quiet_seconds;
+	double past_checkpoint = facts->standby.commit_past_checkpoint;
+	double timeout = parameter_number(&facts->parameters, "checkpoint_timeout");
 
-	if (!replay->is_streaming || !has_replayed_all(facts) ||
-		quiet <= evidence->settings->max_replay_lag ||
-		facts->standby.commit_past_checkpoint <= CHECKPOINT_TIME_SLACK)
+	if (!may_be_cut_further_up(evidence, replay) ||
+		(past_checkpoint != UNKNOWN && past_checkpoint <= CHECKPOINT_TIME_SLACK))
 		return false;
 	replay->diagnosis.is_obstacle =
-		quiet >
-		TIMEOUTS_TO_A_RESTARTPOINT * parameter_number(&facts->parameters, "checkpoint_timeout");
+		past_checkpoint != UNKNOWN && quiet > TIMEOUTS_OF_SILENCE * timeout + SLACK_SECONDS;
+	replay->is_in_doubt = !replay->diagnosis.is_obstacle;
 	replay->diagnosis.explanation = format(
 		"Its upstream server has sent no new WAL for %s%s a standby that is cut off further up. Run "
 		"pg_upkeep status there.",
 		format_duration(quiet),
-		replay->diagnosis.is_obstacle ?
-			", not even the checkpoint that an idle primary would. It is probably" :
-			". It is either an idle primary, or");
-	if (!replay->diagnosis.is_obstacle)
+		replay->is_in_doubt ?
+			". It is either an idle primary, or" :
+			", not even the checkpoint that an idle primary would. It is probably");
+	if (replay->is_in_doubt)
 		replay->lag_seconds = replay->excess_seconds = UNKNOWN;
 	return true;
 }
@@ -313,7 +331,15 @@ keeps_up(const Evidence *evidence, Replay *replay)
 							  0 :
 							  Min(replay->lag_seconds, standby->last.at - standby->first.at);
 	replay->excess_seconds = 0;
-	replay->diagnosis.explanation = "It keeps up with its upstream server.";
+	replay->is_in_doubt = may_be_cut_further_up(evidence, replay);
+	replay->diagnosis.explanation =
+		!replay->is_in_doubt ?
+			"It keeps up with its upstream server." :
+			format(
+				"It keeps up with its upstream server, which has sent no new WAL for %s. If that "
+				"is the primary, all is well. If it is a standby, it may be cut off further up: "
+				"run pg_upkeep status there.",
+				format_duration(standby->last.quiet_seconds));
 	return true;
 }
 
@@ -329,8 +355,8 @@ receives_slowly(const Evidence *evidence, Replay *replay)
 			   format_bytes(missing));
 	if (replay->is_streaming)
 		return missing > Max(look->received - look->replayed, 0);
-	replay->diagnosis.explanation = "Replay spends its time waiting for restore_command. "
-									"pg_upkeep restore-wal fetches WAL ahead of it.";
+	replay->diagnosis.explanation = "Replay spends its time waiting for restore_command, which is "
+									"slow or hangs. pg_upkeep restore-wal fetches WAL ahead of it.";
 	return replay_waits(evidence->facts, WAITS_FOR_ARCHIVE);
 }
 

@@ -210,6 +210,26 @@ check_dead_rows(const Evidence *evidence, FindingList *findings)
 	report_patients(evidence, findings, NEEDS_A_TURN, "vacuum_starved");
 }
 
+/*
+ * ANALYZE passes over TOAST tables, so only a vacuum gives them counters again.  Nothing
+ * does while track_counts is off, which has a finding of its own.
+ */
+static const char *
+recount_command(const Facts *facts, const Database *database)
+{
+	const char *command = "vacuum --analyze-only";
+
+	if (parameter_is(&facts->parameters, "track_counts", "off"))
+		return NULL;
+	for (const Table *table = facts->tables.items;
+		 table < facts->tables.items + facts->tables.count; table++)
+		if (table->database == database && table->toast.pages > 0 && !table->toast.is_counted &&
+			pages_to_bytes(facts, table_pages(table)) >= NOTABLE_BYTES)
+			command = "vacuum --due --analyze";
+	return suggest_command(facts->server->options, command,
+						   route_name(facts->server, database->name));
+}
+
 void
 check_counters(const Evidence *evidence, FindingList *findings)
 {
@@ -226,7 +246,6 @@ check_counters(const Evidence *evidence, FindingList *findings)
 					   "A crash, a failover or a reset empties the counters.",
 					   format_counted(evidence->figures->totals[i].uncounted_tables, "large table"),
 					   shown_identifier(name)),
-				suggest_command(facts->server->options, "vacuum --analyze-only",
-								route_name(facts->server, name)));
+				recount_command(facts, &facts->ages.databases[i]));
 	}
 }
