@@ -1,4 +1,4 @@
-"""The installed manual page and completion have every command and option of --help."""
+"""The manual page and completion have all that --help has, and the manual's links hold."""
 
 import re
 import shutil
@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
+from harness.installation import CHECKOUT
 
 COMMANDS = ["status", "vacuum", "rescue", "restore-wal"]
 
@@ -56,3 +58,28 @@ def test_completion_offers_every_option(installation):
     assert words("vacuum", "--order", "=") == words("vacuum", "--order", "") == ["urgent", "size"]
     assert words("status", "--format", "=", "p") == ["prometheus"]
     assert words("vacuum", "--due", "") == words("nonsense", "--") == []
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+    pages += CHECKOUT.glob("extension/**/README.md")
+    links = [(page, link) for page in pages for link in re.findall(r"]\(([^):]+)\)", prose(page))]
+    assert len(links) > len(pages)
+    broken = [f"{page.name}: {link}" for page, link in links if not leads_somewhere(page, link)]
+    assert broken == []
