@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 from random import Random
 
@@ -9,15 +10,20 @@ import psycopg
 import pytest
 
 from harness.installation import scratch_directory
+from tools import results
 from tools.torture import __main__ as command
 from tools.torture.disk import Disk
-from tools.torture.faults import kill_all
+from tools.torture.failsafe import check_firing
 from tools.torture.logs import check_log
 from tools.torture.model import History, Violation
+from tools.torture.node import kill_all
 from tools.torture.oracles import check_rows, check_structure, check_tables
+from tools.torture.record import Record
+from tools.torture.report import CRASHES_OF_A_LONG_RUN, DUE
 from tools.torture.schema import Index, Table
 from tools.torture.template import make_template
-from tools.torture.trial import Plan, Trial, run_trial
+from tools.torture.trial import Outcome, Plan, Trial, run_trial
+from tools.torture.vacuums import Vacuums
 
 # It has checksums, WAL checking, a vacuum in several rounds, and each kind of crash within three.
 SEED = 45
@@ -30,9 +36,15 @@ def template(installation):
     shutil.rmtree(directory)
 
 
-def test_short_run(installation, capsys):
+@pytest.fixture
+def results_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "DIRECTORY", tmp_path.resolve())
+    return tmp_path / "torture.json"
+
+
+def test_short_run(installation, results_file, capsys):
     arguments = f"--seed {SEED} --vacuums 36 --crashes 3 --pg-config {installation.pg_config}"
-    status = command.main(arguments.split())
+    status = command.main([*arguments.split(), "--results", str(results_file)])
     output = capsys.readouterr().out
     assert status == 0, output
 
@@ -52,6 +64,18 @@ def test_short_run(installation, capsys):
         "standby, with wal_consistency_checking",
         "logical subscriber",
         "point-in-time restore",
+        "for XIDs, at the start of a vacuum",
+        "for XIDs, in the middle of a vacuum",
+        "for multixacts, at the start of a vacuum",
+        "for multixacts, in the middle of a vacuum",
+        "vacuumed through the parent",
+        "DETACH under a vacuum",
+        "ATTACH under a vacuum",
+        "rows moved from one to another",
+        "standby, kill -9 while streaming",
+        "standby, power cut while streaming",
+        "promoted without the library, and checked",
+        "old primary rewound",
     ):
         assert counts[item] > 0, item
     for fault in (
@@ -62,12 +86,61 @@ def test_short_run(installation, capsys):
         "power cut",
         "full data disk",
         "full WAL disk",
+        "failover",
     ):
         assert re.search(rf"(?m)^  {fault} [ 0]*[1-9]", output), fault
+    for crash in ("kill -9", "power cut"):
+        assert any(item.startswith(f"primary, beside the prefetcher, {crash}") for item in counts)
+
+    result = results.read("torture")
+    assert result["passed"] and result["sources"] == results.fingerprint()
+    assert result["servers"] == [results.describe(installation)]
+    assert result["figures"]["tally"]["trials: crashes"] == counts["crashes"]
+
+
+def test_results_add_up_only_for_the_same_sources(installation, results_file, monkeypatch, capsys):
+    def add(seed, failure=None):
+        tally = Counter({"vacuums: engine, by statement": 600})
+        command.add_to_file("torture", Outcome(installation, Plan(seed, 1, 1), tally, failure), 2)
+        return results.read("torture")
+
+    assert add(1)["passed"] and not add(2, "rows are missing")["passed"]
+    result = add(3)
+    assert not result["passed"] and result["figures"]["seconds"] == 6
+    assert "Failed seeds: [2]. The 3 trials had 1,800 vacuums" in result["summary"]
+    for typed in ("torture", "torture.json", str(results_file)):
+        assert command.parse_arguments(["--results", typed]).results == "torture"
+
+    monkeypatch.setitem(results.AT_START, "sources", "edited")
+    for typed, complaint in (("torture", "these are edited"), ("/other/t.json", "is not in")):
+        with pytest.raises(SystemExit):
+            command.main(["--results", typed])
+        assert complaint in capsys.readouterr().err
+    assert results.read("torture") == result
+
+
+def test_long_run_fails_if_something_never_happened():
+    run = Record(tally=Counter(DUE))
+    run.tally["failover: old primary rewound"] = 0
+    assert run.complaint() is None
+    run.tally["trials: crashes"] = CRASHES_OF_A_LONG_RUN
+    assert run.complaint() == "These never happened: failover: old primary rewound"
+    run.tally["failover: old primary rewound"] = 1
+    assert run.complaint() is None
 
 
 def test_failure_names_its_seed_and_keeps_the_logs(template, monkeypatch, capsys):
     def lose_rows(trial, number):
+        vacuums = Vacuums(trial.primary, Random(0), Counter())
+        vacuums.start(trial.model.tables[0], SKIP_LOCKED=False, vacuum_failsafe_age=0)
+        vacuums.finish()
+        with pytest.raises(Violation, match="the failsafe has not fired"):
+            check_firing(vacuums, "t0", at_start=True)
+        by_stock = {"SKIP_LOCKED": False, "pg_upkeep.enabled": "off"}
+        vacuums.start(trial.model.partitioned_table, **by_stock)
+        with pytest.raises(Violation, match="the engine has not vacuumed all of t3"):
+            vacuums.finish()
+
         trial.subscriber.check(trial.model)
         trial.subscriber.session.run("DELETE FROM t1 WHERE id = 5")
         with pytest.raises(Violation, match="1 rows missing"):
@@ -185,3 +258,20 @@ def test_model_allows_only_asynchronous_commits_to_be_lost():
         with pytest.raises(Violation):
             history.recover(impossible)
     assert history.recover(2) == 1
+
+
+def test_model_allows_a_failover_to_lose_only_what_the_standby_had_not_replayed():
+    history = History([])
+    history.states |= {1: {}, 2: {}, 3: {}}
+    history.durable, history.committed = 1, 2
+    floor = history.floor()
+    history.durable, history.committed, history.prepared = 3, 3, 4
+    history.fail_over(floor)
+    assert history.prepared is None
+    with pytest.raises(Violation):
+        history.recover(1)
+    assert history.recover(2) == 1
+
+    history.prepared = 5
+    history.fail_over(history.floor())
+    assert history.prepared == 5

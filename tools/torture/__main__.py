@@ -7,12 +7,19 @@ import random
 import shutil
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from pathlib import Path
 
-from harness.installation import SUPPORTED_MAJORS, Installation, scratch_directory, with_upkeep
+from harness.installation import (
+    SUPPORTED_MAJORS,
+    Installation,
+    exclusively,
+    scratch_directory,
+    with_upkeep,
+)
+from tools import results
+from tools.torture.record import Record
 from tools.torture.report import format_tally
 from tools.torture.template import Template, make_template
 from tools.torture.trial import Outcome, Plan, run_trial
@@ -29,6 +36,19 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def result_name(text: str) -> str:
+    """A file among the results, which may be given without its folder and its suffix."""
+    path = Path(text.strip())
+    if path.parent != Path() and path.parent.resolve() != results.DIRECTORY:
+        raise argparse.ArgumentTypeError(f"{path} is not in {results.DIRECTORY}")
+    name = path.name.removesuffix(".json")
+    try:
+        Record.resume(name)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return name
+
+
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make torture ARGS=...", description=__doc__)
     add = parser.add_argument
@@ -43,6 +63,12 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add("--jobs", type=positive, default=1, help="trials side by side")
     add("--pg", type=int, choices=SUPPORTED_MAJORS, action="append", help="only this major version")
     add("--pg-config", type=Path, help="use what is installed in this server")
+    add(
+        "--results",
+        type=result_name,
+        metavar="FILE",
+        help="add each trial to this file, as in docs/results/checks/torture.json",
+    )
     return parser.parse_args(words)
 
 
@@ -92,6 +118,14 @@ def announce(outcome: Outcome, pg_config: Path | None) -> None:
         )
 
 
+def add_to_file(name: str, outcome: Outcome, seconds: float) -> None:
+    """It is read anew each time, so that runs on different servers can share it."""
+    with exclusively("torture-results"):
+        record = Record.resume(name)
+        record.add(outcome, seconds)
+        record.write(name)
+
+
 def main(words: list[str]) -> int:
     arguments = parse_arguments(words)
     if arguments.pg_config:
@@ -101,21 +135,21 @@ def main(words: list[str]) -> int:
 
     started = time.monotonic()
     directories = [scratch_directory() for _ in servers]
-    tally: Counter[str] = Counter()
-    failed = []
+    run = Record()
     try:
         for outcome in outcomes(list(map(make_template, servers, directories)), arguments):
             announce(outcome, arguments.pg_config)
-            tally.update(outcome.tally)
-            failed += [outcome.plan.seed] if outcome.failure else []
+            seconds = time.monotonic() - started - run.seconds
+            run.add(outcome, seconds)
+            if arguments.results:
+                add_to_file(arguments.results, outcome, seconds)
     finally:
         for directory in directories:
             shutil.rmtree(directory)
 
-    print(f"\n{format_tally(tally)}\n")
-    verdict = f"Failed seeds: {failed}" if failed else "No check failed"
-    print(f"{verdict}, in {time.monotonic() - started:.0f} s.")
-    return 1 if failed else 0
+    print(f"\n{format_tally(run.tally)}\n")
+    print(f"{run.complaint() or 'No check failed'}, in {time.monotonic() - started:.0f} s.")
+    return 1 if run.complaint() else 0
 
 
 if __name__ == "__main__":

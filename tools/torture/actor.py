@@ -63,6 +63,9 @@ class Actor(threading.Thread):
         while self.is_alive() and not self.idle.wait(0.05):
             pass
 
+    def is_at_work(self) -> bool:
+        return self.is_alive() and not self.stopping.is_set()
+
     def stop(self) -> None:
         self.stopping.set()
         self.cued.set()

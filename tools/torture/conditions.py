@@ -1,20 +1,28 @@
-"""The settings that a seed chooses for its primary."""
+"""The settings that a seed chooses for its primary and its standby."""
 
 from dataclasses import dataclass
 from random import Random
 
 from harness.cluster import Settings
 
+# The least that the server allows. The failsafe cannot fire before 105% of these.
+MAX_XID_AGE, MAX_MULTIXACT_AGE = 100_000, 10_000
+FAILSAFE_AGES = ("vacuum_failsafe_age", "vacuum_multixact_failsafe_age")
+USUAL_FAILSAFE_AGE = 1_600_000_000
+
 FIXED = {
     "fsync": "on",
     "deadlock_timeout": "20ms",
     "max_wal_size": "256MB",
+    "wal_init_zero": "off",  # It would only spend time, since nothing is really flushed.
     "max_parallel_maintenance_workers": 3,
     "log_autovacuum_min_duration": 0,
     "autovacuum": "on",
     "autovacuum_naptime": "1s",
     "autovacuum_vacuum_scale_factor": 0.02,
     "autovacuum_analyze_threshold": 2000,
+    "autovacuum_freeze_max_age": MAX_XID_AGE,
+    "autovacuum_multixact_freeze_max_age": MAX_MULTIXACT_AGE,
     "pg_upkeep.scheduler_min_table_size": 0,
     "pg_upkeep.scheduler_exclude": "ledger",  # Autovacuum gets at least this one.
 }
@@ -48,6 +56,10 @@ class Conditions:
     has_early_passes: bool
     settings: Settings
 
+    @property
+    def can_rewind(self) -> bool:
+        return self.checksums or self.settings["wal_log_hints"] == "on"
+
 
 def choose_conditions(seed: int, chance: Random) -> Conditions:
     """Any four seeds in a row have each combination of checksums and WAL checking.
@@ -59,6 +71,8 @@ def choose_conditions(seed: int, chance: Random) -> Conditions:
     early = seed % 3 != 2
     settings["pg_upkeep.early_vacuum"] = "on" if early else "off"
     settings["pg_upkeep.scheduler"] = "all" if seed % 3 == 1 else "on"
+    # These are for background vacuums. Each statement has its own.
+    settings |= dict.fromkeys(FAILSAFE_AGES, 0 if seed % 8 < 4 else USUAL_FAILSAFE_AGE)
     settings["wal_consistency_checking"] = "all" if checks_wal else ""
     if checks_wal and not checksums:
         # Otherwise a page is marked all-visible without an image. Crash recovery may then find

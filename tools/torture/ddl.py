@@ -14,6 +14,7 @@ class Administrator(Actor):
 
     def index_statement(self, table: Table) -> tuple[str, str]:
         """Only transient indexes are rebuilt: in stock, that misleads a standby's old snapshots."""
+        table = self.chance.choice(table.leaves)
         how = self.chance.choice(["CONCURRENTLY", "CONCURRENTLY", ""])
         existing = self.session.rows(TRANSIENT_INDEXES, table.name)
         if not existing:
@@ -25,11 +26,12 @@ class Administrator(Actor):
         return f"{verb} INDEX {how}", f"{verb} INDEX {how} {name}"
 
     def table_statement(self, table: Table) -> tuple[str, str]:
-        alter = f"ALTER TABLE {table.name}"
+        leaf, fillfactor = self.chance.choice(table.leaves), self.chance.randint(40, 100)
+        new_column = "DROP IF EXISTS extra, ADD extra int DEFAULT 7"
         return self.chance.choice(
             [
-                ("ALTER TABLE", f"{alter} SET (fillfactor = {self.chance.randint(40, 100)})"),
-                ("ALTER TABLE", f"{alter} DROP IF EXISTS extra, ADD extra int DEFAULT 7"),
+                ("ALTER TABLE", f"ALTER TABLE {leaf.name} SET (fillfactor = {fillfactor})"),
+                ("ALTER TABLE", f"ALTER TABLE {table.name} {new_column}"),
                 ("ANALYZE", f"ANALYZE {table.name}"),
                 ("VACUUM FULL", f"VACUUM FULL {table.name}"),
             ]

@@ -6,6 +6,11 @@
  * the bytes that it replaces are appended to that file's journal in TORTURE_DISK.
  * A flush empties the journal, so it holds exactly what a power cut may undo.
  * Nothing is really flushed.  disk.py reads the journals.
+ *
+ * The disk can also stall recovery for good, so that a crash is sure to strike
+ * within it.  If the file "stall" holds a number when the server starts, the
+ * startup process hangs at that read of the WAL.  If there are fewer reads, the
+ * checkpointer hangs before it flushes a table.  Either renames the file first.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -33,9 +38,12 @@ typedef struct File
 } File;
 
 static ssize_t (*real_pwritev)(int, const struct iovec *, int, off_t);
+static ssize_t (*real_pread)(int, void *, size_t, off_t);
 static int (*real_fallocate)(int, off_t, off_t);
 static char data_directory[DIRECTORY_SIZE];
 static char disk_directory[DIRECTORY_SIZE];
+static char stall_file[PATH_MAX];
+static long reads_until_stall; /* 0 if no stall is planned */
 
 /* The server overwrites its environment with the title of its process. */
 static void
@@ -47,6 +55,17 @@ copy_variable(const char *name, char *copy)
 		abort();
 }
 
+static long
+read_stall_plan(void)
+{
+	char text[32] = {0};
+	int file = open(stall_file, O_RDONLY);
+
+	if (file >= 0 && (read(file, text, sizeof(text) - 1) < 0 || close(file) != 0))
+		abort();
+	return strtol(text, NULL, 10);
+}
+
 __attribute__((constructor)) static void
 start(void)
 {
@@ -54,6 +73,8 @@ start(void)
 	real_fallocate = dlsym(RTLD_NEXT, "posix_fallocate");
 	copy_variable("TORTURE_DATA", data_directory);
 	copy_variable("TORTURE_DISK", disk_directory);
+	snprintf(stall_file, sizeof(stall_file), "%s/stall", disk_directory);
+	reads_until_stall = read_stall_plan();
 }
 
 static bool
@@ -79,6 +100,46 @@ identify(int descriptor, File *file)
 	return starts_with(name, "base+") || starts_with(name, "global+") ||
 		   starts_with(name, "pg_wal+0") || starts_with(name, "pg_xact+") ||
 		   starts_with(name, "pg_multixact+");
+}
+
+/* The server writes a process's title over its name. */
+static bool
+may_stall(const char *title, int descriptor, const char *prefix)
+{
+	File file;
+
+	return reads_until_stall > 0 && starts_with(program_invocation_name, title) &&
+		   identify(descriptor, &file) && starts_with(file.name, prefix);
+}
+
+/* disk.py calls the stall off by removing the file. */
+static void
+stall(void)
+{
+	char stalled[PATH_MAX];
+
+	reads_until_stall = 0;
+	snprintf(stalled, sizeof(stalled), "%s/stalled", disk_directory);
+	if (rename(stall_file, stalled) == 0)
+		for (;;)
+			pause();
+}
+
+/* Another library's constructor may call this before ours has run. */
+static ssize_t
+plain_pread(int descriptor, void *bytes, size_t length, off_t offset)
+{
+	if (real_pread == NULL)
+		real_pread = dlsym(RTLD_NEXT, "pread");
+	return real_pread(descriptor, bytes, length, offset);
+}
+
+ssize_t
+pread(int descriptor, void *bytes, size_t length, off_t offset)
+{
+	if (may_stall("postgres: startup", descriptor, "pg_wal+0") && --reads_until_stall == 0)
+		stall();
+	return plain_pread(descriptor, bytes, length, offset);
 }
 
 /* As on a copy-on-write file system, a full disk refuses overwrites too. */
@@ -119,7 +180,7 @@ remember(int journal, const File *file, off_t offset, size_t length)
 		abort();
 	entry[0] = offset;
 	entry[1] = (int64_t) length;
-	if (pread(source, entry + 2, length, offset) < 0 || write(journal, entry, size) != size)
+	if (plain_pread(source, entry + 2, length, offset) < 0 || write(journal, entry, size) != size)
 		abort();
 	close(source);
 	free(entry);
@@ -170,8 +231,11 @@ int
 fsync(int descriptor)
 {
 	File file;
-	int journal = identify(descriptor, &file) ? lock_journal(&file, 0) : -1;
+	int journal;
 
+	if (may_stall("postgres: checkpointer", descriptor, "base+"))
+		stall();
+	journal = identify(descriptor, &file) ? lock_journal(&file, 0) : -1;
 	if (journal >= 0 && (ftruncate(journal, 0) != 0 || close(journal) != 0))
 		abort();
 	return 0;
@@ -191,6 +255,7 @@ sync_file_range(int descriptor, off64_t offset, off64_t length, unsigned int fla
 }
 
 /* The names that a server built with _FILE_OFFSET_BITS calls. */
+extern __typeof__(pread64) pread64 __attribute__((alias("pread")));
 extern __typeof__(pwritev64) pwritev64 __attribute__((alias("pwritev")));
 extern __typeof__(pwrite64) pwrite64 __attribute__((alias("pwrite")));
 extern __typeof__(posix_fallocate64) posix_fallocate64 __attribute__((alias("posix_fallocate")));

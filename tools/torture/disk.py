@@ -54,6 +54,26 @@ class Disk:
         for marker in self.directory.glob("full-*"):
             marker.unlink()
 
+    def plan_stall(self, reads: int) -> None:
+        """Have the next recovery hang at this read of the WAL, or else in its checkpoint."""
+        (self.directory / "stall").write_text(str(reads))
+        give_to_server(self.directory / "stall")
+
+    def has_stalled(self) -> bool:
+        return (self.directory / "stalled").exists()
+
+    def call_off_stall(self) -> bool:
+        """Returns True if it is too late for that: a process hangs until the server crashes."""
+        (self.directory / "stall").unlink(missing_ok=True)
+        has_stalled = self.has_stalled()
+        (self.directory / "stalled").unlink(missing_ok=True)
+        return has_stalled
+
+    def flush(self) -> None:
+        """Make all that has been written durable. No process of the server may be left."""
+        for journal in self.directory.glob("*+*"):
+            journal.unlink()
+
     def lose_power(self, chance: Random, odds: Odds | None = None) -> Counter[str]:
         """Keep, lose or tear each unflushed write. No process of the server may be left."""
         fates: Counter[str] = Counter()

@@ -24,6 +24,9 @@ EXPLAINED = re.compile(
             r"is not a PostgreSQL backend process|could not send signal",  # It had just left.
             r"there is no transaction in progress",
             r"skipping (vacuum|analyze) of .* lock not available",
+            # failsafe.py uses up IDs. A statement that meets the failsafe unasked is a Violation.
+            r"bypassing nonessential maintenance of table .* as a failsafe",
+            r"cutoff for (removing and freezing tuples|freezing multixacts) is far in the past",
             # The maps have no full-page images: the server zeroes a torn page of theirs.
             r"invalid page in block \d+ of relation \S+_(fsm|vm)\S* zeroing out page",
             r"WARNING:  page verification failed",  # For any other page, an error follows.
@@ -31,6 +34,7 @@ EXPLAINED = re.compile(
     )
 )
 SCHEDULED = re.compile(r"LOG:  pg_upkeep: workers: \d+ planned, (\d+) launched")
+SCHEDULED_FAILSAFE = re.compile(r"pg_upkeep job \w+ WARNING:  bypassing nonessential")
 AUTOMATIC = re.compile(r"autovacuum worker \w+ LOG:  automatic .*vacuum .*\"postgres\.public\.")
 
 
@@ -52,6 +56,7 @@ def background_vacuums(cluster: Cluster) -> Counter[str]:
         {
             "vacuums: engine, by scheduler": len(workers),
             "vacuums: engine, by scheduler, with workers": len(workers) - workers.count("0"),
+            "failsafe: in the scheduler's jobs": len(SCHEDULED_FAILSAFE.findall(log)),
             "vacuums: stock, by autovacuum": len(AUTOMATIC.findall(log)),
         }
     )

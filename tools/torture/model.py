@@ -6,6 +6,7 @@ after a crash, on a standby, or long ago.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.session import Session
 from tools.torture.schema import WRITERS, Table
@@ -16,6 +17,13 @@ State = dict[str, Rows]
 
 class Violation(Exception):
     """An oracle has found something wrong."""
+
+
+class Floor(NamedTuple):
+    """What a writer had been told at a moment that the standby has replayed."""
+
+    committed: int
+    prepared: int | None
 
 
 class History:
@@ -31,6 +39,15 @@ class History:
     def next_serial(self) -> int:
         self.last_issued += 1
         return self.last_issued
+
+    def floor(self) -> Floor:
+        return Floor(self.committed, self.prepared)
+
+    def fail_over(self, floor: Floor) -> None:
+        """From here on, only the promises that the standby has taken over count."""
+        self.durable = floor.committed
+        if self.prepared != floor.prepared:
+            self.prepared = None
 
     def recover(self, serial: int) -> int:
         """Go on from what a crash has left. Returns how many commits it was entitled to lose."""
@@ -49,6 +66,10 @@ class Model:
         self.tables = tables
         self.logged_tables = [table for table in tables if table.logged]
         self.histories = [History(tables) for _ in range(WRITERS)]
+
+    @property
+    def partitioned_table(self) -> Table:
+        return next(table for table in self.tables if table.partitions)
 
     def committed(self) -> list[int]:
         return [history.committed for history in self.histories]

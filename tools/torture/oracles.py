@@ -124,6 +124,21 @@ def check_structure(session: Session, heap: str) -> Counter[str]:
     return tally
 
 
+def check_table(
+    session: Session, table: Table, expected: Expected, on_standby: bool
+) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    for leaf in table.leaves:
+        tally += check_structure(session, leaf.name)
+        if on_standby:  # No statement can lock a primary's vacuums out of a TOAST table.
+            tally += check_structure(session, session.value(TOAST_TABLE, leaf.name))
+        tally += check_rows(session, leaf, [row for row in expected if row[2] in leaf.categories])
+    if table.partitions:
+        check_scan(session, table.sequential_scan(), expected)
+        tally["oracle: model, through a parent and in each partition"] += 1
+    return tally
+
+
 def check_tables(session: Session, model: Model, tables: Sequence[Table]) -> Counter[str]:
     """All of the above, while nobody writes, and a standby's replay is paused."""
     # Vacuums raise these values in place, the database's last. So it is read first.
@@ -134,9 +149,6 @@ def check_tables(session: Session, model: Model, tables: Sequence[Table]) -> Cou
     on_standby = session.value("SELECT pg_is_in_recovery()")
     for table in tables:
         session.run(f"BEGIN; LOCK {table.name} IN {'ACCESS SHARE' if on_standby else 'SHARE'} MODE")
-        tally += check_structure(session, table.name)
-        if on_standby:  # No statement can lock a primary's vacuums out of a TOAST table.
-            tally += check_structure(session, session.value(TOAST_TABLE, table.name))
-        tally += check_rows(session, table, model.rows(table, read_ledger(session)))
+        tally += check_table(session, table, model.rows(table, read_ledger(session)), on_standby)
         session.run("COMMIT")
     return tally

@@ -29,15 +29,14 @@ def count_passes(storm: Storm) -> None:
 
 def clean_up(storm: Storm, table: Table) -> None:
     """A pass cannot mark a page that has dead items."""
-    for actor in storm.actors:
-        actor.finish_step()
+    storm.await_actors()
     storm.vacuums.start(table, INDEX_CLEANUP="on")
     storm.vacuums.finish()
 
 
 def change_every_page(storm: Storm, table: Table) -> None:
     for writer in storm.writers:
-        if writer.is_alive() and not writer.stopping.is_set():
+        if writer.is_at_work():
             writer.touch_up(table)
 
 

@@ -10,7 +10,7 @@ from tools.torture.model import read_ledger
 from tools.torture.oracles import Expected, check_scan, compare, use_only
 from tools.torture.schema import Scan, Table
 
-RECOVERY_CONFLICT = "40001"
+RECOVERY_CONFLICT = MOVED_TO_ANOTHER_PARTITION = "40001"
 
 
 class Reader(Actor):
@@ -94,6 +94,8 @@ class StandbyReader(Reader):
 
 class Locker(Actor):
     """Shares row locks with the writers, which makes multixacts."""
+
+    harmless = (*Actor.harmless, MOVED_TO_ANOTHER_PARTITION)
 
     def step(self) -> None:
         table = self.chance.choice(self.model.tables)

@@ -1,4 +1,4 @@
-"""Three copies of the primary, none of which loads the extension."""
+"""Three copies of the primary. None loads the extension, but for some standbys after a failover."""
 
 import contextlib
 from collections import Counter
@@ -7,26 +7,28 @@ import psycopg
 
 from harness.cluster import Cluster, give_to_server
 from harness.session import Session, wait_for
-from tools.torture.conditions import Conditions
 from tools.torture.model import Model, Violation, read_ledger
+from tools.torture.node import Node
 from tools.torture.oracles import check_scan, check_tables
 from tools.torture.schema import BOOKKEEPING
 
 FLUSH = "SELECT pg_logical_emit_message(false, 'flush', '', true)::text"
+MAKE_SLOT = """SELECT count(pg_create_physical_replication_slot('standby', true))
+    WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = 'standby')"""
 
 
 class Standby:
-    def __init__(self, cluster: Cluster, primary: Cluster, conditions: Conditions) -> None:
-        """The cluster is a copy of the primary from before its start."""
-        self.cluster, self.conditions = cluster, conditions
-        with primary.connect() as session:
-            session.run("SELECT pg_create_physical_replication_slot('standby', true)")
+    def __init__(self, node: Node, primary: Cluster, with_extension: bool) -> None:
+        """The node is a copy of the primary, whose slot has the WAL since."""
+        self.node, self.conditions = node, node.conditions
+        self.cluster = cluster = node.configure(with_extension)
+        self.session: Session | None = None
         (cluster.data / "standby.signal").touch()
         give_to_server(cluster.data / "standby.signal")
         settings = {
             "primary_conninfo": f"host={primary.directory} user=postgres",
             "primary_slot_name": "standby",
-            "hot_standby_feedback": conditions.standby_feedback,
+            "hot_standby_feedback": self.conditions.standby_feedback,
             "wal_receiver_status_interval": "1s",
             "max_standby_streaming_delay": "20ms",
         }
@@ -38,15 +40,31 @@ class Standby:
         def attempt() -> list[tuple[object, ...]]:
             if not self.cluster.running():
                 raise Violation("the standby has stopped")
-            with contextlib.suppress(psycopg.OperationalError), self.cluster.connect() as session:
-                return session.rows(query, *parameters)
-            return []
+            try:
+                self.session = self.session or self.cluster.connect()
+                return self.session.rows(query, *parameters)
+            except psycopg.OperationalError:
+                if self.session is not None:
+                    self.session.close()
+                self.session = None
+                return []
 
         return wait_for(attempt, query)[0][0]
 
     def catch_up(self, primary: Session) -> None:
         end = primary.value(FLUSH)
         wait_for(lambda: self.ask("SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn", end), "replay")
+
+    def make_restartpoint(self) -> None:
+        with contextlib.suppress(psycopg.OperationalError), self.cluster.connect() as session:
+            session.run("CHECKPOINT")
+
+    def keep_wal_for_a_follower(self) -> None:
+        self.ask(MAKE_SLOT)
+
+    def promote(self) -> None:
+        self.cluster.run("pg_ctl", "promote", "--no-wait", "-D", self.cluster.data)
+        wait_for(lambda: self.ask("SELECT NOT pg_is_in_recovery()"), "the promotion")
 
     def pause(self, primary: Session) -> bool:
         """Background vacuums go on, and would change pages under the checks.
@@ -80,18 +98,42 @@ class Subscriber:
         self.tables = [table for table in model.logged_tables if table.keyed]
         published = ", ".join(f"{table.name} (id, v, k)" for table in self.tables)
         with primary.connect() as session:
-            session.run(f"CREATE PUBLICATION everything FOR TABLE ledger, {published}")
+            session.run(
+                f"""CREATE PUBLICATION everything FOR TABLE ledger, {published}
+                    WITH (publish_via_partition_root)"""
+            )
         self.session = cluster.connect()
+        self.session.run(BOOKKEEPING, *(line for table in self.tables for line in table.creation()))
+        self.follow(primary, model)
+
+    def follow(self, primary: Cluster, model: Model) -> None:
+        """Start from the model's rows, while nobody writes."""
+        serials = model.committed()
+        for table in self.tables:
+            self.session.run(f"TRUNCATE {table.name}")
+            if rows := model.rows(table, serials):
+                self.session.run(f"INSERT INTO {table.name} VALUES {str(rows)[1:-1]}")
         self.session.run(
-            BOOKKEEPING,
-            *(table.definition()[0] for table in self.tables),
+            f"UPDATE ledger SET serial = (ARRAY{serials})[writer + 1]",
             f"""CREATE SUBSCRIPTION everything CONNECTION 'host={primary.directory} user=postgres'
                 PUBLICATION everything WITH (copy_data = false, streaming = off)""",
         )
 
+    def leave(self, model: Model) -> Counter[str]:
+        """Its slot has died with the primary. It may be ahead of the standby, or behind."""
+        self.session.run(
+            "ALTER SUBSCRIPTION everything DISABLE",
+            "ALTER SUBSCRIPTION everything SET (slot_name = NONE)",
+            "DROP SUBSCRIPTION everything",
+        )
+        return self.compare(model, read_ledger(self.session))
+
     def check(self, model: Model) -> Counter[str]:
         serials = model.committed()
         wait_for(lambda: read_ledger(self.session) == serials, "the subscriber")
+        return self.compare(model, serials)
+
+    def compare(self, model: Model, serials: list[int]) -> Counter[str]:
         self.session.run("BEGIN")
         for table in self.tables:
             check_scan(self.session, table.sequential_scan(), model.rows(table, serials))
@@ -100,14 +142,16 @@ class Subscriber:
 
 
 class Backup:
-    def __init__(self, cluster: Cluster, primary: Cluster) -> None:
-        """Both are the same stopped cluster."""
+    def __init__(self, cluster: Cluster) -> None:
+        """The cluster is a copy of the primary from before its start."""
         self.cluster = cluster
-        self.archive = primary.directory / "archive"
-        self.archive.mkdir()
-        give_to_server(self.archive)
-        command = f"cp %p {self.archive}/part && mv {self.archive}/part {self.archive}/%f"
-        primary.configure({"archive_mode": "on", "archive_command": command})
+        self.archive = archive = cluster.directory / "archive"
+        archive.mkdir()
+        give_to_server(archive)
+        self.archiving = {
+            "archive_mode": "on",
+            "archive_command": f"cp %p {archive}/%f.part && mv {archive}/%f.part {archive}/%f",
+        }
         self.points = 0
         self.earliest: list[int] = []
         self.latest: list[int] = []

@@ -4,11 +4,13 @@ Every table has a key `id`, a counter `v` that no index covers, and a category `
 on an expression of `k` that no other has, so a query can choose its index.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 WRITERS = 3
 CATEGORIES = 12
+PARTITIONS = 3
+SOME_IN_TOAST = "repeat(md5(k::text), CASE WHEN k < 3 THEN 100 ELSE 8 END)"
 
 # An index numbered from here on comes and goes during the run.
 FIRST_TRANSIENT = 100
@@ -105,16 +107,37 @@ class Table:
     logged: bool
     keyed: bool
     indexes: tuple[Index, ...]
+    partitions: tuple["Table", ...] = ()
+    categories: range = range(CATEGORIES)  # A partition has only some.
+
+    @property
+    def leaves(self) -> tuple["Table", ...]:
+        """The tables that store its rows."""
+        return self.partitions or (self,)
 
     def keys(self, writer: int) -> range:
         return range(writer * self.keys_per_writer, (writer + 1) * self.keys_per_writer)
 
-    def definition(self) -> list[str]:
+    def bounds(self) -> str:
+        return f"FOR VALUES FROM ({self.categories.start}) TO ({self.categories.stop})"
+
+    def creation(self) -> list[str]:
+        key = f", PRIMARY KEY (id{', k' if self.partitions else ''})" if self.keyed else ""
+        storage = f"WITH (fillfactor = {self.fillfactor})"
         create = f"""CREATE {"" if self.logged else "UNLOGGED"} TABLE {self.name} (
-                id int {"PRIMARY KEY" if self.keyed else ""}, v int, k int,
-                body text STORAGE EXTERNAL GENERATED ALWAYS AS ({self.body}) STORED, filler text
-            ) WITH (fillfactor = {self.fillfactor})"""
-        return [create, *(index.definition() for index in self.indexes)]
+                id int, v int, k int,
+                body text STORAGE EXTERNAL GENERATED ALWAYS AS ({self.body}) STORED,
+                filler text {key}
+            ) {"PARTITION BY RANGE (k)" if self.partitions else storage}"""
+        return [create] + [
+            f"CREATE TABLE {leaf.name} PARTITION OF {self.name} {leaf.bounds()} {storage}"
+            for leaf in self.partitions
+        ]
+
+    def definition(self) -> list[str]:
+        """A parent's index adopts those of its partitions, which so keep the names that we know."""
+        indexes = [index for table in (*self.partitions, self) for index in table.indexes]
+        return self.creation() + [index.definition() for index in indexes]
 
     def sequential_scan(self) -> Scan:
         return Scan("seqscan", f"SELECT id, v, k FROM {self.name} WHERE body = {self.body}")
@@ -138,7 +161,7 @@ def random_table(name: str, chance: Random, ordinary: bool) -> Table:
             (600, "''"),
             (400, "repeat(md5(k::text), 3)"),
             (250, "repeat(md5(k::text), k * 2)"),
-            (150, "repeat(md5(k::text), CASE WHEN k < 3 THEN 100 ELSE 8 END)"),  # Some in TOAST.
+            (150, SOME_IN_TOAST),
         ]
     )
     keyed = ordinary or chance.random() < 0.6
@@ -150,6 +173,19 @@ def random_table(name: str, chance: Random, ordinary: bool) -> Table:
     return Table(name, keys, body, chance.choice([100, 100, 80, 40]), logged, keyed, indexes)
 
 
+def partitioned(table: Table) -> Table:
+    """By category, so an update of k moves a quarter of its rows to another partition."""
+    width = CATEGORIES // PARTITIONS
+    partitions = []
+    for number in range(PARTITIONS):
+        name = f"{table.name}p{number}"
+        indexes = tuple(replace(index, table=name) for index in table.indexes)
+        categories = range(number * width, (number + 1) * width)
+        partitions.append(replace(table, name=name, indexes=indexes, categories=categories))
+    return replace(table, partitions=tuple(partitions))
+
+
 def random_tables(chance: Random) -> list[Table]:
-    """The last may be unlogged, or have no index."""
-    return [random_table(f"t{number}", chance, ordinary=number < 2) for number in range(3)]
+    """The third may be unlogged, or have no index. The fourth is partitioned."""
+    *plain, last = (random_table(f"t{number}", chance, number != 2) for number in range(4))
+    return [*plain, partitioned(last)]

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 
-from harness.cluster import Cluster
 from tools.torture.actor import Actor
-from tools.torture.disk import Disk
 from tools.torture.faults import Faults
 from tools.torture.model import Model
+from tools.torture.node import Node
 from tools.torture.readers import StandbyReader
 from tools.torture.replicas import Standby
+from tools.torture.schema import Table
 from tools.torture.splits import aim_splits
 from tools.torture.vacuums import Vacuums
 from tools.torture.writer import Writer
@@ -19,18 +19,37 @@ Event = Callable[[], None]
 
 class Storm:
     def __init__(
-        self, primary: Cluster, disk: Disk, model: Model, vacuums: Vacuums, actors: Sequence[Actor]
+        self, primary: Node, model: Model, vacuums: Vacuums, actors: Sequence[Actor]
     ) -> None:
         self.model, self.vacuums, self.actors, self.chance = model, vacuums, actors, vacuums.chance
+        self.primary = primary
         self.writers = [actor for actor in actors if isinstance(actor, Writer)]
-        self.faults = Faults(primary, disk, vacuums, model.tables, self.cue)
+        self.faults = Faults(primary, vacuums, model.tables, self.cue)
+
+    def await_writers(self) -> None:
+        for writer in self.writers:
+            writer.finish_step()
+
+    def await_actors(self) -> None:
+        """They then rest until the next cue."""
+        for actor in self.actors:
+            actor.finish_step()
 
     def cue(self) -> None:
         """Give the next vacuum something to do, and company."""
-        for writer in self.writers:
-            writer.finish_step()
+        self.await_writers()
         for actor in self.actors:
             actor.cue()
+
+    def vacuum_once(self) -> None:
+        self.cue()
+        table = self.chance.choice(self.model.tables)
+        self.vacuums.start(self.chance.choice((table, *table.partitions)))
+        self.vacuums.finish()
+
+    def set_fillfactor(self, table: Table, percent: int) -> None:
+        for leaf in table.leaves:
+            self.vacuums.control.run(f"ALTER TABLE {leaf.name} SET (fillfactor = {percent})")
 
     def pause(self) -> None:
         def let_others_work() -> None:
@@ -47,10 +66,9 @@ class Storm:
         Stock never leaves a table like that, and chance alone seldom makes use of it. Here a
         standby's snapshot needs those rows, and their neighbours die and are pruned.
         """
-        for actor in self.actors:
-            actor.finish_step()
+        self.await_actors()
         vacuums, writer = self.vacuums, self.chance.choice(self.writers)
-        if not writer.is_alive() or writer.stopping.is_set():
+        if not writer.is_at_work():
             return
         table = self.chance.choice(self.model.logged_tables)
         thorough = {"INDEX_CLEANUP": "on", "TRUNCATE": False, "pg_upkeep.write_once": "on"}
@@ -59,7 +77,7 @@ class Storm:
         vacuums.start(table, **thorough)
         vacuums.finish()
         # Readers prune a page only if it is fuller than this.
-        vacuums.control.run(f"ALTER TABLE {table.name} SET (fillfactor = 10)")
+        self.set_fillfactor(table, 10)
         standby.catch_up(vacuums.control)
         witness = StandbyReader(standby.cluster, self.model, self.chance)
         expected = witness.take_snapshot(table)
@@ -76,7 +94,7 @@ class Storm:
         witness.disconnect()
         vacuums.open_gate()
         vacuums.finish()
-        vacuums.control.run(f"ALTER TABLE {table.name} SET (fillfactor = {table.fillfactor})")
+        self.set_fillfactor(table, table.fillfactor)
         vacuums.tally.update(witness.tally)
 
     def blow(self, count: int, more_events: Sequence[Event]) -> None:
@@ -89,6 +107,4 @@ class Storm:
             if self.chance.randrange(max(count - vacuums.completed, 1)) < len(events):
                 events.pop()()
             else:
-                self.cue()
-                vacuums.start(self.chance.choice(self.model.tables))
-                vacuums.finish()
+                self.vacuum_once()

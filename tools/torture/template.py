@@ -13,6 +13,12 @@ XIDS_LEFT = 4000
 MULTIXACTS_LEFT = 1000
 EXTENSIONS = ("amcheck", "pageinspect", "pg_visibility")
 
+# For a loop in PL/pgSQL, which commits after each.
+USE_AN_XID = "PERFORM pg_current_xact_id();"
+USE_A_MULTIXACT = """SET LOCAL synchronous_commit = off;
+    PERFORM FROM spare FOR KEY SHARE;
+    BEGIN PERFORM FROM spare FOR UPDATE; EXCEPTION WHEN no_data_found THEN END;"""
+
 # A standby needs the same limits as its primary.
 SETTINGS = {
     "fsync": "off",
@@ -49,6 +55,12 @@ def compile_library(installation: Installation, source: str, directory: Path) ->
     return library
 
 
+def drop_comments(file: Path) -> None:
+    """Every process reads the file at each of the many reloads."""
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in lines if line[0].isalpha()))
+
+
 def make_template(installation: Installation, directory: Path) -> Template:
     """The server's user must be able to read the directory."""
     with Cluster(installation).initdb("--wal-segsize=4").configure(SETTINGS).start() as cluster:
@@ -67,6 +79,7 @@ def make_template(installation: Installation, directory: Path) -> Template:
             cluster.start().connect().run("VACUUM FREEZE")
         cluster.stop()
         data = cluster.data.rename(directory / "data")
+    drop_comments(data / "postgresql.conf")
     return Template(
         installation,
         data,
@@ -84,14 +97,10 @@ def have_wrapped(session: Session) -> tuple[bool, bool]:
 def wrap_around(session: Session) -> None:
     """Use up what the workload has left of both."""
     session.run(
-        """DO $$ BEGIN
+        f"""DO $$ BEGIN
             WHILE age('3'::xid) <= 0 OR mxid_age('1') <= 0 LOOP
-                SET LOCAL synchronous_commit = off;
-                PERFORM pg_current_xact_id();
-                IF mxid_age('1') <= 0 THEN
-                    PERFORM FROM spare FOR KEY SHARE;
-                    BEGIN PERFORM FROM spare FOR UPDATE; EXCEPTION WHEN no_data_found THEN END;
-                END IF;
+                {USE_AN_XID}
+                IF mxid_age('1') <= 0 THEN {USE_A_MULTIXACT} END IF;
                 COMMIT;
             END LOOP;
         END $$""",

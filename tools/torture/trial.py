@@ -1,4 +1,7 @@
-"""One seed: a new cluster, and rounds of vacuums under load that each end in a crash."""
+"""One seed: a new cluster, and rounds of vacuums under load that each end in a crash.
+
+After some rounds, the primary and the standby change places.
+"""
 
 import contextlib
 import functools
@@ -16,17 +19,17 @@ import psycopg
 from harness.cluster import Cluster
 from harness.installation import Installation, scratch_directory
 from harness.session import wait_for
-from tools.torture import passes
+from tools.torture import failover, failsafe, partitions, passes, recovery
 from tools.torture.actor import DISK_FULL, PATIENCE, Actor, is_disconnection
 from tools.torture.conditions import choose_conditions
 from tools.torture.ddl import Administrator
-from tools.torture.disk import Disk
 from tools.torture.faults import Faults
 from tools.torture.logs import background_vacuums, check_log
 from tools.torture.model import Model, Violation
+from tools.torture.node import KILL, POWER_CUT, Node
 from tools.torture.oracles import check_tables
 from tools.torture.readers import Locker, Reader, StandbyReader
-from tools.torture.replicas import Backup, Standby, Subscriber
+from tools.torture.replicas import MAKE_SLOT, Backup, Standby, Subscriber
 from tools.torture.schema import BOOKKEEPING, WRITERS, random_tables
 from tools.torture.storm import Event, Storm
 from tools.torture.template import Template, have_wrapped, wrap_around
@@ -35,6 +38,9 @@ from tools.torture.writer import Writer
 
 ROLES = ("primary", "standby", "subscriber", "restored")
 CRASHES = (Faults.cut_power, Faults.kill, Faults.fill_wal_disk, Faults.cut_power, Faults.cut_power)
+RECOVERY_CRASHES = (POWER_CUT, KILL)
+FAILOVER_ROUNDS = (2, 7)
+VACUUMS_BEFORE_A_FAILOVER = 8
 
 
 @dataclass(frozen=True)
@@ -56,11 +62,14 @@ class Outcome:
 class Trial:
     def __init__(self, template: Template, plan: Plan, clusters: dict[str, Cluster]) -> None:
         self.template, self.plan, self.clusters = template, plan, clusters
-        self.primary = clusters["primary"]
         self.chance = Random(plan.seed)
         self.conditions = choose_conditions(plan.seed, self.chance)
         self.model = Model(random_tables(self.chance))
         self.tally: Counter[str] = Counter()
+
+    @property
+    def primary(self) -> Cluster:
+        return self.clusters["primary"]
 
     def set_up(self) -> None:
         primary = self.primary.copy_from(self.template.data)
@@ -68,15 +77,16 @@ class Trial:
             primary.run("pg_checksums", "--disable", "--no-sync", primary.data)
         for role in ROLES[1:]:
             self.clusters[role].copy_from(primary.data)
-        self.backup = Backup(self.clusters["restored"], primary)
-        self.disk = Disk(primary, self.template.disk_library)
-        hook = "pg_stat_statements, " if self.conditions.beside_a_hook else ""
-        libraries = {"shared_preload_libraries": f"{hook}pg_upkeep, {self.template.gate_library}"}
-        primary.configure({**self.conditions.settings, **libraries}).start()
-        self.standby = Standby(self.clusters["standby"], primary, self.conditions)
+        self.backup = Backup(self.clusters["restored"])
+        self.node, follower = (
+            Node(self.clusters[role], self.template, self.conditions, self.backup.archiving)
+            for role in ("primary", "standby")
+        )
+        self.node.configure(with_extension=True).start()
 
         self.session = primary.connect()
-        self.session.run("CREATE EXTENSION pg_upkeep", BOOKKEEPING)
+        self.session.run(MAKE_SLOT, "CREATE EXTENSION pg_upkeep", BOOKKEEPING)
+        self.standby = Standby(follower, primary, with_extension=False)
         self.session.run(*(line for table in self.model.tables for line in table.definition()))
         self.subscriber = Subscriber(self.clusters["subscriber"], primary, self.model)
         for writer in self.new_writers():
@@ -84,7 +94,7 @@ class Trial:
             writer.fill(list(self.model.tables))
             writer.session.close()
         self.standby.catch_up(self.session)
-        if not self.disk.sees_writes():
+        if not self.node.disk.sees_writes():
             raise RuntimeError("the server's writes do not pass through disk.c")
         self.tally[f"trials: with{'' if self.conditions.checksums else 'out'} checksums"] += 1
         self.tally["trials: beside another extension's hook"] += self.conditions.beside_a_hook
@@ -120,17 +130,35 @@ class Trial:
             if actor.failure is not None:
                 raise actor.failure
 
-    def storm(self, number: int, actors: Sequence[Actor]) -> None:
-        plan, vacuums = self.plan, Vacuums(self.primary, self.chance, self.tally)
-        storm = Storm(self.primary, self.disk, self.model, vacuums, actors)
-        events: list[Event] = [lambda: storm.squeeze(self.standby)]
+    def new_storm(self, actors: Sequence[Actor]) -> Storm:
+        return Storm(self.node, self.model, Vacuums(self.primary, self.chance, self.tally), actors)
+
+    def events(self, number: int, storm: Storm) -> list[Event]:
+        """Those that need more than the storm has, or that not every round has."""
+        plan, vacuums = self.plan, storm.vacuums
+        how = RECOVERY_CRASHES[(plan.seed + number + 1) % 2]
+        events: list[Event] = [
+            lambda: storm.squeeze(self.standby),
+            lambda: partitions.detach_and_attach(storm, self.standby),
+            lambda: recovery.crash_standby(storm, self.standby, how),
+        ]
         if number == 0 or self.chance.random() < 0.2:
             mark = functools.partial(self.backup.mark, vacuums.control, self.model)
             events.append(lambda: storm.faults.pause(mark))
         if number >= plan.rounds // 2:
             events.append(lambda: wrap_around(vacuums.control))
+        # These come late, so that the workload has its chance to wrap the IDs around by itself.
+        if number == plan.rounds // 2:
+            events.append(lambda: failsafe.fire(storm, failsafe.MULTIXACTS))
+        if number == plan.rounds * 3 // 4:
+            events.append(lambda: failsafe.fire(storm, failsafe.XIDS))
         if number == plan.rounds - 1 and plan.seed % 5 == 0:
             events.append(lambda: vacuums.vacuum_vast(self.model.tables[0], storm.cue))
+        return events
+
+    def storm(self, number: int, actors: Sequence[Actor]) -> None:
+        plan, storm = self.plan, self.new_storm(actors)
+        events = self.events(number, storm)
         crash = (plan.seed + number) % len(CRASHES)
         ends_in_a_pass = self.conditions.has_early_passes and crash == len(CRASHES) - 1
         # After one aimed pass, the table often has a rest for the remainder of the round.
@@ -138,6 +166,7 @@ class Trial:
             events.append(lambda: passes.race(storm, self.standby))
         storm.blow(plan.vacuums_per_round, events)
         passes.count_passes(storm)
+        partitions.count_jobs(storm)
         if ends_in_a_pass:
             passes.cut_power(storm)
         else:
@@ -158,18 +187,62 @@ class Trial:
                 return False
         return True
 
-    def recover(self) -> None:
-        self.tally["trials: crashes"] += 1
-        self.primary.restart()
+    def connect(self) -> None:
         self.session = self.primary.connect()
         self.session.run(PATIENCE)
+
+    def resume(self) -> int:
+        """Bring the model and the tables together again. Returns the number of lost commits."""
+        self.connect()
         writers = self.new_writers()
-        for writer in writers:
-            writer.recover()
+        lost = sum(writer.recover() for writer in writers)
         for writer in writers:
             writer.fill([table for table in self.model.tables if not table.logged])
             writer.session.close()
             self.tally.update(writer.tally)
+        return lost
+
+    def recover(self, number: int) -> None:
+        self.tally["trials: crashes"] += 1
+        how = RECOVERY_CRASHES[(self.plan.seed + number) % 2]
+        self.tally.update(recovery.recover_primary(self.node, how, self.chance))
+        self.tally["workload: asynchronous commit lost in a crash"] += self.resume()
+
+    def promote_standby(self) -> Node:
+        """Returns the old primary. The new one is checked as it is, with or without the library."""
+        with self.workload() as actors:
+            storm = self.new_storm(actors)
+            for _ in range(VACUUMS_BEFORE_A_FAILOVER):
+                storm.vacuum_once()
+            floors = failover.promote_beside_a_vacuum(storm, self.standby)
+        self.tally.update(self.subscriber.leave(self.model))
+        for history, floor in zip(self.model.histories, floors, strict=True):
+            history.fail_over(floor)
+
+        old, self.node = self.node, self.standby.node
+        self.clusters |= {"primary": self.node.cluster, "standby": old.cluster}
+        self.tally["failover: commits lost, which the standby had not been sent"] += self.resume()
+        self.tally.update(check_tables(self.session, self.model, self.model.tables))
+        library = "with" if self.node.has_extension else "without"
+        self.tally[f"failover: promoted {library} the library, and checked"] += 1
+        return old
+
+    def fail_over(self, number: int) -> None:
+        old = self.promote_standby()
+        if not self.node.has_extension:
+            self.node.configure(with_extension=True).restart()
+            self.connect()
+
+        failover.shut_down_cleanly(old)
+        if self.conditions.can_rewind and (self.plan.seed + number) % 2:
+            failover.rewind(old, self.primary, self.backup.archive)
+            self.tally["failover: old primary rewound"] += 1
+        else:
+            failover.clone(old, self.primary)
+            self.tally["failover: old primary cloned anew"] += 1
+        self.standby = Standby(old, self.primary, with_extension=self.chance.random() < 0.5)
+        self.tally.update(self.standby.check(self.session, self.model))
+        self.subscriber.follow(self.primary, self.model)
 
     def check(self) -> None:
         self.tally.update(check_tables(self.session, self.model, self.model.tables))
@@ -181,7 +254,7 @@ class Trial:
         vacuums = Vacuums(self.primary, self.chance, self.tally)
 
         def both_came() -> bool:
-            seen = background_vacuums(self.primary)
+            seen = background_vacuums(self.primary) + background_vacuums(self.standby.cluster)
             if seen["vacuums: engine, by scheduler"] and seen["vacuums: stock, by autovacuum"]:
                 return True
             vacuums.litter(self.model.tables[0])
@@ -196,9 +269,12 @@ class Trial:
         self.set_up()
         number = 0
         while number < self.plan.rounds:
-            number += self.play_round(number)
-            self.recover()
+            is_complete = self.play_round(number)
+            self.recover(number)
             self.check()
+            if is_complete and number in FAILOVER_ROUNDS:
+                self.fail_over(number)
+            number += is_complete
             if number > 0 and self.plan.deadline is not None and time.time() > self.plan.deadline:
                 break
         self.await_background_vacuums()
@@ -240,5 +316,6 @@ def run_trial(template: Template, plan: Plan) -> Outcome:
             trial.run()
         except Exception:
             failure = describe_failure(clusters)
-        trial.tally.update(background_vacuums(trial.primary))
+        for role in ("primary", "standby"):
+            trial.tally.update(background_vacuums(clusters[role]))
         return Outcome(template.installation, plan, trial.tally, failure)

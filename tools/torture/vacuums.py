@@ -1,5 +1,6 @@
 """Random VACUUM statements, and the gates of harness/probe that hold a vacuum in a chosen phase."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -9,9 +10,11 @@ import psycopg
 
 from harness.cluster import Cluster
 from harness.session import Notice
-from harness.verbose import figures
+from harness.verbose import figures_by_table
 from tools.torture.actor import DEADLOCK, DISK_FULL, PATIENCE
-from tools.torture.schema import Table
+from tools.torture.conditions import FAILSAFE_AGES, USUAL_FAILSAFE_AGE
+from tools.torture.model import Violation
+from tools.torture.schema import SOME_IN_TOAST, Table
 
 ANY_PROCESS, ANY_WORKER = -1, -2
 
@@ -40,6 +43,7 @@ OPTIONS = {
     "PROCESS_TOAST false": 0.3,
     "SKIP_DATABASE_STATS": 0.3,
 }
+WITH_EMPTY_TOAST = {"PROCESS_TOAST false": 0.9}
 SETTINGS: dict[str, list[object]] = {
     "pg_upkeep.write_once": ["on", "on", "on", "off"],
     "pg_upkeep.share_indexes": ["on", "on", "on", "off"],
@@ -53,6 +57,7 @@ SETTINGS: dict[str, list[object]] = {
     "vacuum_multixact_freeze_min_age": [0, 10, 5_000_000],
     "vacuum_cost_delay": [0, 0, 0, 0.5],
 }
+FAILSAFE = re.compile(r'bypassing nonessential maintenance of table ".*\.(\w+)" as a failsafe')
 
 # What the tally says of a vacuum that reports such a figure.
 FEATURES = {
@@ -75,6 +80,13 @@ class Vacuums:
     """Runs one statement at a time, in the background."""
 
     running: Future[list[Notice]]
+    table: Table
+    may_skip: bool
+    may_meet_failsafe: bool
+
+    # Of the last statement that completed, by the names of tables, partitions and TOAST tables.
+    reports: dict[str, dict[str, int]]
+    failsafes: list[str]
 
     def __init__(self, cluster: Cluster, chance: Random, tally: Counter[str]) -> None:
         self.chance, self.tally = chance, tally
@@ -82,6 +94,10 @@ class Vacuums:
         self.session, self.control = cluster.connect(), cluster.connect()
         self.session.run(PATIENCE, "SET pg_upkeep.min_parallel_size = 0")
         self.control.run(PATIENCE, "SET wal_consistency_checking = ''")
+
+    def close(self) -> None:
+        self.session.close()
+        self.control.close()
 
     def litter(self, table: Table, vast: bool = False) -> None:
         """Add rows that are dead whatever snapshots there are, up to the end of the table.
@@ -109,8 +125,12 @@ class Vacuums:
             "TRUNCATE": chance.random() < 0.2,
             "BUFFER_USAGE_LIMIT": chance.choice(["128kB", "128kB", "16MB", "0"]),
         }
-        choices |= forced
-        options = [option for option, share in OPTIONS.items() if chance.random() < share]
+        choices |= dict.fromkeys(FAILSAFE_AGES, USUAL_FAILSAFE_AGE) | forced
+        shares = OPTIONS if table.body == SOME_IN_TOAST else OPTIONS | WITH_EMPTY_TOAST
+        options = [option for option, share in shares.items() if chance.random() < share]
+        options = [option for option in options if option not in forced]
+        self.table, self.may_skip = table, "SKIP_LOCKED" in options
+        self.may_meet_failsafe = any(name in forced for name in FAILSAFE_AGES)
         options += [f"{name} {sql(value)}" for name, value in choices.items() if name.isupper()]
         settings = [f"SET {name} = '{value}'" for name, value in choices.items() if name.islower()]
         statement = f"VACUUM (VERBOSE, {', '.join(options)}) {table.name}"
@@ -119,20 +139,36 @@ class Vacuums:
     def finish(self, *expected_errors: str) -> str | None:
         """Wait for the statement, and return the SQLSTATE if it failed."""
         try:
-            report = figures(self.running.result())
+            notices = self.running.result()
         except psycopg.Error as error:
             if error.sqlstate not in (DEADLOCK, DISK_FULL, *expected_errors):
                 raise
             return error.sqlstate
-        if "planned" in report:
-            self.completed += 1
-            kind = "vacuums: engine, by statement"
-            self.tally[kind] += 1
-            self.tally.update(
-                f"{kind}, {text}" for name, text in FEATURES.items() if report.get(name)
-            )
-            self.tally[f"{kind}, in several rounds"] += report["rounds"] > 1
+        by_full_name = figures_by_table(notices)
+        self.reports = {name.rpartition(".")[2]: each for name, each in by_full_name.items()}
+        warnings = (notice.text for notice in notices if notice.severity == "WARNING")
+        self.failsafes = [found[1] for text in warnings if (found := FAILSAFE.match(text))]
+        if self.failsafes and not self.may_meet_failsafe:
+            raise Violation(f"the failsafe has fired without cause for {self.failsafes}")
+        self._count()
         return None
+
+    def _count(self) -> None:
+        """A statement counts as one vacuum, however many partitions it has reached."""
+        reports = [self.reports.get(leaf.name, {}) for leaf in self.table.leaves]
+        reports = [report for report in reports if "planned" in report]
+        if len(reports) < len(self.table.leaves) and not self.may_skip:
+            raise Violation(f"the engine has not vacuumed all of {self.table.name}: {self.reports}")
+        if not reports:
+            return
+        self.completed += 1
+        kind = "vacuums: engine, by statement"
+        self.tally[kind] += 1
+        for name, text in FEATURES.items():
+            self.tally[f"{kind}, {text}"] += any(report.get(name) for report in reports)
+        self.tally[f"{kind}, in several rounds"] += any(report["rounds"] > 1 for report in reports)
+        if self.table.partitions:
+            self.tally["partitions: vacuumed through the parent"] += len(reports)
 
     def vacuum_vast(self, table: Table, cue: Callable[[], None]) -> None:
         """One that runs out of memory, while the writers go on between its rounds."""
@@ -151,8 +187,9 @@ class Vacuums:
     def close_gate(self, table: Table, point: str, only_workers: bool) -> None:
         first = last = ANY_WORKER if only_workers else ANY_PROCESS
         if point in ("scanned", "finished") and not only_workers:
+            leaf = self.chance.choice(table.leaves)
             pages = self.control.value(
-                "SELECT relpages FROM pg_class WHERE relname = %s", table.name
+                "SELECT relpages FROM pg_class WHERE relname = %s", leaf.name
             )
             first = self.chance.randrange(pages + 1)
             last = first + 30

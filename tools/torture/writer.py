@@ -32,7 +32,8 @@ class Writer(Actor):
         if kind == "insert":
             absent = [key for key in keys if key not in rows]
             rows.update((key, (0, key % CATEGORIES)) for key in absent)
-            upsert = table.keyed and self.chance.random() < 0.3
+            # The primary key of a partitioned table has k too, and lets an id come twice.
+            upsert = table.keyed and not table.partitions and self.chance.random() < 0.3
             return f"""INSERT INTO {table.name} SELECT id, 0, id % {CATEGORIES}
                        FROM unnest(ARRAY{list(keys) if upsert else absent}::int[]) id
                        {"ON CONFLICT DO NOTHING" if upsert else ""}"""
@@ -107,9 +108,20 @@ class Writer(Actor):
             commit = f"COMMIT PREPARED '{self.number} {serial}'"
         history.states[serial] = state
         self.session.run(commit)
+        self.count_moves(history.states[history.committed], state)
         history.committed = serial
         if ending != "asynchronous commit":
             history.durable = serial
+
+    def count_moves(self, before: State, after: State) -> None:
+        table = self.model.partitioned_table
+        old, new, width = before[table.name], after[table.name], len(table.partitions[0].categories)
+        if new is not old:
+            # A row with v = 0 has been deleted and inserted again, not updated.
+            self.tally["partitions: rows moved from one to another"] += sum(
+                v > 0 and key in old and old[key][1] // width != k // width
+                for key, (v, k) in new.items()
+            )
 
     def step(self) -> None:
         state = dict(self.history.states[self.history.committed])
@@ -132,8 +144,11 @@ class Writer(Actor):
         ]
         self.transact(state, changes, self.chance.choice(["commit", "asynchronous commit"]))
 
-    def recover(self) -> None:
-        """Find out what became of the last transactions. Run this before the thread starts."""
+    def recover(self) -> int:
+        """Find out what became of the last transactions, and return how many commits are lost.
+
+        Run this before the thread starts.
+        """
         self.connect()
         mine = "SELECT gid FROM pg_prepared_xacts WHERE starts_with(gid, %s)"
         name = self.session.value(mine, f"{self.number} ")
@@ -144,8 +159,7 @@ class Writer(Actor):
             verdict = "COMMIT" if int(name.split()[1]) in self.history.states else "ROLLBACK"
             self.session.run(f"{verdict} PREPARED '{name}'")
             self.tally["workload: prepared across a crash"] += 1
-        lost = self.history.recover(read_ledger(self.session)[self.number])
-        self.tally["workload: asynchronous commit lost in a crash"] += lost
+        return self.history.recover(read_ledger(self.session)[self.number])
 
     def fill(self, tables: list[Table]) -> None:
         """Load tables that are empty: new ones, and unlogged ones after a crash."""
