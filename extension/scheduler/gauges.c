@@ -7,10 +7,14 @@
  */
 #include "postgres.h"
 
+#include <sys/stat.h>
+
 #include "access/htup_details.h"
 #include "access/multixact.h"
 #include "access/reloptions.h"
 #include "access/transam.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_statistic_d.h"
 #include "commands/vacuum.h"
@@ -39,6 +43,30 @@ database_is_pattern(void)
 				 !((Form_pg_database) GETSTRUCT(row))->datallowconn;
 	ReleaseSysCache(row);
 	return is_pattern;
+}
+
+/*
+ * Returns when the server was last promoted, or zero if that is not known.  A promotion
+ * writes the new timeline's history file, whose time also outlasts a restart.  A time in
+ * the future is of no use, since no vacuum could get past it.
+ */
+static TimestampTz
+promoted_at(void)
+{
+	static TimestampTz found = -1;
+	char path[MAXPGPATH];
+	struct stat status;
+
+	if (found >= 0)
+		return found;
+
+	found = 0;
+	TLHistoryFilePath(path, GetWALInsertionTimeLine());
+	if (stat(path, &status) == 0)
+		found = time_t_to_timestamptz(status.st_mtim.tv_sec) + status.st_mtim.tv_nsec / 1000;
+	if (found < 0 || found > GetCurrentTimestamp())
+		found = 0;
+	return found;
 }
 
 Moment
@@ -156,6 +184,19 @@ foresee_dead_rows(Form_pg_class class, const PgStat_StatTabEntry *counters, cons
 	return (double) counters->dead_tuples * moment->closing_cycle / seconds;
 }
 
+/*
+ * After a switchover the old primary keeps its counters, but replay counts nothing.  So
+ * if it is promoted again, they lack all that has happened in between.
+ */
+static bool
+are_current(const PgStat_StatTabEntry *counters)
+{
+	TimestampTz vacuumed_at = Max(counters->last_vacuum_time, counters->last_autovacuum_time);
+	TimestampTz analyzed_at = Max(counters->last_analyze_time, counters->last_autoanalyze_time);
+
+	return Max(vacuumed_at, analyzed_at) > promoted_at();
+}
+
 bool
 gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *moment,
 				SchedulingFacts *facts)
@@ -174,6 +215,5 @@ gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *m
 	facts->gauges[REASON_INSERTS].amount = (double) counters->ins_since_vacuum;
 	facts->gauges[REASON_CHANGES].amount = (double) counters->mod_since_analyze;
 	facts->coming_dead_rows = foresee_dead_rows(class, counters, moment);
-	return counters->vacuum_count > 0 || counters->autovacuum_count > 0 ||
-		   counters->analyze_count > 0 || counters->autoanalyze_count > 0;
+	return are_current(counters);
 }

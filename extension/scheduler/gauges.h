@@ -44,7 +44,7 @@ extern TableSettings gauges_settings(const AutoVacOpts *options, const Moment *m
 extern SchedulingFacts gauges_read_ages(Form_pg_class class, const AutoVacOpts *options,
 										const Moment *moment);
 
-/* Returns whether the counters know of a vacuum or an analysis of the table. */
+/* Returns whether the counters know of a vacuum or an analysis since the last promotion. */
 extern bool gauges_add_rows(Form_pg_class class, const AutoVacOpts *options, const Moment *moment,
 							SchedulingFacts *facts);
 

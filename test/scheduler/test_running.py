@@ -203,6 +203,31 @@ def test_it_idles_on_a_standby_and_starts_at_promotion(db, new_cluster):
     assert standby.done().reason == "visibility map"
 
 
+def test_after_a_switch_back_it_distrusts_the_counters_of_its_first_turn(db, new_cluster):
+    db.table()
+    db.table("clean")
+    first, second = db.cluster, new_cluster.standby(db.cluster)
+    second.wait_for_replay(first)
+    first.stop()
+    second.connect().run("SELECT pg_promote()")
+    (first.data / "standby.signal").touch()
+    first.configure({"primary_conninfo": f"host={second.directory} user=postgres"}).start()
+    Scheduled(second).delete()
+    first.wait_for_replay(second)
+    first.connect().run("SELECT pg_promote()")
+    first.restart()
+
+    db = Scheduled(first)
+    assert db.value("SELECT pg_stat_get_vacuum_count('t'::regclass)") == 1
+    db.start()
+    db.settle()
+    db.settle()
+    assert [(job.reason, job.rows_removed) for job in db.view("history", "t")] == [
+        ("visibility map", 500)
+    ]
+    assert db.view("history", "clean") == []
+
+
 def test_it_logs_as_autovacuum_would(db):
     names = ["log_autovacuum_min_duration"]
     names += ["log_autoanalyze_min_duration"] * (db.cluster.installation.major >= 19)
