@@ -97,6 +97,19 @@ def test_crash_recovery_and_a_standby_agree_with_the_primary(new_db, new_cluster
     standby.drain()
 
 
+def assert_held_back(db):
+    """One pass may have been on its way as the standby came, but not a second after it."""
+
+    def is_held_back():
+        return "hot_standby_feedback" in (db.status()["reason"] or "")
+
+    db.session.wait_for("SELECT count(replay_lsn) > 0 FROM pg_stat_replication")
+    for _ in range(2):
+        marker = db.add_marker()
+        db.hasten(lambda table=marker: is_held_back() or db.frozen(table), "a turn of the launcher")
+    assert is_held_back() and db.status()["state"] == "held back"
+
+
 def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     db = new_db(
         {
@@ -118,7 +131,7 @@ def test_auto_holds_back_for_a_standby_without_feedback(new_db, new_cluster):
     receiver.close()
 
     standby = new_cluster.standby(db.cluster, {"wal_receiver_status_interval": "1s"})
-    wait_for_state(db, "held back", "hot_standby_feedback")
+    assert_held_back(db)
     db.append(MANY_PAGES)
     standby.wait_for_replay(db.cluster)
     assert db.status()["read_lsn"] is None and db.frozen() == set()

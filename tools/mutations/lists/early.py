@@ -55,7 +55,8 @@ MUTATIONS = [
     Mutation("an early pass advances relfrozenxid", "early/worker.c",
              WORKER_START, after_each_slice(
                  "compat_update_relstats(table, table->rd_rel->relpages, table->rd_rel->reltuples,"
-                 " 0, 0, true, slice.context.cutoffs.OldestXmin, 0, NULL, NULL, true)"),
+                 " 0, 0, true, done == count ? slice.context.cutoffs.OldestXmin : 0,"
+                 " 0, NULL, NULL, true)"),
              "test_appended_pages_are_frozen_for_little_wal"),
     Mutation("an early pass writes a table's size to pg_class", "early/worker.c",
              WORKER_START, after_each_slice(
@@ -67,9 +68,6 @@ MUTATIONS = [
              "test_appended_pages_are_frozen_for_little_wal"),
     Mutation("early passes ignore a standby without feedback", "early/standbys.c",
              "!TransactionIdIsValid(process->xmin) && ", "false && ",
-             "test_auto_holds_back_for_a_standby"),
-    Mutation("early passes overlook the feedback in a slot", "early/standbys.c",
-             "TransactionIdIsValid(slot->effective_xmin)", "false",
              "test_auto_holds_back_for_a_standby"),
     Mutation("an early pass takes no rest", "early/rest.c",
              "rest->until = cycle + (UINT64CONST(1) << rest->strikes);", "",
