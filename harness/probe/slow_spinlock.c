@@ -10,6 +10,8 @@
 #include "storage/lock.h"
 #include "utils/timestamp.h"
 
+#include "versions.h"
+
 /* (relation, block, milliseconds) locks that buffer's header, and then opens the session's gates.
  */
 PG_FUNCTION_INFO_V1(hold_buffer_header);
@@ -25,12 +27,7 @@ hold_buffer_header(PG_FUNCTION_ARGS)
 	LockReleaseSession(USER_LOCKMETHOD);
 	while (!TimestampDifferenceExceeds(started, GetCurrentTimestamp(), PG_GETARG_INT32(2)))
 		pg_usleep(10000);
-#if PG_VERSION_NUM >= 190000
-	(void) state;
-	UnlockBufHdr(header);
-#else
-	UnlockBufHdr(header, (uint32) state);
-#endif
+	unlock_buffer_header(header, state);
 
 	ReleaseBuffer(buffer);
 	relation_close(relation, AccessShareLock);

@@ -10,6 +10,8 @@
 #include "commands/vacuum.h"
 #include "utils/fmgrprotos.h"
 
+#include "versions.h"
+
 static void
 refuse_parallel_mode(void)
 {
@@ -37,13 +39,7 @@ PG_FUNCTION_INFO_V1(solo_handler);
 Datum
 solo_handler(PG_FUNCTION_ARGS)
 {
-#if PG_VERSION_NUM >= 190000
-	/* The server's own is a constant, and it keeps ours rather than a copy. */
-	static IndexAmRoutine lasting;
-	IndexAmRoutine *method = &lasting;
-#else
-	IndexAmRoutine *method = palloc(sizeof(IndexAmRoutine));
-#endif
+	IndexAmRoutine *method = room_for_index_method();
 
 	*method = *(IndexAmRoutine *) DatumGetPointer(ginhandler(fcinfo));
 	method->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;

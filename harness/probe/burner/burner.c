@@ -28,6 +28,8 @@
 #include "storage/lwlock.h"
 #include "utils/array.h"
 
+#include "../versions.h"
+
 PG_MODULE_MAGIC;
 
 /* The server calls for a forced autovacuum only at these IDs.  Each also begins a page. */
@@ -98,7 +100,7 @@ burn_multixacts(PG_FUNCTION_ARGS)
 	MultiXactId place;
 	MultiXactMember member = {.xid = GetTopTransactionId()};
 
-	if (PG_VERSION_NUM < 170008 || (PG_VERSION_NUM >= 180000 && PG_VERSION_NUM < 180002))
+	if (!MULTIXACTS_RECORD_THEIR_END)
 		elog(ERROR, "a jump of multixacts needs PostgreSQL 17.8, 18.2 or later");
 
 	MultiXactGetCheckptMulti(false, &next, &offset, &oldest, &oldest_database);
