@@ -1,11 +1,14 @@
-"""`pg_upkeep vacuum` against vacuumdb, on a few large tables and thousands of small ones."""
+"""`pg_upkeep vacuum` against vacuumdb, and `pg_upkeep status` among many tables or databases."""
 
+import json
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from bench.measure import Run, Sample, Side
 from bench.template import Template
 from harness import machine
+from harness.cluster import Cluster
 
 LARGE_TABLES = 3
 LARGE_ROWS = 400_000
@@ -14,6 +17,9 @@ FLUSH_MILLISECONDS = 1.3
 WAL_BYTES = 600 * 2**20
 ROWS = "SELECT a, repeat('x', 260) AS b FROM generate_series(1, {}) a"
 GIVE_UP_SECONDS = 300
+
+# For status: how many databases there are, and how many tables in each.
+CROWDS = {"status, 50,000 tables": (1, 50_000), "status, 100 databases": (100, 20)}
 
 # The server's own files are read, and the program's. More than this means that the cache was lost.
 TOLERATED_READ_KILOBYTES = 32 * 1024
@@ -74,7 +80,40 @@ def make_side(template: Template, scale: float, command: Sequence[str]) -> Side:
     return side
 
 
+def time_status(cluster: Cluster, databases: int, *options: str) -> Sample:
+    started = time.perf_counter()
+    result = cluster.run("pg_upkeep", "status", "--format=json", *options)
+    seconds = time.perf_counter() - started
+    report = json.loads(result.stdout)
+    read = [each for each in report["databases"] if each["state"] == "read"]
+    if report["not_seen"] or sum(each["name"].startswith("crowd") for each in read) != databases:
+        raise RuntimeError(f"status did not read everything: {report['not_seen']}")
+    return {"seconds": seconds, "disturbed": False}
+
+
+def measure_status(run: Run, case: str, databases: int, tables: int) -> None:
+    """Without the sample of one second, what remains is the time of the reading itself."""
+    steps = ("CREATE TABLE %1$s (a int PRIMARY KEY)", "INSERT INTO %1$s VALUES (1)")
+    settings = {"fsync": "off", "autovacuum_naptime": "20d", "shared_buffers": "512MB"}
+    with Cluster(run.installation).initdb().configure(settings).start() as cluster:
+        session = cluster.connect()
+        session.run("CREATE DATABASE crowd0")
+        with cluster.connect("crowd0") as first:
+            first.run(for_small_tables(tables, *steps), "VACUUM (ANALYZE) pg_class, pg_index")
+        for number in range(1, databases):
+            session.run(f"CREATE DATABASE crowd{number} TEMPLATE crowd0 STRATEGY file_copy")
+        session.run("CHECKPOINT")
+        side = partial(time_status, cluster, databases)
+        run.compare(case, {"status": side})
+        run.compare(f"{case}, no sample", {"status": partial(side, "--sample=0")})
+
+
 def run(run: Run) -> None:
+    for case, (databases, tables) in CROWDS.items():
+        if run.wants(case):
+            measure_status(
+                run, case, max(round(databases * run.scale), 1), round(tables * run.scale)
+            )
     if not run.wants("vacuum"):
         return
     with Template(run.installation) as template:
