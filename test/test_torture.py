@@ -42,7 +42,8 @@ def results_file(tmp_path, monkeypatch):
     return tmp_path / "torture.json"
 
 
-def test_short_run(installation, results_file, capsys):
+def test_short_run(installation, template, results_file, monkeypatch, capsys):
+    monkeypatch.setattr(command, "make_template", lambda *_: template)
     arguments = f"--seed {SEED} --vacuums 36 --crashes 3 --pg-config {installation.pg_config}"
     status = command.main([*arguments.split(), "--results", str(results_file)])
     output = capsys.readouterr().out

@@ -19,14 +19,14 @@ def secure(storm: Storm, standby: Standby) -> list[Floor]:
     return floors
 
 
-def promote_beside_a_vacuum(storm: Storm, standby: Standby) -> list[Floor]:
-    """The primary loses power, just before or just after. Returns what must have survived."""
+def promote_beside_a_vacuum(storm: Storm, standby: Standby, too_early: bool) -> list[Floor]:
+    """The primary loses power, before that or, if too_early, after. Returns what must survive."""
     standby.keep_wal_for_a_follower()
     floors = secure(storm, standby)
-    point, _ = storm.faults.reach((*POINTS, ANYWHERE))
+    point, _ = storm.faults.reach(POINTS if too_early else (*POINTS, ANYWHERE, ANYWHERE))
     if point != ANYWHERE:
         floors = secure(storm, standby)
-    if point != ANYWHERE and storm.chance.random() < 0.5:
+    if too_early:
         standby.promote()
         # These commits are sure to be lost, and are there for pg_rewind to undo.
         storm.cue()

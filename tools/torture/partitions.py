@@ -18,18 +18,15 @@ POINTS = ("cutoffs", "scan", "finish", "cleanup", "statistics")
 # By then the statement has ended, or waits for the partition that the vacuum holds.
 HEAD_START_SECONDS = 0.02
 
-JOBS = """SELECT count(*) FILTER (WHERE vacuumed AND table_name = ANY (%s)),
-                 count(*) FILTER (WHERE analyzed AND table_name = %s)
-          FROM upkeep.scheduler_history WHERE current_setting('pg_upkeep.scheduler') = 'all'"""
+JOBS = """SELECT count(*) FROM upkeep.scheduler_history
+    WHERE vacuumed AND table_name = ANY (%s) AND current_setting('pg_upkeep.scheduler') = 'all'"""
 
 
 def count_jobs(storm: Storm) -> None:
     """Once in each life of the server, whose crash empties the history."""
     table, vacuums = storm.model.partitioned_table, storm.vacuums
     names = [partition.name for partition in table.partitions]
-    ((vacuumed, analyzed),) = vacuums.control.rows(JOBS, names, table.name)
-    vacuums.tally["partitions: vacuumed by scheduler = all"] += vacuumed
-    vacuums.tally["partitions: parent analyzed by scheduler = all"] += analyzed
+    vacuums.tally["partitions: vacuumed by scheduler = all"] += vacuums.control.value(JOBS, names)
 
 
 def alter_under_a_vacuum(vacuums: Vacuums, table: Table, session: Session, statement: str) -> bool:

@@ -38,6 +38,7 @@ DUE = (
     *(f"recovery: primary, beside the prefetcher, {how} in redo" for how in (KILL, POWER_CUT)),
     *(f"recovery: standby, {how}" for how in (KILL, POWER_CUT)),
     "failover: promoted",
+    "failover: commits lost",
     "failover: old primary rewound",
     "failover: old primary cloned anew",
     *(f"fault: {fault}" for fault in ("cancel", "terminated worker", "aimed splits")),

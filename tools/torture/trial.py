@@ -136,12 +136,13 @@ class Trial:
     def events(self, number: int, storm: Storm) -> list[Event]:
         """Those that need more than the storm has, or that not every round has."""
         plan, vacuums = self.plan, storm.vacuums
-        how = RECOVERY_CRASHES[(plan.seed + number + 1) % 2]
         events: list[Event] = [
             lambda: storm.squeeze(self.standby),
             lambda: partitions.detach_and_attach(storm, self.standby),
-            lambda: recovery.crash_standby(storm, self.standby, how),
         ]
+        if number % 2 == 0:
+            how = RECOVERY_CRASHES[(plan.seed + number // 2) % 2]
+            events.append(lambda: recovery.crash_standby(storm, self.standby, how))
         if number == 0 or self.chance.random() < 0.2:
             mark = functools.partial(self.backup.mark, vacuums.control, self.model)
             events.append(lambda: storm.faults.pause(mark))
@@ -208,13 +209,13 @@ class Trial:
         self.tally.update(recovery.recover_primary(self.node, how, self.chance))
         self.tally["workload: asynchronous commit lost in a crash"] += self.resume()
 
-    def promote_standby(self) -> Node:
+    def promote_standby(self, too_early: bool) -> Node:
         """Returns the old primary. The new one is checked as it is, with or without the library."""
         with self.workload() as actors:
             storm = self.new_storm(actors)
             for _ in range(VACUUMS_BEFORE_A_FAILOVER):
                 storm.vacuum_once()
-            floors = failover.promote_beside_a_vacuum(storm, self.standby)
+            floors = failover.promote_beside_a_vacuum(storm, self.standby, too_early)
         self.tally.update(self.subscriber.leave(self.model))
         for history, floor in zip(self.model.histories, floors, strict=True):
             history.fail_over(floor)
@@ -228,13 +229,14 @@ class Trial:
         return old
 
     def fail_over(self, number: int) -> None:
-        old = self.promote_standby()
+        too_early = (self.plan.seed + number) % 2 == 1
+        old = self.promote_standby(too_early)
         if not self.node.has_extension:
             self.node.configure(with_extension=True).restart()
             self.connect()
 
         failover.shut_down_cleanly(old)
-        if self.conditions.can_rewind and (self.plan.seed + number) % 2:
+        if self.conditions.can_rewind and too_early:
             failover.rewind(old, self.primary, self.backup.archive)
             self.tally["failover: old primary rewound"] += 1
         else:
