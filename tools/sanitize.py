@@ -1,5 +1,6 @@
 """Run the tests on a build with AddressSanitizer and UBSan, and fail if any process reports.
 
+With --torture, it runs the torture instead. The other arguments go to pytest or to the torture.
 The servers are conda-forge's, in prefixes of their own. Only our code is instrumented.
 """
 
@@ -29,7 +30,7 @@ FLAGS = (
 ADDRESS_OPTIONS = (
     "detect_leaks=0",  # The server and the program leave their memory to exit().
     "detect_stack_use_after_return=0",  # It moves variables, by which the server measures depth.
-    "verify_asan_link_order=0",  # Some tests preload a library.
+    "verify_asan_link_order=0",  # Some tests preload a library, and the torture its disk.
 )
 REPORTS_SHOWN = 5
 
@@ -57,7 +58,16 @@ def link_server_with(runtime: Path, installation: Installation) -> None:
         patched.rename(server)
 
 
-def run_tests(arguments: list[str], reports: Path) -> int:
+def module_to_run(arguments: list[str]) -> list[str]:
+    if any(word.startswith("--pg-c") for word in arguments):
+        sys.exit("--pg-config cannot be used: only the private servers get the sanitized build")
+    if "--torture" in arguments:
+        return ["tools.torture", *(word for word in arguments if word != "--torture")]
+    # The tests of packages make builds and servers of their own, which are not prepared for this.
+    return ["pytest", "--deselect=test/test_packages.py", *arguments]
+
+
+def run(module: list[str], reports: Path) -> int:
     """Reports go to files, because a test may expect a crash, or never see a process's output."""
     common = f"log_path={reports}/report:abort_on_error=1"
     environment = os.environ | {
@@ -65,12 +75,11 @@ def run_tests(arguments: list[str], reports: Path) -> int:
         "ASAN_OPTIONS": ":".join([common, *ADDRESS_OPTIONS]),
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
     }
-    # The tests of packages make builds and servers of their own, which are not prepared for this.
-    command = [sys.executable, "-m", "pytest", "--deselect=test/test_packages.py", *arguments]
-    return subprocess.run(command, cwd=CHECKOUT, env=environment).returncode
+    return subprocess.run([sys.executable, "-m", *module], cwd=CHECKOUT, env=environment).returncode
 
 
 def main() -> int:
+    module = module_to_run(sys.argv[1:])
     os.environ["UPKEEP_FLAVOUR"] = "sanitized"
     runtime = address_runtime()
     for major in SUPPORTED_MAJORS:
@@ -78,7 +87,7 @@ def main() -> int:
 
     directory = scratch_directory()
     directory.chmod(0o1777)  # Root runs servers as another user.
-    code = run_tests(sys.argv[1:], directory)
+    code = run(module, directory)
 
     reports = sorted(directory.iterdir())
     for report in reports[:REPORTS_SHOWN]:
