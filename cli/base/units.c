@@ -5,8 +5,7 @@
 #include "postgres_fe.h"
 
 #include <math.h>
-
-#include "portability/instr_time.h"
+#include <time.h>
 
 #include "base/scratch.h"
 #include "base/units.h"
@@ -71,10 +70,10 @@ format_percent(double part, double whole)
 double
 clock_seconds(void)
 {
-	instr_time now;
+	struct timespec now;
 
-	INSTR_TIME_SET_CURRENT(now);
-	return INSTR_TIME_GET_DOUBLE(now);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
 }
 
 void
