@@ -46,6 +46,10 @@ server-suites: venv install
 mutations: venv
 	.venv/bin/python -m tools.mutations $(ARGS)
 
+.PHONY: patroni
+patroni: venv
+	.venv/bin/python -m pytest test/patroni -n 0 $(ARGS)
+
 .PHONY: results
 results: venv
 	@.venv/bin/python -m tools.results $(ARGS)

@@ -40,9 +40,9 @@ def give_to_server(path: Path) -> Path:
     return path
 
 
-def _die_with_parent() -> None:
+def die_with_parent(how: signal.Signals = signal.SIGQUIT) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGQUIT)
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, how)
 
 
 class Cluster:
@@ -118,7 +118,7 @@ class Cluster:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                preexec_fn=_die_with_parent,
+                preexec_fn=die_with_parent,
                 **as_server_user(),
             )
         if wait:

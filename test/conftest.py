@@ -9,6 +9,9 @@ from harness import installation as installations
 from harness.cluster import Cluster
 from harness.installation import SUPPORTED_MAJORS, Installation
 
+# It takes minutes and opens TCP ports, so it runs only if it is named: `make patroni`.
+collect_ignore = ["patroni"]
+
 TEST_SETTINGS = {
     "fsync": "off",
     "autovacuum": "off",
