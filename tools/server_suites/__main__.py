@@ -14,9 +14,6 @@ from tools.server_suites.trial import Outcome, Server
 
 SUITES = [*schedules.SUITES, *tap.SUITES]
 
-# The others turn autovacuum off where nothing may vacuum, which would not stop the scheduler.
-BEAR_THE_SCHEDULER = [*schedules.SUITES, "wraparound"]
-
 # The tests to run in each suite. An empty name stands for a whole schedule.
 Choice = dict[str, list[str]]
 
@@ -34,7 +31,8 @@ def matching(server: Server, suite: str, word: str) -> list[str]:
 
 
 def choose(server: Server, words: list[str]) -> Choice:
-    allowed = BEAR_THE_SCHEDULER if server.beside_all else SUITES
+    # TAP tests turn autovacuum off where nothing may vacuum, which would not stop the scheduler.
+    allowed = list(schedules.SUITES) if server.beside_all else SUITES
     choice: Choice = {}
     for word in " ".join(words).lower().replace(",", " ").split() or allowed:
         suite, _, name = word.partition("/")
