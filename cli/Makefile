@@ -22,16 +22,16 @@ LIBS = -lpgcommon -lpgport -lm
 # bash-completion looks here for the completion of a program in bindir.
 completiondir = $(dir $(bindir))share/bash-completion/completions
 
-# The manual page is made from the program's help.  Without an rpath it must be shown its libpq.
-with_libpq = $(if $(filter no,$(enable_rpath)),LD_LIBRARY_PATH="$(libdir)")
+# The manual page is made from the program's help, without running the program.
+help_sources = $(VPATH)/main.c $(shell grep -l 'help\[\] =' $(OBJS:%.o=$(VPATH)/%.c))
 
 all: pg_upkeep.1
 install: install-manual
 uninstall: uninstall-manual
 
-pg_upkeep.1: $(VPATH)/manual/pg_upkeep.1.in $(VPATH)/manual/manual.awk $(PROGRAM)
-	awk -v program='$(with_libpq) ./$(PROGRAM)' \
-		-v version=$(upkeep_version) -f $(VPATH)/manual/manual.awk $< >$@
+pg_upkeep.1: $(VPATH)/manual/pg_upkeep.1.in $(VPATH)/manual/manual.awk $(OBJS)
+	$(CC) $(CPPFLAGS) -w -E -P $(help_sources) >help.i
+	awk -v version=$(upkeep_version) -f $(VPATH)/manual/manual.awk help.i $< >$@
 
 .PHONY: install-manual uninstall-manual
 install-manual: pg_upkeep.1

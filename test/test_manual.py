@@ -38,6 +38,19 @@ def test_the_manual_page_has_every_option(installation):
         assert options_in(sections[command.upper()]) >= options_of(installation, command)
 
 
+def test_the_manual_page_has_each_help_word_for_word(installation):
+    """The page is made from the source of the help, which only the program itself can confirm."""
+    program = installation.bindir / "pg_upkeep"
+    assert re.findall(r"^  ([a-z][a-z-]*)  ", output(program, "--help").stdout, re.M) == COMMANDS
+    page = Path(installation.config("--mandir"), "man1", "pg_upkeep.1").read_text()
+    page = re.sub(r"\\(&|f[BR])|^\.(TP|IP|PP|EX|EE)$", "", page, flags=re.M)
+    page = page.replace(r"\-", "-").replace(r"\(aq", "'").replace(r"\e", "\\")
+    sections = dict(section.split("\n", 1) for section in page.split("\n.SH ")[1:])
+    for command in COMMANDS:
+        words = output(program, command, "--help").stdout.split()
+        assert sections[command.upper()].split() == words
+
+
 def test_completion_offers_every_option(installation):
     script = installation.bindir.parent / "share/bash-completion/completions/pg_upkeep"
     driver = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))

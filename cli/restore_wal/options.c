@@ -51,34 +51,35 @@ static const struct option long_options[] = {
 	{NULL, 0, NULL, 0},
 };
 
-static void
-print_help(void)
-{
-	printf(
-		"pg_upkeep restore-wal fetches archived WAL ahead of recovery, and validates it.\n\n"
-		"Usage:\n  pg_upkeep restore-wal [OPTION]... FILE PATH COMMAND\n\n"
-		"COMMAND is your restore command, quoted, with each %% doubled in postgresql.conf:\n"
-		"  restore_command = 'pg_upkeep restore-wal %%f %%p \"cp /archive/%%%%f %%%%p\"'\n\n"
-		"Options:\n"
-		"      --absent-exit-codes=LIST  exit codes by which COMMAND says that the archive\n"
-		"                                has no such file, as in 74 or 1,3-5 (default: 1-125)\n"
-		"  -j, --jobs=NUM                fetch this many segments ahead at once (default: %d)\n"
-		"      --retries=NUM             repeat a failed fetch this often (default: %d)\n"
-		"      --spool-size=SIZE         keep at most this much WAL ahead (default: %dMB)\n"
-		"      --timeout=TIME            end a fetch after this long, 0 for never (default: %ds)\n"
-		"  -v, --verbose                 say where each file came from\n"
-		"  -V, --version                 output version information, then exit\n"
-		"  -?, --help                    show this help, then exit\n\n"
-		"Exit codes: 0 restored, %d absent, %d failed (which stops the server).\n",
-		DEFAULT_JOBS, DEFAULT_RETRIES, DEFAULT_SPOOL_MEGABYTES, DEFAULT_TIMEOUT_SECONDS,
-		RESTORE_EXIT_ABSENT, RESTORE_EXIT_FATAL);
-}
+/* clang-format off */
+static const char help[] =
+	"pg_upkeep restore-wal fetches archived WAL ahead of recovery, and validates it.\n\n"
+	"Usage:\n  pg_upkeep restore-wal [OPTION]... FILE PATH COMMAND\n\n"
+	"COMMAND is your restore command, quoted, with each % doubled in postgresql.conf:\n"
+	"  restore_command = 'pg_upkeep restore-wal %f %p \"cp /archive/%%f %%p\"'\n\n"
+	"Options:\n"
+	"      --absent-exit-codes=LIST  exit codes by which COMMAND says that the archive\n"
+	"                                has no such file, as in 74 or 1,3-5 (default: 1-125)\n"
+	"  -j, --jobs=NUM                fetch this many segments ahead at once (default: "
+		CppAsString2(DEFAULT_JOBS) ")\n"
+	"      --retries=NUM             repeat a failed fetch this often (default: "
+		CppAsString2(DEFAULT_RETRIES) ")\n"
+	"      --spool-size=SIZE         keep at most this much WAL ahead (default: "
+		CppAsString2(DEFAULT_SPOOL_MEGABYTES) "MB)\n"
+	"      --timeout=TIME            end a fetch after this long, 0 for never (default: "
+		CppAsString2(DEFAULT_TIMEOUT_SECONDS) "s)\n"
+	"  -v, --verbose                 say where each file came from\n"
+	"  -V, --version                 output version information, then exit\n"
+	"  -?, --help                    show this help, then exit\n\n"
+	"Exit codes: 0 restored, " CppAsString2(RESTORE_EXIT_ABSENT) " absent, "
+		CppAsString2(RESTORE_EXIT_FATAL) " failed (which stops the server).\n";
+/* clang-format on */
 
 static void
 handle_help_and_version(const char *argument)
 {
 	if (strcmp(argument, "--help") == 0 || strcmp(argument, "-?") == 0)
-		print_help();
+		fputs(help, stdout);
 	else if (strcmp(argument, "--version") == 0 || strcmp(argument, "-V") == 0)
 		puts(VERSION_LINE);
 	else
