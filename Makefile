@@ -5,6 +5,11 @@ PG_CONFIG ?= pg_config
 PYTHON ?= python3
 PARTS = extension cli
 
+# The sources are beside this file, and build/ is in the current directory.  They differ for
+# `make -f SOURCE/Makefile`, which is how pg_buildext runs us.
+top := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+top_from_part = $(if $(filter /%,$(top)),$(top),$(patsubst %/.,%,../../../$(top)))
+
 # The parts are built in another directory, where a relative path would not hold.
 pg_config = $(if $(findstring /,$(PG_CONFIG)),$(abspath $(PG_CONFIG)),$(PG_CONFIG))
 
@@ -20,11 +25,11 @@ all install uninstall print-flags print-objects:
 		echo "$(PG_CONFIG) was not found: set PG_CONFIG to the pg_config of PostgreSQL 17, 18 or 19" >&2; exit 1; }
 	@for part in $(PARTS); do \
 		mkdir -p $(build)/$$part && \
-		$(MAKE) --no-print-directory -C $(build)/$$part -f ../../../$$part/Makefile \
-			VPATH=../../../$$part top=../../.. PG_CONFIG=$(pg_config) $@ || exit; \
+		$(MAKE) --no-print-directory -C $(build)/$$part -f $(top_from_part)/$$part/Makefile \
+			VPATH=$(top_from_part)/$$part top=$(top_from_part) PG_CONFIG=$(pg_config) $@ || exit; \
 	done
 
-include mk/dist.mk
+include $(top)/mk/dist.mk $(top)/mk/deb.mk
 
 clean:
 	rm -rf build
@@ -37,7 +42,7 @@ test: venv
 
 # Tests what `make install` put beside PG_CONFIG's server, in throwaway clusters.
 installcheck: venv
-	.venv/bin/python -m pytest --pg-config=$(pg_config) $(ARGS)
+	cd $(top) && .venv/bin/python -m pytest --pg-config=$(pg_config) $(ARGS)
 
 # PostgreSQL's own suites, through the engine: see docs/testing.md.
 server-suites: venv install
@@ -75,4 +80,4 @@ lint format: venv
 	@.venv/bin/python -m tools.lint $(if $(filter format,$@),--fix) $(ARGS)
 
 venv:
-	@$(PYTHON) tools/environment.py run
+	@$(PYTHON) $(top)/tools/environment.py run
