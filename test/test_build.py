@@ -1,5 +1,6 @@
 """Building, installing and removing."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -38,14 +39,26 @@ def test_missing_pg_config_gets_a_clear_error(tmp_path):
         installations.Installation(tmp_path / "pg_config").make("all")
 
 
-def test_newer_client_library_and_c_library():
-    """Debian's libpq-dev belongs to the newest major version, whichever server is installed."""
+def test_a_packagers_build(tmp_path):
+    """Four things that a distribution does, in one build because each build is slow."""
     server, newer = installations.stock(17), installations.stock(18)
-    headers = Path(newer.config("--includedir"))
-    with installations.exclusively("build"):
-        server.make(
-            "all",
-            f"includedir={headers}",
-            f"includedir_internal={Path(newer.config('--pkgincludedir'), 'internal')}",
-            f"COPT=-Werror -O0 -include {installations.CHECKOUT}/harness/probe/c23_library.h",
-        )
+    checkout, stage = installations.CHECKOUT, tmp_path / "stage"
+    server.make(
+        "install",
+        f"DESTDIR={stage}",
+        # pg_buildext builds outside the source tree.
+        f"--file={checkout}/Makefile",
+        f"VPATH={checkout}",
+        # Debian's libpq-dev belongs to the newest major version, whichever server is installed.
+        f"includedir={newer.config('--includedir')}",
+        f"includedir_internal={Path(newer.config('--pkgincludedir'), 'internal')}",
+        # Its C library may be newer than ours.
+        f"COPT=-Werror -O0 -include {checkout}/harness/probe/c23_library.h",
+        # What a cross-compiler makes cannot run here.
+        "LDFLAGS_EX=-Wl,--dynamic-linker=/nonexistent",
+        directory=tmp_path,
+    )
+    assert {"pg_upkeep", "pg_upkeep.so"} < set(files_under(tmp_path / "build"))
+    with pytest.raises(FileNotFoundError):
+        subprocess.run([next(stage.rglob("bin/pg_upkeep")), "--version"])
+    assert r"\-\-spool\-size" in next(stage.rglob("pg_upkeep.1")).read_text()
