@@ -119,6 +119,8 @@ measure(Relation table, Scope scope, const AutoVacOpts *options, const Moment *m
 	if (!gauges_add_rows(table->rd_rel, options, moment, facts) &&
 		facts_need_map(table->rd_rel, scope) && table->rd_tableam == GetHeapamTableAmRoutine())
 		consult_visibility_map(table, facts);
+	if (scheduler_takes_all() && table->rd_rel->relhassubclass)
+		partitions_measure_children(table, gauges_analyze_scale_factor(options), facts);
 
 	/* A vacuum summarizes too, and a damaged index must not keep one from being tried. */
 	if (scheduler_takes_all() && !policy_is_old(facts))

@@ -149,6 +149,12 @@ gauges_read_ages(Form_pg_class class, const AutoVacOpts *options, const Moment *
 	return facts;
 }
 
+double
+gauges_analyze_scale_factor(const AutoVacOpts *options)
+{
+	return PARAMETER(options, analyze_scale_factor, autovacuum_anl_scale);
+}
+
 static void
 set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauges)
 {
@@ -169,7 +175,7 @@ set_row_thresholds(Form_pg_class class, const AutoVacOpts *options, Gauge *gauge
 						  compat_share_for_inserts(class);
 	gauges[REASON_CHANGES].threshold =
 		PARAMETER(options, analyze_threshold, autovacuum_anl_thresh) +
-		PARAMETER(options, analyze_scale_factor, autovacuum_anl_scale) * rows;
+		gauges_analyze_scale_factor(options) * rows;
 }
 
 /* A table that is larger than the cache would not be done before the checkpoint. */

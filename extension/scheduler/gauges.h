@@ -39,6 +39,7 @@ extern Moment gauges_moment(double closing_cycle);
 /* Returns NULL if the table has no storage parameters.  The others accept that. */
 extern const AutoVacOpts *gauges_options(HeapTuple row);
 extern TableSettings gauges_settings(const AutoVacOpts *options, const Moment *moment);
+extern double gauges_analyze_scale_factor(const AutoVacOpts *options);
 
 /* The size in these facts is an estimate, and the removal cutoff is the next XID. */
 extern SchedulingFacts gauges_read_ages(Form_pg_class class, const AutoVacOpts *options,

@@ -95,7 +95,7 @@ may_be_due(Lister *lister, Form_pg_class class, const AutoVacOpts *options)
 	narrow_leeway(&lister->listing.leeway.multixacts, &facts, REASON_MULTIXACT_AGE);
 	if (class->relpersistence == RELPERSISTENCE_TEMP)
 		return orphans_include(class);
-	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+	if (class->relkind == RELKIND_PARTITIONED_TABLE || class->relhassubclass)
 		return true;
 
 	if ((!class->relisshared || lister->scope.counts_shared) &&

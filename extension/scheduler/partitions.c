@@ -7,6 +7,9 @@
  * that last: the difference between the parent's number of rows and the sum of its
  * partitions', and which partitions have been analyzed since the parent was.
  * No partition is locked, so any of them may vanish.
+ *
+ * A parent by inheritance, such as a hypertable of TimescaleDB, has the same trouble.
+ * Its number of rows leaves out its children's, so only the second sign is of use.
  */
 #include "postgres.h"
 
@@ -30,7 +33,7 @@ typedef struct Sums
 	double pages;
 	double rows;
 	double rows_analyzed_later;
-	bool has_foreign;
+	bool can_be_analyzed;
 } Sums;
 
 static TimestampTz
@@ -55,15 +58,16 @@ add_partition(Sums *sums, Form_pg_class class, TimestampTz parent_analyzed_at)
 		sums->rows_analyzed_later += rows;
 }
 
-void
-partitions_measure(Relation parent, SchedulingFacts *facts)
+/* Adds up the tables below a parent, at any depth. */
+static Sums
+sum_descendants(Relation parent)
 {
 	TimestampTz parent_analyzed_at =
 		analyzed_at(compat_table_counters(MyDatabaseId, RelationGetRelid(parent)));
-	List *family = find_all_inheritors(RelationGetRelid(parent), NoLock, NULL);
+	List *family = list_delete_first(find_all_inheritors(RelationGetRelid(parent), NoLock, NULL));
 	Sums sums = {0};
+	bool has_foreign = false;
 
-	Assert(parent->rd_rel->relkind == RELKIND_PARTITIONED_TABLE);
 	foreach_oid(member, family)
 	{
 		HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(member));
@@ -75,15 +79,42 @@ partitions_measure(Relation parent, SchedulingFacts *facts)
 		class = (Form_pg_class) GETSTRUCT(row);
 		if (RELKIND_HAS_TABLE_AM(class->relkind))
 			add_partition(&sums, class, parent_analyzed_at);
-		sums.has_foreign |= class->relkind == RELKIND_FOREIGN_TABLE;
+		has_foreign |= class->relkind == RELKIND_FOREIGN_TABLE;
 		ReleaseSysCache(row);
 	}
-	facts->pages = (BlockNumber) Min(sums.pages, MaxBlockNumber);
 
 	/* ANALYZE does nothing without partitions, and for foreign ones it queries other servers. */
-	if (list_length(family) > 1 && !sums.has_foreign)
+	sums.can_be_analyzed = family != NIL && !has_foreign;
+	return sums;
+}
+
+void
+partitions_measure(Relation parent, SchedulingFacts *facts)
+{
+	Sums sums = sum_descendants(parent);
+
+	Assert(parent->rd_rel->relkind == RELKIND_PARTITIONED_TABLE);
+	facts->pages = (BlockNumber) Min(sums.pages, MaxBlockNumber);
+	if (sums.can_be_analyzed)
 		facts->gauges[REASON_PARTITIONS] =
 			(Gauge){fabs(sums.rows - Max(parent->rd_rel->reltuples, 0)) +
 						CHANGED_SHARE * sums.rows_analyzed_later,
 					facts->gauges[REASON_CHANGES].threshold};
+}
+
+void
+partitions_measure_children(Relation parent, double scale_factor, SchedulingFacts *facts)
+{
+	Sums sums = sum_descendants(parent);
+	Gauge gauge = {CHANGED_SHARE * sums.rows_analyzed_later,
+				   facts->gauges[REASON_CHANGES].threshold + scale_factor * sums.rows};
+
+	Assert(parent->rd_rel->relkind == RELKIND_RELATION);
+	if (!sums.can_be_analyzed)
+		return;
+	facts->gauges[REASON_PARTITIONS] = gauge;
+
+	/* The analysis samples the whole family, so it must not pass for a small job. */
+	if (gauge.amount > gauge.threshold)
+		facts->pages = (BlockNumber) Min(facts->pages + sums.pages, MaxBlockNumber);
 }

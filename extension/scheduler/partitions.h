@@ -12,4 +12,8 @@
 /* Adds the size and the gauge.  The facts must have the threshold for changed rows. */
 extern void partitions_measure(Relation parent, SchedulingFacts *facts);
 
+/* Adds the gauge for a parent by inheritance, whose facts are otherwise complete. */
+extern void partitions_measure_children(Relation parent, double scale_factor,
+										SchedulingFacts *facts);
+
 #endif

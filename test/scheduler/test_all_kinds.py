@@ -189,6 +189,28 @@ def test_partitioned_parents_are_analyzed_as_their_partitions_change(db):
     assert db.view("history", "childless") == []
 
 
+def test_a_parent_by_inheritance_is_analyzed_as_its_children_change(db):
+    db.run("CREATE TABLE parent (id int, v int)")
+    for child, rows in (("large", 3000), ("small", 100)):
+        db.run(f"CREATE TABLE {child} () INHERITS (parent)")
+        db.run(f"INSERT INTO {child} SELECT generate_series(1, {rows}), 1", FLUSH)
+    db.start_all()
+    common = """SELECT most_common_vals::text = %s FROM pg_stats
+                WHERE (tablename, attname, inherited) = ('parent', 'v', true)"""
+    db.session.wait_for(common, "{1}")
+    db.run("UPDATE parent SET v = 2", FLUSH)
+    db.session.wait_for(common, "{2}")
+
+    db.settle()
+    db.settle()
+    before = len(db.view("history", "parent")), len(db.view("history", "small"))
+    db.run("UPDATE small SET v = 3", FLUSH)
+    db.done("small", before[1] + 1)
+    db.settle()
+    db.settle()
+    assert len(db.view("history", "parent")) == before[0]
+
+
 def test_a_parent_with_a_foreign_partition_is_left_alone(db):
     db.run(
         "CREATE FOREIGN DATA WRAPPER nothing",
