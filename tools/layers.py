@@ -22,7 +22,8 @@ EXTENSION = """
 PROGRAM = """
     cli
     cli/status  cli/vacuum  cli/rescue  cli/restore_wal
-    cli/status/gather  cli/status/print
+    cli/status/cluster
+    cli/status/gather  cli/status/print  cli/status/rates
     cli/status/rules
     cli/status/facts  cli/status/settings
     cli/run

@@ -12,8 +12,8 @@
 static bool needs_comma;
 static int depth;
 
-static void
-put(const char *key, const char *json)
+void
+put_json(const char *key, const char *json)
 {
 	if (needs_comma)
 		putchar(',');
@@ -27,7 +27,7 @@ void
 json_begin(const char *key, const char *bracket)
 {
 	needs_comma &= depth++ > 0;
-	put(key, bracket);
+	put_json(key, bracket);
 	needs_comma = false;
 }
 
@@ -42,36 +42,36 @@ json_end(const char *bracket)
 void
 put_text(const char *key, const char *text)
 {
-	put(key, text != NULL ? json_string(text) : "null");
+	put_json(key, text != NULL ? json_string(text) : "null");
 }
 
 void
 put_flag(const char *key, bool flag)
 {
-	put(key, flag ? "true" : "false");
+	put_json(key, flag ? "true" : "false");
 }
 
 /* An age is always known, and may be negative if the catalog is damaged. */
 void
 put_age(const char *key, int64 age)
 {
-	put(key, format(INT64_FORMAT, age));
+	put_json(key, format(INT64_FORMAT, age));
 }
 
 void
 put_count(const char *key, int64 count)
 {
-	put(key, count == UNKNOWN ? "null" : format(INT64_FORMAT, count));
+	put_json(key, count == UNKNOWN ? "null" : format(INT64_FORMAT, count));
 }
 
 void
 put_real(const char *key, double value)
 {
-	put(key, value < 0 ? "null" : format("%.3f", value));
+	put_json(key, value < 0 ? "null" : format("%.3f", value));
 }
 
 void
 put_null(const char *key)
 {
-	put(key, "null");
+	put_json(key, "null");
 }

@@ -16,4 +16,7 @@ extern void put_count(const char *key, int64 count);
 extern void put_real(const char *key, double value);
 extern void put_null(const char *key);
 
+/* The value is JSON already. */
+extern void put_json(const char *key, const char *json);
+
 #endif

@@ -17,6 +17,7 @@
 #define DEFAULT_COLUMNS 80
 #define WIDEST_PARAGRAPH 100
 #define GUTTER 2
+#define CLEAR_SCREEN "\033[H\033[2J"
 
 /* The terminal's rows that the lines since begin_page have asked for, and those they may have. */
 static int page_rows;
@@ -58,6 +59,12 @@ end_page(void)
 {
 	most_page_rows = PG_INT32_MAX;
 	return page_rows;
+}
+
+const char *
+page_break(bool is_first)
+{
+	return isatty(STDOUT_FILENO) ? CLEAR_SCREEN : is_first ? "" : "\n";
 }
 
 void

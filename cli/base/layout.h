@@ -38,6 +38,10 @@ extern const char *emphasized(const char *text);
 extern void begin_page(int most_rows);
 extern int end_page(void);
 
+/* What goes before a report that is repeated.  It clears a terminal, so that nothing stale stays.
+ */
+extern const char *page_break(bool is_first);
+
 extern void print_line(const char *line);
 
 /* The lead is printed before the first line, and later lines are indented by its width. */

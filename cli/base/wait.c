@@ -102,5 +102,6 @@ begin_blocking_call(void)
 void
 end_blocking_call(void)
 {
-	alarm(0);
+	if (limit != FOREVER)
+		alarm(0);
 }

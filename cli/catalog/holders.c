@@ -108,6 +108,28 @@ read_prepared(Row *row, Holder *holder)
 }
 
 /*
+ * Citus names each part of a distributed transaction after the group of the node that
+ * began it.  Only that node knows whether the other parts were committed.
+ */
+static void
+advise_on_citus_transaction(Holder *holder)
+{
+	static const char prefix[] = "citus_";
+	const char *group;
+
+	if (strncmp(holder->name, prefix, strlen(prefix)) != 0)
+		return;
+	group = holder->name + strlen(prefix);
+	if (strspn(group, "0123456789") == 0)
+		return;
+	holder->instruction =
+		format("Do not roll it back: Citus may have committed the rest of it. In database %s on "
+			   "the node of group %.*s in pg_dist_node, run",
+			   shown_identifier(holder->database), (int) strspn(group, "0123456789"), group);
+	holder->command = "SELECT recover_prepared_transactions();";
+}
+
+/*
  * A slot that is in use only passes on what its client asks for.  Dropping it would
  * break a working standby or subscriber, and leave the cause where it is.
  */
@@ -270,6 +292,8 @@ read_holders(const Server *server, Omissions *omissions)
 			if (server->features.conflict_detection_slot && holder->kind == HOLDER_PHYSICAL_SLOT &&
 				strcmp(holder->name, "pg_conflict_detection") == 0)
 				mark_as_conflict_detection(holder);
+			if (server->has_citus && holder->kind == HOLDER_PREPARED)
+				advise_on_citus_transaction(holder);
 		}
 	}
 	return holders;

@@ -42,12 +42,17 @@
 #define READ_AGAIN_SECONDS 0.05
 #define SPARE_BYTES (1024 * 1024)
 
-/* The settings of each query.  It reads only catalogs, and a lock on one must not make us hang. */
+/*
+ * The settings of each query.  It reads only catalogs, and a lock on one must not make us
+ * hang.  Citus would hide its shards from pg_class.  Any role may change that setting,
+ * and a server without Citus ignores it.
+ */
 static const char query_settings[] = "SET LOCAL statement_timeout = 0;"
 									 "SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;"
 									 "SET LOCAL lock_timeout = '1s';"
 									 "SET LOCAL search_path = pg_catalog, pg_temp;"
 									 "SET LOCAL jit = off;"
+									 "SET LOCAL citus.show_shards_for_app_name_prefixes = '*';"
 									 "SET LOCAL max_parallel_workers_per_gather = 0;";
 
 /* libpq has no error code for lack of memory.  We never set a locale, so its words are English. */

@@ -98,7 +98,9 @@ make_first_connection(Server *server, const CommonOptions *options, bool any_dat
 		return try_first_connection(server, options, NULL);
 
 	preferred = try_first_connection(server, options, MAINTENANCE_DATABASE);
-	if (PQstatus(preferred) == CONNECTION_OK || !server_answers(server, options))
+	if (PQstatus(preferred) == CONNECTION_OK ||
+		strstr(PQerrorMessage(preferred), "timeout expired") != NULL ||
+		!server_answers(server, options))
 		return preferred;
 	for (int i = 0; i < lengthof(others); i++)
 	{
@@ -182,6 +184,27 @@ adopt_connection(Server *server, PGconn *connection)
 	return NULL;
 }
 
+/* We pass our default in the environment, since a parameter would overrule a service file. */
+static void
+set_default_timeout(void)
+{
+	if (setenv("PGCONNECT_TIMEOUT", CppAsString2(DEFAULT_CONNECT_SECONDS), false) != 0)
+		out_of_memory();
+}
+
+/* Takes the last steps, once the connection has been adopted.  Returns NULL, or an error. */
+static const char *
+settle_in(Server *server, const CommonOptions *options)
+{
+	const char *error;
+
+	warn_of_unknown_version(PQserverVersion(server->connection));
+	server->options = pin_options(options, server->connection);
+	server->seconds_for_room = seconds_for_room(server->connection);
+	error = read_server_facts(server);
+	return error != NULL ? format(STATE_ERROR, error) : NULL;
+}
+
 void
 connect_server(Server *server, const CommonOptions *options, bool any_database)
 {
@@ -199,10 +222,7 @@ connect_server_or(Server *server, const CommonOptions *options, bool any_databas
 	if (options->always_prompt)
 		server->password = simple_prompt("Password: ", false);
 
-	/* We pass our default in the environment, since a parameter would overrule a service file. */
-	if (setenv("PGCONNECT_TIMEOUT", CppAsString2(DEFAULT_CONNECT_SECONDS), false) != 0)
-		out_of_memory();
-
+	set_default_timeout();
 	connection = await_first_connection(server, options, any_database);
 	if (PQstatus(connection) != CONNECTION_OK && others != NULL)
 	{
@@ -217,13 +237,29 @@ connect_server_or(Server *server, const CommonOptions *options, bool any_databas
 				 "Check that the server is running, and what -h, -p, -U and -d name.");
 	if ((error = adopt_connection(server, connection)) != NULL)
 		fail(error, "Try again, or connect to the server itself and not through a pooler.");
-
-	warn_of_unknown_version(PQserverVersion(connection));
-	server->options = pin_options(options, connection);
-	server->seconds_for_room = seconds_for_room(connection);
-	if ((error = read_server_facts(server)) != NULL)
-		fail(format(STATE_ERROR, error), STATE_HINT);
+	if ((error = settle_in(server, options)) != NULL)
+		fail(error, STATE_HINT);
 	return options != others;
+}
+
+const char *
+try_connect_server(Server *server, const CommonOptions *options, char *password,
+				   bool *needs_password)
+{
+	CommonOptions unprompted = *options;
+	PGconn *connection;
+	const char *error;
+
+	*server = (Server){.options = options, .password = password};
+	unprompted.never_prompt = true;
+	set_default_timeout();
+	connection = await_first_connection(server, &unprompted, true);
+	*needs_password =
+		PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection);
+	if (PQstatus(connection) != CONNECTION_OK)
+		return refuse_connection(connection, OBSTACLE_OTHER, connection_error(connection)).error;
+	error = adopt_connection(server, connection);
+	return error != NULL ? error : settle_in(server, options);
 }
 
 const char *
@@ -248,6 +284,7 @@ read_server_facts(Server *server)
 								  " current_setting('is_superuser')::bool,"
 								  " pg_has_role('pg_read_all_stats', 'USAGE'),"
 								  " has_function_privilege('pg_ls_dir(text)', 'EXECUTE'),"
+								  " current_setting('citus.version', true) IS NOT NULL,"
 								  " current_setting('block_size'),"
 								  " current_setting('autovacuum_freeze_max_age'),"
 								  " current_setting('autovacuum_multixact_freeze_max_age')",
@@ -261,6 +298,7 @@ read_server_facts(Server *server)
 	server->is_superuser = next_flag(&row);
 	server->sees_all_sessions = next_flag(&row);
 	server->may_list_files = next_flag(&row);
+	server->has_citus = next_flag(&row);
 	server->block_size = next_number(&row);
 	server->freeze_max_age = next_number(&row);
 	server->multixact_freeze_max_age = next_number(&row);

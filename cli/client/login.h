@@ -22,6 +22,13 @@ extern bool connect_server_or(Server *server, const CommonOptions *options, bool
 							  const CommonOptions *others);
 
 /*
+ * Connects as for any_database, but returns a printable error instead of exiting, or else
+ * NULL.  It never prompts.  The password may be NULL.
+ */
+extern const char *try_connect_server(Server *server, const CommonOptions *options, char *password,
+									  bool *needs_password);
+
+/*
  * These return NULL, or a printable error.  connect_server_anew accepts whichever
  * server answers now, so the caller must check that it is the right one.
  */

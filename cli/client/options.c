@@ -92,7 +92,7 @@ is_latecomer(const char *name)
 {
 	static const char *const names[] = {
 		"due",			"exclude-database", "exclude-table", "format",		 "max-holder-time",
-		"max-slowdown", "max-wal-rate",		"max-waste",	 "skip-standby",
+		"max-slowdown", "max-wal-rate",		"max-waste",	 "skip-standby", "this-node",
 	};
 
 	for (int i = 0; i < lengthof(names); i++)

@@ -13,7 +13,7 @@
 #include "base/units.h"
 #include "client/route.h"
 
-static const char *
+const char *
 option_value(const PQconninfoOption *options, const char *keyword)
 {
 	for (; options->keyword != NULL; options++)
@@ -22,8 +22,7 @@ option_value(const PQconninfoOption *options, const char *keyword)
 	return "";
 }
 
-/* In a connection string a later value replaces an earlier one, even if it is empty. */
-static void
+void
 append_option(PQExpBuffer out, const char *keyword, const char *value)
 {
 	appendPQExpBuffer(out, " %s=%s", keyword, conninfo_value(value));
@@ -161,8 +160,7 @@ follow_route(const Route *route, const char *database, Oid oid, double until, in
 	return dialed;
 }
 
-/* Turns the value of --dbname into a connection string, to which more options can be added. */
-static PQExpBuffer
+PQExpBuffer
 as_connection_string(const char *dbname)
 {
 	PQExpBuffer out = scratch_buffer();

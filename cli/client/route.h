@@ -5,6 +5,8 @@
 #ifndef UPKEEP_CLIENT_ROUTE_H
 #define UPKEEP_CLIENT_ROUTE_H
 
+#include "pqexpbuffer.h"
+
 #include "client/connection.h"
 #include "client/options.h"
 
@@ -43,5 +45,15 @@ extern Dialed follow_route(const Route *route, const char *database, Oid oid, do
 
 /* Returns the user's options, narrowed so that they lead only where the first connection went. */
 extern const CommonOptions *pin_options(const CommonOptions *options, PGconn *first);
+
+/*
+ * The first turns the value of --dbname into a connection string, which is empty for a plain
+ * name.  What the second appends replaces any earlier value, even if it is empty.
+ */
+extern PQExpBuffer as_connection_string(const char *dbname);
+extern void append_option(PQExpBuffer out, const char *keyword, const char *value);
+
+/* An option that is not set has an empty value. */
+extern const char *option_value(const PQconninfoOption *options, const char *keyword);
 
 #endif

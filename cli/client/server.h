@@ -58,6 +58,7 @@ typedef struct Server
 	bool is_superuser;
 	bool sees_all_sessions;
 	bool may_list_files;
+	bool has_citus; /* the library is loaded, so some database may have the extension */
 	int block_size;
 	int64 freeze_max_age;
 	int64 multixact_freeze_max_age;

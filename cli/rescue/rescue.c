@@ -20,6 +20,8 @@
  */
 #include "postgres_fe.h"
 
+#include "common/logging.h"
+
 #include "base/display.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
@@ -27,6 +29,7 @@
 #include "base/scratch.h"
 #include "base/units.h"
 #include "catalog/ages.h"
+#include "catalog/reach.h"
 #include "client/login.h"
 #include "client/query.h"
 #include "client/rows.h"
@@ -78,6 +81,24 @@ watch_amid_jobs(void *writes)
 	watch_for_writes(writes);
 }
 
+/*
+ * Each statement is to process only the table that it names.  Citus would send it to other
+ * nodes, which may be down.  TimescaleDB would add all of a hypertable's chunks, however
+ * young, unless it is told to stand aside as it does for a restore.
+ */
+static void
+confine_statements(const Server *server, SessionPlan *sessions)
+{
+	add_session_setting(sessions, CITUS_PROPAGATION_SETTING, "off");
+	if (server->is_superuser)
+		add_session_setting(sessions, "timescaledb.restoring", "on");
+	if (!server->has_citus || !sessions->is_pooled || server->features.only)
+		return;
+	pg_log_warning("through a transaction pooler, Citus sends the VACUUM of a distributed table "
+				   "to the other nodes too");
+	pg_log_warning_hint("Connect to the server itself, or to a pool in session mode.");
+}
+
 static Runner *
 start_runner(Rescue *rescue)
 {
@@ -109,6 +130,7 @@ start_runner(Rescue *rescue)
 	add_session_setting(sessions, "vacuum_multixact_freeze_min_age", "0");
 	add_session_setting(sessions, "vacuum_freeze_min_age",
 						format("%d", freeze_min_age(&rescue->situation)));
+	confine_statements(&rescue->server, sessions);
 	return create_runner(&rescue->server, sessions, run);
 }
 

@@ -131,7 +131,7 @@ plan_round(const Campaign *campaign, Line line)
 		if (!is_database_behind(&situation->ages, database, line) ||
 			!read_tables_behind(situation, database, line, &tables))
 			continue;
-		add_horizon_task(&databases, situation->server, database);
+		add_horizon_task(&databases, situation->server, database, false);
 		for (int j = 0; j < tables.count; j++)
 			add_rescue_task(campaign, &tables.items[j], line, &tasks);
 	}

@@ -19,6 +19,7 @@
 #include "engine_facts.h"
 #include "run/outcome.h"
 
+#define SQLSTATE_SUCCESS "00000"
 #define SQLSTATE_PLAIN_WARNING "01000"
 #define SQLSTATE_UNDEFINED_SCHEMA "3F000"
 #define SQLSTATE_UNDEFINED_TABLE "42P01"
@@ -30,13 +31,40 @@
 #define REMEMBERED_WARNINGS 32
 #define MOST_TIMES_GIVEN_WAY 3
 
+/* Citus passes on what a shard's server says, as a debug message with the same SQLSTATE. */
+static bool
+is_from_shard(const PGresult *notice)
+{
+	return field_is(notice, PG_DIAG_SOURCE_FUNCTION, "DefaultCitusNoticeReceiver");
+}
+
+static const char *
+read_severity(const PGresult *notice, int field)
+{
+	if (is_from_shard(notice))
+		return has_sqlstate(notice, SQLSTATE_SUCCESS) ? "INFO" : "WARNING";
+	return PQresultErrorField(notice, field);
+}
+
+static bool
+has_severity(const PGresult *notice, const char *wanted)
+{
+	const char *severity = read_severity(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
+
+	return severity != NULL && strcmp(severity, wanted) == 0;
+}
+
 /*
  * The warning of a missing privilege has no SQLSTATE of its own, so we go by the
  * function that raises it.  That function's name depends on the server's version.
+ * Of a shard's warning we have only the words.
  */
 static bool
 is_refusal(const PGresult *notice)
 {
+	if (is_from_shard(notice))
+		return strstr(PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY),
+					  "permission denied to ") != NULL;
 	return field_is(notice, PG_DIAG_SOURCE_FUNCTION, "vacuum_is_permitted_for_relation") ||
 		   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "vacuum_is_relation_owner");
 }
@@ -81,12 +109,14 @@ tells_of_hindrance(const char *message)
 static bool
 is_shown(const RunOptions *options, const PGresult *notice, const char *message)
 {
-	if (options->hide_reports && field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "INFO"))
+	if (has_severity(notice, "DEBUG") || has_severity(notice, "LOG"))
+		return false;
+	if (options->hide_reports && has_severity(notice, "INFO"))
 		return tells_of_hindrance(message) ||
 			   field_is(notice, PG_DIAG_SOURCE_FUNCTION, "exec_stmt_raise");
 	if (options->hide_plain_warnings && has_sqlstate(notice, SQLSTATE_PLAIN_WARNING))
 		return false;
-	return !(field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "WARNING") && is_repeated(message));
+	return !(has_severity(notice, "WARNING") && is_repeated(message));
 }
 
 static void
@@ -116,7 +146,7 @@ receive_notice(void *argument, const PGresult *notice)
 	if (message == NULL || job->batch.count == 0 || job->batch.tasks[0]->has_token_target)
 		return;
 
-	if (field_is(notice, PG_DIAG_SEVERITY_NONLOCALIZED, "INFO"))
+	if (has_severity(notice, "INFO"))
 		read_report(&outcome->reports, notice);
 	if (has_sqlstate(notice, SQLSTATE_LOCK_NOT_AVAILABLE))
 		outcome->skipped_as = TASK_LOCKED;
@@ -130,8 +160,7 @@ receive_notice(void *argument, const PGresult *notice)
 	{
 		clear_display();
 		fflush(stdout);
-		print_field(outcome,
-					format("%s:  ", printable(PQresultErrorField(notice, PG_DIAG_SEVERITY))),
+		print_field(outcome, format("%s:  ", printable(read_severity(notice, PG_DIAG_SEVERITY))),
 					notice, PG_DIAG_MESSAGE_PRIMARY);
 		print_field(outcome, "  ", notice, PG_DIAG_MESSAGE_DETAIL);
 		print_field(outcome, "  ", notice, PG_DIAG_MESSAGE_HINT);

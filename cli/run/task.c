@@ -21,7 +21,10 @@ add_table_task(TaskList *tasks, const Server *server, const Table *table, const 
 			   int64 pages, bool uses_engine)
 {
 	Task *task = append_item(tasks->items, tasks->count);
-	bool only = server->features.only && (table->has_children || table->is_partitioned);
+
+	/* ONLY also keeps Citus from sending the statement to other nodes. */
+	bool only = server->features.only &&
+				(table->has_children || table->is_partitioned || table->is_beside_citus);
 
 	task->database = table->database;
 	task->table = table;
@@ -51,11 +54,13 @@ add_table_task(TaskList *tasks, const Server *server, const Table *table, const 
 /*
  * Before PostgreSQL 16, no option asks only for the database's frozen horizon to be
  * updated.  But any VACUUM updates it at its end, even one that skips its table.
+ * Citus sends a statement without a table to every node, so one that is to stay here
+ * names a table too.
  */
 static Task
-horizon_task(const Server *server, const Database *database)
+horizon_task(const Server *server, const Database *database, bool is_passed_on)
 {
-	bool has_option = server->features.skip_database_stats;
+	bool has_option = server->features.skip_database_stats && (is_passed_on || !server->has_citus);
 
 	return (Task){
 		.database = database,
@@ -70,15 +75,15 @@ horizon_task(const Server *server, const Database *database)
 }
 
 void
-add_horizon_task(TaskList *tasks, const Server *server, const Database *database)
+add_horizon_task(TaskList *tasks, const Server *server, const Database *database, bool is_passed_on)
 {
-	*append_item(tasks->items, tasks->count) = horizon_task(server, database);
+	*append_item(tasks->items, tasks->count) = horizon_task(server, database, is_passed_on);
 }
 
 const char *
 horizon_statement(const Server *server)
 {
-	Task task = horizon_task(server, NULL);
+	Task task = horizon_task(server, NULL, false);
 	Task *only = &task;
 
 	return batch_statement(&(Batch){.tasks = &only, .count = 1}, 0);

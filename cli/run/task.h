@@ -69,6 +69,7 @@ typedef struct Task
 	bool skips_heap;	   /* set by rescue with PROCESS_MAIN false */
 	bool skips_toast;	   /* set by rescue with PROCESS_TOAST false */
 	bool has_token_target; /* it names a table only because it must name one */
+	bool is_passed_on;	   /* Citus sends it to the table's shards, on every node */
 
 	TaskState state;
 	Yield yield; /* if the statement is VERBOSE */
@@ -94,8 +95,12 @@ typedef struct Batch
 extern Task *add_table_task(TaskList *tasks, const Server *server, const Table *table,
 							const char *options, int64 pages, bool uses_engine);
 
-/* The task or statement that makes the server work out a database's frozen horizon again. */
-extern void add_horizon_task(TaskList *tasks, const Server *server, const Database *database);
+/*
+ * The task or statement that makes the server work out a database's frozen horizon again.
+ * With is_passed_on, the other nodes of a Citus cluster do the same.
+ */
+extern void add_horizon_task(TaskList *tasks, const Server *server, const Database *database,
+							 bool is_passed_on);
 extern const char *horizon_statement(const Server *server);
 
 extern bool is_unstarted(const Task *task);

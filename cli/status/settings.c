@@ -11,10 +11,12 @@
 #include "status/settings.h"
 
 #define DEFAULT_WATCH_SECONDS 5
+#define DEFAULT_SECONDS_FOR_NODES 30
 
 enum
 {
-	OPTION_FORMAT = FIRST_LONG_OPTION,
+	OPTION_CLUSTER = FIRST_LONG_OPTION,
+	OPTION_FORMAT,
 	OPTION_MAX_DEAD,
 	OPTION_MAX_HOLDER_AGE,
 	OPTION_MAX_HOLDER_TIME,
@@ -25,11 +27,13 @@ enum
 	OPTION_MAX_XID_AGE,
 	OPTION_MIN_TIME_LEFT,
 	OPTION_SAMPLE,
+	OPTION_TIME_LIMIT,
 	OPTION_TOP,
 	OPTION_WATCH
 };
 
 static const struct option options[] = {
+	{"cluster", no_argument, NULL, OPTION_CLUSTER},
 	{"format", required_argument, NULL, OPTION_FORMAT},
 	{"max-dead", required_argument, NULL, OPTION_MAX_DEAD},
 	{"max-holder-age", required_argument, NULL, OPTION_MAX_HOLDER_AGE},
@@ -42,6 +46,7 @@ static const struct option options[] = {
 	{"min-time-left", required_argument, NULL, OPTION_MIN_TIME_LEFT},
 	{"sample", required_argument, NULL, OPTION_SAMPLE},
 	{"table", required_argument, NULL, 't'},
+	{"time-limit", required_argument, NULL, OPTION_TIME_LIMIT},
 	{"top", required_argument, NULL, OPTION_TOP},
 	{"t", required_argument, NULL, OPTION_TOP}, /* it meant --top before there was a --table */
 	{"watch", optional_argument, NULL, OPTION_WATCH},
@@ -66,6 +71,8 @@ static const char help[] =
 	"      --max-waste=SIZE         housekeeping would gain more (no limit)\n"
 	"\nOptions:\n"
 	"  -t, --table=TABLE            say why this table is or is not being vacuumed\n"
+	"      --cluster                report on each host of a list, or each Citus node\n"
+	"      --time-limit=DURATION    with --cluster, give up on a node after this (31s)\n"
 	"      --format=FORMAT          text, json or prometheus (text)\n"
 	"      --sample=DURATION        measure rates for this long, or 0 for none (1s)\n"
 	"      --watch[=DURATION]       report again and again, this far apart (5s)\n"
@@ -74,6 +81,7 @@ static const char help[] =
 static const StatusSettings defaults = {
 	.sample_seconds = 1,
 	.top = 5,
+	.time_limit = UNKNOWN,
 	.max_xid_age = 1000000000,
 	.max_mxid_age = 1000000000,
 	.max_members_percent = 50,
@@ -100,7 +108,11 @@ accept_option(void *argument, int option, const char *name, const char *value)
 {
 	StatusSettings *settings = argument;
 
-	if (option == OPTION_FORMAT)
+	if (option == OPTION_CLUSTER)
+		settings->cluster = true;
+	else if (option == OPTION_TIME_LIMIT)
+		settings->time_limit = parse_duration(name, value);
+	else if (option == OPTION_FORMAT)
 		settings->format = parse_choice(name, value, "text|json|prometheus");
 	else if (option == OPTION_MAX_DEAD)
 		settings->max_dead_percent = parse_percentage(name, value);
@@ -131,6 +143,19 @@ accept_option(void *argument, int option, const char *name, const char *value)
 		usage_error("--watch must be more than zero");
 }
 
+static void
+settle_cluster_options(StatusSettings *settings)
+{
+	if (settings->cluster && settings->table != NULL)
+		usage_error("--table cannot be used with --cluster");
+	if (settings->time_limit == UNKNOWN)
+		settings->time_limit = settings->sample_seconds + DEFAULT_SECONDS_FOR_NODES;
+	else if (!settings->cluster)
+		usage_error("--time-limit needs --cluster");
+	else if (settings->time_limit <= settings->sample_seconds)
+		usage_error("--time-limit must be longer than --sample");
+}
+
 void
 read_status_settings(int argc, char **argv, StatusSettings *settings)
 {
@@ -138,6 +163,7 @@ read_status_settings(int argc, char **argv, StatusSettings *settings)
 
 	*settings = defaults;
 	parse_command_line(argc, argv, &command, &settings->common, settings);
+	settle_cluster_options(settings);
 	if (settings->watch_seconds > 0 && settings->format == FORMAT_PROMETHEUS)
 		usage_error("--watch cannot be used with --format=prometheus");
 	if (settings->table != NULL && settings->format == FORMAT_PROMETHEUS)

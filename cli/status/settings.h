@@ -7,6 +7,9 @@
 
 #include "client/options.h"
 
+/* A monitoring check must end soon, so it waits only briefly for a free connection. */
+#define STATUS_SECONDS_FOR_ROOM 1
+
 typedef enum StatusFormat
 {
 	FORMAT_TEXT,
@@ -22,6 +25,8 @@ typedef struct StatusSettings
 	double watch_seconds; /* or 0 */
 	int top;
 	const char *table; /* as it was typed, or NULL for the whole cluster */
+	bool cluster;	   /* report on every node */
+	double time_limit; /* for one report on them, with the sample */
 
 	/* The thresholds.  Passing one of them is a finding. */
 	int64 max_xid_age;

@@ -8,13 +8,15 @@
  *			report.c gives the order, and findings.c has the table of rules.
  *	print/	print.c chooses among screen.c, json.c and prometheus.c.
  *
- * settings.c reads the command line, and watch.c repeats the three steps.
+ * settings.c reads the command line, and watch.c repeats the three steps.  The folder
+ * cluster/ takes them on every node of a cluster at once.  Start at cluster.c.
  */
 #include "postgres_fe.h"
 
 #include "base/fail.h"
 #include "client/login.h"
 #include "client/server.h"
+#include "status/cluster/cluster.h"
 #include "status/facts/facts.h"
 #include "status/gather/gather.h"
 #include "status/print/print.h"
@@ -22,9 +24,6 @@
 #include "status/settings.h"
 #include "status/status.h"
 #include "status/watch.h"
-
-/* A monitoring check must end soon, so it waits only briefly for a free connection. */
-#define SECONDS_FOR_ROOM 1
 
 static int
 report_once(Server *server, const StatusSettings *settings)
@@ -47,8 +46,10 @@ status_main(int argc, char **argv)
 	int result;
 
 	read_status_settings(argc, argv, &settings);
+	if (settings.cluster)
+		return report_on_cluster(&settings);
 	connect_server(&server, &settings.common, true);
-	server.seconds_for_room = SECONDS_FOR_ROOM;
+	server.seconds_for_room = STATUS_SECONDS_FOR_ROOM;
 
 	if (settings.watch_seconds > 0)
 		result = watch_server(&server, &settings);

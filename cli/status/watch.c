@@ -8,12 +8,11 @@
  */
 #include "postgres_fe.h"
 
-#include <unistd.h>
-
 #include "common/logging.h"
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/layout.h"
 #include "base/output.h"
 #include "base/scratch.h"
 #include "base/units.h"
@@ -24,13 +23,9 @@
 #include "status/facts/facts.h"
 #include "status/gather/gather.h"
 #include "status/print/print.h"
+#include "status/rates.h"
 #include "status/rules/report.h"
 #include "status/watch.h"
-
-/* Rates are measured over a time that is between one and two of these windows long. */
-#define RATE_WINDOW_SECONDS 300
-
-#define CLEAR_SCREEN "\033[H\033[2J"
 
 /*
  * The control file learns of a promotion only at the next checkpoint, so on a
@@ -59,8 +54,7 @@ typedef struct Watch
 	const StatusSettings *settings;
 	Sighting last;
 	bool has_reported;
-	Reading older;
-	Reading newer;
+	RateWindow rates;
 	char *last_error;
 } Watch;
 
@@ -97,7 +91,7 @@ check_succession(Watch *watch)
 		if (now.started_at < last->at && !was_promoted)
 			return "a copy or a standby answers in place of the server that was being watched";
 		pg_log_warning("the server has restarted, or another has taken its place");
-		watch->older = watch->newer = (Reading){0};
+		watch->rates = (RateWindow){0};
 	}
 	watch->last = now;
 	return NULL;
@@ -122,13 +116,11 @@ find_server(Watch *watch)
 	return error != NULL ? error : read_server_facts(server);
 }
 
-/* Returns what separates two reports.  A terminal is cleared, so that no stale verdict stays. */
+/* Returns what separates two reports. */
 static const char *
 screen_break(const Watch *watch)
 {
-	if (watch->settings->format != FORMAT_TEXT)
-		return "";
-	return isatty(STDOUT_FILENO) ? CLEAR_SCREEN : watch->has_reported ? "\n" : "";
+	return watch->settings->format == FORMAT_TEXT ? page_break(!watch->has_reported) : "";
 }
 
 static void
@@ -145,18 +137,6 @@ report_outage(Watch *watch, const char *error)
 	watch->last_error = pg_strdup(error);
 }
 
-static void
-keep_reading(Watch *watch, const Ages *ages)
-{
-	Reading latest = reading_of(ages);
-
-	if (watch->newer.at == 0 || latest.at - watch->newer.at >= RATE_WINDOW_SECONDS)
-	{
-		watch->older = watch->newer.at == 0 ? latest : watch->newer;
-		watch->newer = latest;
-	}
-}
-
 /* Returns the exit code for this round. */
 static int
 watch_once(Watch *watch)
@@ -165,7 +145,7 @@ watch_once(Watch *watch)
 	Report report;
 
 	if (facts.error == NULL)
-		facts = gather_facts(watch->server, watch->settings, watch->older);
+		facts = gather_facts(watch->server, watch->settings, watch->rates.older);
 	if (facts.error != NULL)
 	{
 		if (!watch->has_reported)
@@ -176,7 +156,7 @@ watch_once(Watch *watch)
 
 	report = judge_facts(&facts, watch->settings);
 	print_report(&report, screen_break(watch));
-	keep_reading(watch, &facts.ages);
+	keep_reading(&watch->rates, reading_of(&facts.ages));
 	watch->has_reported = true;
 	pg_free(watch->last_error);
 	watch->last_error = NULL;

@@ -20,11 +20,12 @@ compare_oids(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static Selected *
+Selected *
 find_selected(Selected **tables, int count, Oid oid)
 {
 	Selected *key = &(Selected){.table = &(Table){.heap.oid = oid}};
-	Selected *const *found = bsearch(&key, tables, count, sizeof(Selected *), compare_oids);
+	Selected *const *found =
+		count > 0 ? bsearch(&key, tables, count, sizeof(Selected *), compare_oids) : NULL;
 
 	return found != NULL ? *found : NULL;
 }
@@ -105,7 +106,7 @@ find_unselected(const Lookup *lookup, Selected **tables, int count)
 	{
 		Selected *parent = find_selected(tables, count, next_number(&row));
 
-		if (parent == NULL)
+		if (parent == NULL || (lookup->server->features.only && !parent->forgoes_only))
 			continue;
 		parent->skips_rough_stages = true;
 		parent->is_above_excluded |= next_flag(&row);
@@ -122,47 +123,10 @@ find_hidden_statistics(const Lookup *lookup, Selected **tables, int count)
 	for_each_row(row, result)
 	{
 		for (Selected *each = find_selected(tables, count, next_number(&row)); each != NULL;
-			 each = lookup->server->features.only ? NULL : each->parent)
+			 each = lookup->server->features.only && !each->forgoes_only ? NULL : each->parent)
 			each->skips_rough_stages = true;
 	}
 	return result != NULL;
-}
-
-/*
- * TimescaleDB adds every chunk to a hypertable's statement, even after ONLY, so a
- * chunk needs no statement of its own.  If the query here fails, the chunks are
- * only processed twice.
- */
-static void
-find_hypertables(const Lookup *lookup, Selected **tables, int count)
-{
-	const char *error;
-
-	if (PQntuples(run_query(lookup->server, lookup->connection,
-							"SELECT FROM pg_extension WHERE extname = 'timescaledb'", &error)) == 0)
-		return;
-	for_each_row(row, run_query(lookup->server, lookup->connection,
-								"SELECT c.oid FROM _timescaledb_catalog.hypertable"
-								" JOIN pg_namespace n ON nspname = schema_name"
-								" JOIN pg_class c ON relnamespace = n.oid AND relname = table_name",
-								&error))
-	{
-		Selected *hypertable = find_selected(tables, count, next_number(&row));
-
-		if (hypertable != NULL && is_permitted(hypertable->table))
-			hypertable->is_hypertable = true;
-	}
-	for (int i = 0; i < count; i++)
-	{
-		Selected *parent = find_selected(tables, count, tables[i]->table->parent);
-		Selected *head = parent != NULL && parent->is_hypertable ? parent : tables[i];
-
-		if (head->is_hypertable && tables[i]->head == NULL)
-		{
-			tables[i]->head = head;
-			join_head(tables[i]);
-		}
-	}
 }
 
 bool
@@ -174,7 +138,6 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 					   settings->missing_stats_only || settings->min_xid_age > 0 ||
 					   settings->min_mxid_age > 0;
 	bool has_parents = false;
-	bool has_inheritance = false;
 
 	if (count == 0)
 		return true;
@@ -183,21 +146,16 @@ relate_tables(const Lookup *lookup, Selected **tables, int count)
 	{
 		if (has_only || tables[i]->table->is_partition)
 			tables[i]->parent = find_selected(tables, count, tables[i]->table->parent);
-		has_parents |= tables[i]->table->is_partitioned;
-		has_inheritance |= tables[i]->table->has_children && !tables[i]->table->is_partitioned;
+		has_parents |= tables[i]->table->is_partitioned && (!has_only || tables[i]->forgoes_only);
 	}
 
 	/* A head's statement processes its whole family, which is wrong if a filter left some out. */
 	if (settings->tables.count > 0 && !is_filtered)
 		find_heads(tables, count);
-
-	/* Under a time limit chunks keep their own tasks, so that the most urgent come first. */
-	if (has_inheritance && settings->time_limit == 0)
-		find_hypertables(lookup, tables, count);
 	if (settings->analyze_in_stages && settings->missing_stats_only &&
 		!find_hidden_statistics(lookup, tables, count))
 		return false;
-	if (has_only || !has_parents || !wants_analysis(settings))
+	if (!has_parents || !wants_analysis(settings))
 		return true;
 	return find_unselected(lookup, tables, count);
 }

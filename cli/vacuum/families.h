@@ -16,8 +16,15 @@ typedef struct Selected
 	const char *columns; /* with the parentheses, or "" */
 	Need need;
 	Forecast forecast;
-	bool is_overdue; /* old enough for an anti-wraparound autovacuum */
-	int position;	 /* in the finished selection */
+	bool is_overdue;	  /* old enough for an anti-wraparound autovacuum */
+	int position;		  /* in the finished selection */
+	const Spread *spread; /* if it is a distributed table or a hypertable */
+	bool is_passed_on;	  /* Citus sends its statement to its shards, on every node */
+	bool forgoes_only;	  /* ONLY might keep the statement from its shards or chunks */
+
+	/* settle_overlaps sets these, and changes the need and the forecast. */
+	bool is_covered;	 /* it needs no statement of its own */
+	int64 covered_pages; /* of the tables that its statement covers */
 
 	/* relate_tables sets the rest. */
 	struct Selected *parent; /* if that is selected too, and its statement could reach this table */
@@ -30,7 +37,6 @@ typedef struct Selected
 	struct Selected *head;
 	Forecast family_forecast;
 	int64 family_pages; /* for a head, the pages of all members */
-	bool is_hypertable; /* TimescaleDB's, and so the head of its chunks */
 
 	bool skips_rough_stages; /* they might replace good statistics, its own or a partition's */
 	bool is_above_excluded;	 /* its ANALYZE cannot be kept from excluded partitions */
@@ -38,5 +44,8 @@ typedef struct Selected
 
 /* Takes one database's tables, and reorders them.  On failure it notes an omission. */
 extern bool relate_tables(const Lookup *lookup, Selected **tables, int count);
+
+/* Searches tables that are in the order in which relate_tables leaves them.  It may give NULL. */
+extern Selected *find_selected(Selected **tables, int count, Oid oid);
 
 #endif

@@ -189,7 +189,7 @@ look_up_excluded_tables(const Lookup *lookup, NameResult *results)
 
 		appendPQExpBufferStr(oids, collect_matches(lookup, sql, &tables->items[i], &results[i]));
 	}
-	return oid_array(oids->data);
+	return with_linked_tables(&lookup->reach, oid_array(oids->data));
 }
 
 const char *
@@ -232,7 +232,8 @@ reason_to_skip(const VacuumSettings *settings, int kind)
  * Lists tables and their descendants.  A TOAST table is replaced by its owner,
  * except with --full, which would rewrite a table that was not named, and with
  * --no-process-toast, which would skip the one that was.  Children by inheritance
- * are included where that server's VACUUM would include them.
+ * are included where that server's VACUUM would include them, and so are this
+ * server's shards and chunks of any of these.
  */
 static const char *
 family_query(const Lookup *lookup, const char *roots)
@@ -243,12 +244,14 @@ family_query(const Lookup *lookup, const char *roots)
 		"WITH RECURSIVE family (oid, is_root) AS (SELECT unnest(%1$s), true"
 		" UNION SELECT c.oid, false FROM family JOIN pg_inherits ON inhparent = family.oid"
 		" JOIN pg_class c ON c.oid = inhrelid AND NOT inhdetachpending%2$s)"
-		" SELECT oid, is_root, relkind,"
+		" SELECT oid, coalesce(is_root, false), relkind,"
 		" relpersistence = 't', CASE WHEN relkind = 't' AND %3$s"
 		" THEN (SELECT o.oid FROM pg_class o WHERE o.reltoastrelid = c.oid) END"
-		" FROM family JOIN pg_class c USING (oid)",
+		" FROM (SELECT DISTINCT unnest(%4$s)) AS member (oid)"
+		" LEFT JOIN family USING (oid) JOIN pg_class c USING (oid)",
 		oid_array(roots), lookup->server->features.only ? "" : " AND c.relispartition",
-		settings->full || settings->no_process_toast ? "false" : "true");
+		settings->full || settings->no_process_toast ? "false" : "true",
+		with_linked_tables(&lookup->reach, "ARRAY(SELECT oid FROM family)"));
 }
 
 static WordList

@@ -6,6 +6,7 @@
 #define UPKEEP_VACUUM_LOOKUP_H
 
 #include "catalog/database.h"
+#include "catalog/reach.h"
 #include "vacuum/settings.h"
 
 /* What has become of one name, over all the databases so far. */
@@ -40,6 +41,7 @@ typedef struct Lookup
 	Omissions *omissions;
 	const Database *database;
 	PGconn *connection;
+	Reach reach;
 	Named *named; /* in the order of their OIDs */
 	int named_count;
 	const char *exclusion; /* an SQL condition on c of pg_class */

@@ -5,11 +5,12 @@
  * The rule is autovacuum's, with three differences.  A table for which autovacuum is
  * switched off is judged like any other, since people do that in order to vacuum it
  * at night.  A table that has lost its counters is due.  And partitioned and foreign
- * tables, which autovacuum never analyzes, have a rule here.
+ * tables, which autovacuum never analyzes, have a rule here, as do hypertables.
  */
 #include "postgres_fe.h"
 
 #include "base/scratch.h"
+#include "base/units.h"
 #include "vacuum/needs.h"
 
 /* VACUUM does not know a table's own limits on its age, so it would not freeze enough for them. */
@@ -104,6 +105,27 @@ add_parents(const TableList *tables, const TableDueness *dueness, Need *needs)
 	}
 }
 
+/*
+ * A hypertable's analysis takes in all of its chunks again.  That is too much to do
+ * whenever one of them has changed, so it is due only if it has never had one.
+ */
+static void
+add_hypertables(const Reach *reach, const TableList *tables, const TableDueness *dueness,
+				Need *needs)
+{
+	for (int i = 0; i < tables->count; i++)
+	{
+		const Spread *spread = find_spread(reach, tables->items[i].heap.oid);
+
+		if (spread == NULL || spread->is_distributed || !tables->items[i].has_children ||
+			dueness[i].analyzed_at != UNKNOWN)
+			continue;
+		needs[i].analysis = true;
+		if (needs[i].reason == NULL)
+			needs[i].reason = "no statistics";
+	}
+}
+
 Need *
 find_needs(const Lookup *lookup, const Ages *ages, const TableList *tables)
 {
@@ -130,6 +152,9 @@ find_needs(const Lookup *lookup, const Ages *ages, const TableList *tables)
 	for (int i = 0; i < tables->count; i++)
 		needs[i] = judge_need(settings, &tables->items[i], &dueness[i]);
 	if (wants_analysis(settings))
+	{
 		add_parents(tables, dueness, needs);
+		add_hypertables(&lookup->reach, tables, dueness, needs);
+	}
 	return needs;
 }

@@ -6,7 +6,8 @@
  * a partitioned table always analyzes every partition too.  We say that the parent
  * "covers" them.  A covered table's own analysis is held in reserve, and runs only
  * if the parent's fails.  That is common, because the parent's locks every
- * partition at once.
+ * partition at once.  A distributed parent covers its partitions on any server, since
+ * Citus would not send an ANALYZE ONLY to the shards.
  */
 #include "postgres_fe.h"
 
@@ -63,7 +64,8 @@ static bool
 is_analyzed_as_parent(const Planner *planner, const Selected *selected)
 {
 	return selected->table->is_partitioned && wants_analysis(planner->settings) &&
-		   !selected->is_above_excluded && !(planner->is_rough && selected->skips_rough_stages);
+		   !selected->is_covered && !selected->is_above_excluded &&
+		   !(planner->is_rough && selected->skips_rough_stages);
 }
 
 /* Returns the highest parent whose ANALYZE does all that this table's would, or NULL. */
@@ -74,7 +76,7 @@ find_cover(const Planner *planner, const Selected *selected)
 	const Table *table = selected->table;
 	const Selected *cover = NULL;
 
-	if (planner->server->features.only)
+	if (planner->server->features.only && !selected->is_passed_on)
 		return NULL;
 
 	/*
@@ -92,6 +94,24 @@ find_cover(const Planner *planner, const Selected *selected)
 	return cover;
 }
 
+static const char *
+name_without_only(const Table *table)
+{
+	return format("%s.%s", sql_identifier(table->schema), sql_identifier(table->name));
+}
+
+/* The statement's PARALLEL holds for each shard or chunk, so the empty table's size must not set
+ * it. */
+static void
+widen_task(const Planner *planner, const Selected *selected, Task *task)
+{
+	if (selected->forgoes_only)
+		task->target = name_without_only(selected->table);
+	task->is_passed_on = selected->is_passed_on;
+	task->useful_workers = selected->is_passed_on ? planner->settings->workers : UNKNOWN;
+	task->runs_alone = true;
+}
+
 static Task *
 add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work work)
 {
@@ -99,8 +119,10 @@ add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work
 	bool is_analysis = work == WORK_ANALYZE;
 	Task *task =
 		add_table_task(tasks, planner->server, table, planner->options[work][selected->need.freeze],
-					   table_pages(table), planner->uses_engine);
+					   table_pages(table) + selected->covered_pages, planner->uses_engine);
 
+	if (selected->spread != NULL)
+		widen_task(planner, selected, task);
 	task->target =
 		format("%s%s", task->target, work == WORK_VACUUM_UNANALYZED ? "" : selected->columns);
 	task->reason = selected->need.reason;
@@ -117,12 +139,10 @@ add_task(const Planner *planner, TaskList *tasks, const Selected *selected, Work
 static void
 add_family_task(Planner *planner, const Selected *head)
 {
-	const Table *table = head->table;
 	Task *task = add_task(planner, &planner->plan.tables, head,
 						  planner->settings->analyze_only ? WORK_ANALYZE : WORK_VACUUM);
 
-	task->target = format("%s.%s%s", sql_identifier(table->schema), sql_identifier(table->name),
-						  head->columns);
+	task->target = format("%s%s", name_without_only(head->table), head->columns);
 	task->pages = head->family_pages;
 	task->forecast = head->family_forecast;
 	task->useful_workers = UNKNOWN;
@@ -149,7 +169,7 @@ plan_table(Planner *planner, const Selected *selected)
 	const Selected *cover = find_cover(planner, selected);
 	bool is_vacuumed = selected->need.vacuum && !table->is_partitioned && !table->is_foreign;
 
-	if (planner->is_rough && selected->skips_rough_stages)
+	if (selected->is_covered || (planner->is_rough && selected->skips_rough_stages))
 		return;
 	if (goes_with_head(selected))
 	{
@@ -174,11 +194,12 @@ plan_table(Planner *planner, const Selected *selected)
 static void
 plan_parent(Planner *planner, const Selected *selected)
 {
-	if (selected->is_above_excluded)
+	if (selected->is_above_excluded && !selected->is_covered)
 		note_omission(planner->omissions,
-					  format("%s was not analyzed: before PostgreSQL 18, that would analyze its "
+					  format("%s was not analyzed: %s, that would analyze its "
 							 "excluded partitions too.",
-							 shown_table_name(selected->table)),
+							 shown_table_name(selected->table),
+							 selected->is_passed_on ? "with Citus" : "before PostgreSQL 18"),
 					  NULL);
 	if (!is_analyzed_as_parent(planner, selected) || !is_permitted(selected->table) ||
 		goes_with_head(selected) || find_cover(planner, selected) != NULL)

@@ -70,7 +70,8 @@ was_in_vain(const Yield *yield, const Yield *total)
 /*
  * A transaction that began after the vacuum is not to blame, however old it is by now.
  * The next XID was read before the holders' ages, so we never take one for too young.
- * A slot or a standby moves on by itself, and may still be the cause.
+ * A slot or a standby moves on by itself, and may still be the cause.  The rows of a
+ * distributed table may have been kept on any node, so we blame nobody here.
  */
 static const Holder *
 find_holder(const HolderList *holders, uint32 next_xid, const Task *task)
@@ -133,7 +134,8 @@ find_held(const Server *server, const TaskList *tasks, Results *results)
 			holders = read_holders(server, &(Omissions){0});
 			rank_holders(&holders, &ages);
 		}
-		add_held(results, find_holder(&holders, ages.next_xid, task), task);
+		add_held(results, task->is_passed_on ? NULL : find_holder(&holders, ages.next_xid, task),
+				 task);
 	}
 }
 

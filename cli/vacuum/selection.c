@@ -10,6 +10,7 @@
 #include "client/rows.h"
 #include "run/task.h"
 #include "vacuum/databases.h"
+#include "vacuum/overlaps.h"
 #include "vacuum/selection.h"
 #include "vacuum/statistics.h"
 
@@ -62,6 +63,18 @@ is_old_enough(const VacuumSettings *settings, const Table *table)
 }
 
 static void
+note_spread(const Reach *reach, Selected *selected)
+{
+	const Spread *spread = selected->spread = find_spread(reach, selected->table->heap.oid);
+
+	if (spread == NULL)
+		return;
+	selected->is_passed_on = spread->is_distributed && reach->passes_on;
+	selected->forgoes_only =
+		spread->is_distributed ? reach->passes_on : !reach->adds_chunks_after_only;
+}
+
+static void
 add_tables(const Lookup *lookup, const TableList *tables, const Need *needs,
 		   const Forecast *forecasts, Selection *selection)
 {
@@ -86,6 +99,7 @@ add_tables(const Lookup *lookup, const TableList *tables, const Need *needs,
 			.forecast = forecasts[i],
 			.is_overdue = is_overdue(server, table_xid_age(table), table_mxid_age(table)),
 		};
+		note_spread(&lookup->reach, &all[i]);
 		*append_item(selection->items, selection->count) = &all[i];
 	}
 }
@@ -99,6 +113,18 @@ read_worker_limit(const Lookup *lookup)
 								  "SHOW max_parallel_maintenance_workers", &error));
 
 	return row.result != NULL ? (int) next_number(&row) : 0;
+}
+
+static bool
+look_up_reach(Lookup *lookup)
+{
+	const char *error;
+
+	if (read_reach(lookup->server, lookup->connection, lookup->settings->this_node, &lookup->reach,
+				   &error))
+		return true;
+	note_unread_tables(lookup->omissions, lookup->database, error);
+	return false;
 }
 
 static bool
@@ -117,7 +143,7 @@ select_in_database(Server *server, const VacuumSettings *settings, const Ages *a
 	const Forecast *forecasts = NULL;
 	int first = selection->count;
 	bool was_read =
-		lookup.connection != NULL &&
+		lookup.connection != NULL && look_up_reach(&lookup) &&
 		read_relations(server, lookup.connection, database,
 					   table_condition(&lookup, &selection->names), &tables, omissions) &&
 		(needs = find_needs(&lookup, ages, &tables)) != NULL &&
@@ -131,7 +157,9 @@ select_in_database(Server *server, const VacuumSettings *settings, const Ages *a
 		add_tables(&lookup, &tables, needs, forecasts, selection);
 		was_read = relate_tables(&lookup, selection->items + first, selection->count - first);
 	}
-	if (!was_read)
+	if (was_read)
+		settle_overlaps(&lookup, &tables, selection->items + first, selection->count - first);
+	else
 		selection->count = first;
 	PQfinish(lookup.connection);
 	return was_read;

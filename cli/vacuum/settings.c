@@ -42,6 +42,7 @@ enum
 	OPTION_ORDER,
 	OPTION_SKIP_LOCKED,
 	OPTION_SKIP_STANDBY,
+	OPTION_THIS_NODE,
 	OPTION_TIME_LIMIT
 };
 
@@ -81,6 +82,7 @@ static const struct option options[] = {
 	{"skip-locked", no_argument, NULL, OPTION_SKIP_LOCKED},
 	{"skip-standby", no_argument, NULL, OPTION_SKIP_STANDBY},
 	{"table", required_argument, NULL, 't'},
+	{"this-node", no_argument, NULL, OPTION_THIS_NODE},
 	{"time-limit", required_argument, NULL, OPTION_TIME_LIMIT},
 	{"verbose", no_argument, NULL, 'v'},
 	{0},
@@ -101,6 +103,7 @@ static const char help[] =
 	"      --min-xid-age=AGE        only those at least this old\n"
 	"      --min-mxid-age=AGE       only those with at least this multixact age\n"
 	"      --missing-stats-only     only those that lack statistics (with -Z)\n"
+	"      --this-node              of a Citus cluster, only this server's shards\n"
 	"\nWhat to do:\n"
 	"  -z, --analyze                also update the planner's statistics\n"
 	"  -Z, --analyze-only           only update the planner's statistics\n"
@@ -172,6 +175,7 @@ set_switch(VacuumSettings *settings, int option)
 		{OPTION_NO_TRUNCATE, &settings->no_truncate},
 		{OPTION_SKIP_LOCKED, &settings->skip_locked},
 		{OPTION_SKIP_STANDBY, &settings->skip_standby},
+		{OPTION_THIS_NODE, &settings->this_node},
 	};
 
 	for (int i = 0; i < lengthof(switches); i++)

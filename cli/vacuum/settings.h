@@ -31,6 +31,7 @@ typedef struct VacuumSettings
 	int64 min_mxid_age;
 	bool missing_stats_only;
 	bool due;
+	bool this_node;
 
 	/* What is done to them. */
 	bool analyze;

@@ -13,6 +13,19 @@
 #include "base/units.h"
 #include "vacuum/summary.h"
 
+static void
+announce_shards(const Selection *selection)
+{
+	int64 shards = 0;
+
+	for (int i = 0; i < selection->count; i++)
+		if (selection->items[i]->is_passed_on && !selection->items[i]->table->is_partitioned)
+			shards += selection->items[i]->spread->shards;
+	if (shards > 0)
+		say(format("Citus takes the statements to %s, each under its own node's settings.",
+				   format_counted(shards, "shard")));
+}
+
 void
 announce_plan(const Server *server, const VacuumSettings *settings, const SessionPlan *sessions,
 			  const Selection *selection, const Plan *plan)
@@ -25,6 +38,7 @@ announce_plan(const Server *server, const VacuumSettings *settings, const Sessio
 			   settings->analyze_only ? ", with stock ANALYZE" :
 			   settings->full		  ? ", with stock VACUUM FULL" :
 										sessions->stock_note));
+	announce_shards(selection);
 	if (settings->due)
 		say(format("Not due: %s.", format_counted(selection->not_due, "table")));
 	if (has_limits(settings->limits))

@@ -9,6 +9,7 @@
  *	results.c		sums up the server's reports, and finds who kept dead rows
  *	planner.c		turns the selected tables into tasks
  *	selection.c		finds the tables, and puts them in order
+ *	overlaps.c		what a statement on another table does for a shard or a chunk
  *	families.c		how they are related, by partitioning or inheritance
  *	forecast.c		the pages that their vacuums would read
  *	needs.c			what --due leaves of the work on each
@@ -33,6 +34,7 @@
 #include "base/wait.h"
 #include "catalog/ages.h"
 #include "catalog/holders.h"
+#include "catalog/reach.h"
 #include "client/options.h"
 #include "client/query.h"
 #include "client/rows.h"
@@ -105,21 +107,31 @@ warn_of_old_holder(const Server *server, const Ages *ages, Omissions *omissions)
 						suggest_command(server->options, "status", NULL));
 }
 
+static bool
+is_any_passed_on(const Selection *selection)
+{
+	for (int i = 0; i < selection->count; i++)
+		if (selection->items[i]->is_passed_on)
+			return true;
+	return false;
+}
+
 static void
 warn_of_unkept_limits(const VacuumRun *run)
 {
 	int64 xid_age = 0;
 	int64 mxid_age = 0;
-	bool has_citus = false;
 
 	for (int i = 0; i < run->selection.count; i++)
 	{
 		xid_age = Max(xid_age, table_xid_age(run->selection.items[i]->table));
 		mxid_age = Max(mxid_age, table_mxid_age(run->selection.items[i]->table));
-		has_citus |= run->selection.items[i]->table->is_beside_citus;
 	}
-	if (has_citus && has_limits(run->settings.limits))
+	if (is_any_passed_on(&run->selection) && has_limits(run->settings.limits))
+	{
 		pg_log_warning("--max-wal-rate and --max-slowdown do not hold for the shards of Citus");
+		pg_log_warning_hint("They do with --this-node, run on each node.");
+	}
 	warn_of_failsafe(&run->server, run->settings.limits, xid_age, mxid_age);
 }
 
@@ -128,15 +140,20 @@ static bool
 update_database_ages(Runner *runner, const Server *server, const Ages *ages, const TaskList *done)
 {
 	bool *was_vacuumed = scratch_zeroed(ages->database_count * sizeof(bool));
+	bool *was_passed_on = scratch_zeroed(ages->database_count * sizeof(bool));
 	TaskList tasks = {0};
 	bool succeeded = true;
 
-	for (int i = 0; i < done->count; i++)
-		if (done->items[i].state == TASK_DONE || done->items[i].state == TASK_CANCELED)
-			was_vacuumed[done->items[i].database - ages->databases] = true;
+	for (const Task *task = done->items; task < done->items + done->count; task++)
+	{
+		if (task->state != TASK_DONE && task->state != TASK_CANCELED)
+			continue;
+		was_vacuumed[task->database - ages->databases] = true;
+		was_passed_on[task->database - ages->databases] |= task->is_passed_on;
+	}
 	for (int i = 0; i < ages->database_count; i++)
 		if (was_vacuumed[i])
-			add_horizon_task(&tasks, server, &ages->databases[i]);
+			add_horizon_task(&tasks, server, &ages->databases[i], was_passed_on[i]);
 
 	allow_wrap_up();
 	run_tasks(runner, tasks);
@@ -181,6 +198,19 @@ tune_sessions(SessionPlan *sessions, const VacuumSettings *settings, const Plan 
 	/* With write_once the engine prunes late, so a cancel would throw more work away. */
 	if (settings->time_limit > 0 || settings->give_way)
 		add_session_setting(sessions, UPKEEP_WRITE_ONCE_SETTING, "off");
+}
+
+/* Citus hands on the shards' reports and warnings only as debug messages. */
+static void
+listen_to_shards(VacuumRun *run)
+{
+	if (!is_any_passed_on(&run->selection))
+		return;
+	add_session_setting(&run->sessions, "client_min_messages", "debug1");
+	add_session_setting(&run->sessions, "citus.worker_min_messages", "debug1");
+	if (run->sessions.is_pooled)
+		pg_log_warning("through a transaction pooler, a shard that is skipped goes unnoticed, and "
+					   "the shards' rows are not counted");
 }
 
 /* Every database has rough statistics before any gets better ones. */
@@ -244,6 +274,7 @@ carry_out(VacuumRun *run)
 
 	tune_sessions(&run->sessions, settings, &run->plan);
 	keep_requested_lock_timeout(server, &run->sessions);
+	listen_to_shards(run);
 	runner = create_runner(server, &run->sessions, options);
 	if (settings->analyze_in_stages)
 		run_in_stages(runner, run);
@@ -275,6 +306,12 @@ prepare_sessions(VacuumRun *run)
 		require_own_sessions(&run->sessions, "--give-way");
 	if (settings->cancel_autovacuum)
 		require_own_sessions(&run->sessions, "--cancel-autovacuum");
+	if (settings->this_node && run->server.has_citus)
+	{
+		require_own_sessions(&run->sessions, "--this-node");
+		run->sessions.limit_option = "--this-node";
+		add_session_setting(&run->sessions, CITUS_PROPAGATION_SETTING, "off");
+	}
 	plan_limits(&run->server, &run->sessions, settings->limits);
 }
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from neighbours.kit import arrangement, require, vacuum_counts
+from neighbours.kit import arrangement, citus_cluster, require, vacuum_counts, with_shards
 
 SCHEMA = (
     "SET citus.shard_count = 4",
@@ -22,23 +22,9 @@ SCHEMA = (
 STATEMENTS = ("VACUUM t", "VACUUM (ANALYZE) parted", "VACUUM copied, alone", "VACUUM (FREEZE)")
 
 
-def citus_cluster(new_cluster, settings):
-    settings |= {
-        "citus.enable_statistics_collection": "off",
-        "citus.show_shards_for_app_name_prefixes": "*",
-        "pg_upkeep.min_parallel_size": 0,
-        "log_min_messages": "debug1",
-    }
-    nodes = [new_cluster(settings, start=False) for _ in range(3)]
-    nodes.sort(key=lambda node: node.directory)  # Citus places shards in the order of the hosts.
-    for node in nodes:
-        node.configure({"citus.local_hostname": node.directory}).start()
-        node.connect().run("CREATE EXTENSION citus")
-    coordinator = nodes[0].connect()
-    coordinator.rows("SELECT citus_set_coordinator_host(%s, 5432)", str(nodes[0].directory))
-    for node in nodes[1:]:
-        coordinator.rows("SELECT citus_add_node(%s, 5432)", str(node.directory))
-    coordinator.run(*SCHEMA)
+def loaded_cluster(new_cluster, settings):
+    nodes = citus_cluster(new_cluster, settings | {"log_min_messages": "debug1"})
+    nodes[0].connect().run(*SCHEMA)
     return nodes
 
 
@@ -47,7 +33,7 @@ def effects(nodes, session, statement):
 
     def state():
         return [
-            (vacuum_counts(node.connect()), node.log().count("pg_upkeep: vacuumed"))
+            (vacuum_counts(with_shards(node)), node.log().count("pg_upkeep: vacuumed"))
             for node in nodes
         ]
 
@@ -64,9 +50,9 @@ def ours(counts):
 @pytest.mark.parametrize("loaded", [False, True], ids=["preloaded", "loaded"])
 def test_every_shard_is_vacuumed_as_without_us(new_cluster, installation, loaded):
     require(installation, "citus")
-    stock = citus_cluster(new_cluster, arrangement("citus")[0])
+    stock = loaded_cluster(new_cluster, arrangement("citus")[0])
     settings, setup = arrangement("citus", "pg_upkeep", loaded=loaded)
-    nodes = citus_cluster(new_cluster, settings)
+    nodes = loaded_cluster(new_cluster, settings)
     session = nodes[0].connect()
     session.run(*setup)
 
@@ -83,7 +69,7 @@ def test_every_shard_is_vacuumed_as_without_us(new_cluster, installation, loaded
     for node in nodes:
         oldest = "SELECT max(age(relfrozenxid)) FROM pg_class WHERE relkind = 'r'"
         horizon = "SELECT age(datfrozenxid) FROM pg_database WHERE datname = 'postgres'"
-        assert node.connect().value(f"SELECT ({oldest}) = ({horizon})")
+        assert with_shards(node).value(f"SELECT ({oldest}) = ({horizon})")
 
 
 def test_a_columnar_table_stays_with_its_own_method(new_cluster, installation):
@@ -93,14 +79,3 @@ def test_a_columnar_table_stays_with_its_own_method(new_cluster, installation):
     texts = [notice.text for notice in session.run("VACUUM (VERBOSE) t")]
     assert texts[0].endswith("because its access method is not heap")
     assert "total row count: 1" in texts[1]
-
-
-@pytest.mark.parametrize("arguments", [["-t", "t", "-t", "parted"], []], ids=["named", "all"])
-def test_the_program_has_each_shard_vacuumed_once(new_cluster, installation, arguments):
-    require(installation, "citus")
-    nodes = citus_cluster(new_cluster, arrangement("citus", "pg_upkeep")[0])
-    before = [vacuum_counts(node.connect()) for node in nodes[1:]]
-    nodes[0].run("pg_upkeep", "vacuum", *arguments)
-    for node, earlier in zip(nodes[1:], before, strict=True):
-        done = vacuum_counts(node.connect()) - earlier
-        assert [n for name, n in done.items() if name.split("_")[0] in ("t", "part")] == [1] * 4

@@ -1,7 +1,14 @@
 """TimescaleDB gives its own list of tables straight to the server. The engine gets them anyway."""
 
 import pytest
-from neighbours.kit import arrangement, observed, require, vacuum_counts
+from neighbours.kit import (
+    TIMESCALEDB_QUIET,
+    arrangement,
+    compresses,
+    observed,
+    require,
+    vacuum_counts,
+)
 
 SCHEMA = (
     "CREATE EXTENSION timescaledb",
@@ -22,8 +29,7 @@ def session(request, new_cluster, installation):
     require(installation, "timescaledb")
     libraries, loaded = ORDERS[request.param]
     settings, setup = arrangement(*libraries, loaded=loaded)
-    quiet = {"timescaledb.telemetry_level": "off", "timescaledb.max_background_workers": 0}
-    cluster = new_cluster(settings | quiet | {"pg_upkeep.min_parallel_size": 0})
+    cluster = new_cluster(settings | TIMESCALEDB_QUIET | {"pg_upkeep.min_parallel_size": 0})
     cluster.connect().run(*SCHEMA)
     session = cluster.connect()
     session.cluster = cluster
@@ -46,7 +52,7 @@ def test_the_engine_takes_each_heap_table_once(session, tables):
 
 def test_compressed_chunks_are_vacuumed_too(session):
     """Their tables are known to TimescaleDB alone."""
-    if session.value("SHOW timescaledb.license") == "apache":
+    if not compresses(session):
         pytest.skip("this edition of TimescaleDB does not compress")
     session.run("ALTER TABLE readings SET (timescaledb.compress)")
     session.rows("SELECT compress_chunk(chunk) FROM show_chunks('readings') chunk")

@@ -1,24 +1,17 @@
 """The verdict stays in sight on a terminal of 80 by 24, and in the alerts."""
 
-import contextlib
-import fcntl
 import json
-import os
-import pty
 import re
 import shutil
-import struct
 import subprocess
-import termios
 
 import pytest
 from diagnosis import create_wide, delete_most
+from terminal import CLEAR, ROWS, rows_of, run_on_terminal
 
 from harness.installation import CHECKOUT
 
 ANY_RELEASE_WILL_DO = True
-ROWS, COLUMNS = 24, 80
-CLEAR = "\033[H\033[2J"
 
 
 @pytest.fixture(scope="session")
@@ -35,25 +28,6 @@ def crowded(new_lasting_site):
         " FROM pg_database d, generate_series(1, 100) n WHERE datname = 'postgres'"
     )
     return site
-
-
-def run_on_terminal(site, *arguments):
-    """Gives the output up to its end, or up to the second clearing of the screen."""
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
-    site.start("status", "--sample=0", *arguments, stdout=theirs)
-    os.close(theirs)
-    output = ""
-    with contextlib.suppress(OSError):
-        while output.count(CLEAR) < 2 and (chunk := os.read(ours, 65536)):
-            output += chunk.decode()
-    os.close(ours)
-    return output
-
-
-def rows_of(output):
-    lines = re.sub(r"\033\[\dm", "", output).split("\r\n")
-    return [line[at : at + COLUMNS] for line in lines for at in range(0, len(line) or 1, COLUMNS)]
 
 
 def test_a_report_that_scrolls_ends_with_its_verdict(crowded):

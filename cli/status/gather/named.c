@@ -12,6 +12,7 @@
 #include "base/quote.h"
 #include "base/scratch.h"
 #include "base/units.h"
+#include "catalog/reach.h"
 #include "client/encoding.h"
 #include "client/query.h"
 #include "client/rows.h"
@@ -57,6 +58,26 @@ refuse(Facts *facts, const char *name, const char *why, const char *hint)
 	return "false";
 }
 
+/* The rows of a distributed table or a hypertable are in its shards or chunks. */
+static const char *
+with_shards_and_chunks(Facts *facts, PGconn *connection, const char *name, Oid oid,
+					   const char *oids)
+{
+	const Spread *spread;
+	const char *error;
+	Reach reach;
+
+	if (!read_reach(facts->server, connection, true, &reach, &error))
+		return refuse(facts, name, error, STATE_HINT);
+	if ((spread = find_spread(&reach, oid)) != NULL && spread->remote_shards > 0)
+		note_omission(&facts->omissions,
+					  format("The table has %s on other nodes. Run this command there too.",
+							 format_counted(spread->remote_shards, "shard")),
+					  NULL);
+	return format("c.oid IN (SELECT unnest(%s))",
+				  with_linked_tables(&reach, format("'%s'::oid[]", oids)));
+}
+
 const char *
 look_up_table(Facts *facts, PGconn *connection, const char *name)
 {
@@ -76,7 +97,7 @@ look_up_table(Facts *facts, PGconn *connection, const char *name)
 		return refuse(facts, name, error, STATE_HINT);
 	oids = next_text(&row);
 	if (next_flag(&row))
-		return format("c.oid IN (SELECT unnest('%s'::oid[]))", oids);
+		return with_shards_and_chunks(facts, connection, name, (Oid) oid, oids);
 	if (next_flag(&row))
 		return refuse(facts, name, "autovacuum never takes a temporary table",
 					  "Only its own session can vacuum it.");
