@@ -20,7 +20,7 @@
 /* Releases of TimescaleDB, as the major number times 100 plus the minor. */
 #define FIRST_TO_LIST_COMPRESSED 219
 #define FIRST_TO_FOLLOW_FROM_CHUNK 229
-#define LAST_KNOWN_TO_IGNORE_ONLY 230
+#define LAST_KNOWN_TO_IGNORE_ONLY 231
 
 static const char extensions_query[] =
 	"SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),"
@@ -99,16 +99,27 @@ read_citus(const Server *server, PGconn *connection, Reach *reach, const char **
 					 false);
 }
 
-static bool
-read_timescaledb(const Server *server, PGconn *connection, int64 release, Reach *reach,
-				 const char **error)
+/*
+ * These catalogs are TimescaleDB's own affair, and a release may change them.  Without
+ * them chunks are only processed twice, so that is no reason to leave a database out.
+ * But a part of them would have us leave work to chunks that we have not selected.
+ */
+static void
+read_timescaledb(const Server *server, PGconn *connection, int64 release, Reach *reach)
 {
+	const char *error;
+	const PGresult *hypertables = run_query(server, connection, hypertables_query, &error);
+	const PGresult *chunks = run_query(server, connection, chunks_query, &error);
+	bool lists_compressed = release >= FIRST_TO_LIST_COMPRESSED;
+	const PGresult *compressed =
+		lists_compressed ? run_query(server, connection, compressed_query, &error) : NULL;
+
+	if (hypertables == NULL || chunks == NULL || (lists_compressed && compressed == NULL))
+		return;
 	reach->adds_chunks_after_only = release <= LAST_KNOWN_TO_IGNORE_ONLY;
-	return add_spreads(reach, run_query(server, connection, hypertables_query, error)) &&
-		   add_links(reach, run_query(server, connection, chunks_query, error), true, false) &&
-		   (release < FIRST_TO_LIST_COMPRESSED ||
-			add_links(reach, run_query(server, connection, compressed_query, error), true,
-					  release >= FIRST_TO_FOLLOW_FROM_CHUNK));
+	(void) add_spreads(reach, hypertables);
+	(void) add_links(reach, chunks, true, false);
+	(void) add_links(reach, compressed, true, release >= FIRST_TO_FOLLOW_FROM_CHUNK);
 }
 
 static int
@@ -130,10 +141,10 @@ read_reach(const Server *server, PGconn *connection, bool stays_here, Reach *rea
 	int64 timescaledb = next_number(&row);
 
 	*reach = (Reach){.passes_on = has_citus && propagates && !stays_here};
-	if (row.result == NULL || (has_citus && !read_citus(server, connection, reach, error)) ||
-		(timescaledb != UNKNOWN &&
-		 !read_timescaledb(server, connection, timescaledb, reach, error)))
+	if (row.result == NULL || (has_citus && !read_citus(server, connection, reach, error)))
 		return false;
+	if (timescaledb != UNKNOWN)
+		read_timescaledb(server, connection, timescaledb, reach);
 	if (reach->spread_count > 0)
 		qsort(reach->spreads, reach->spread_count, sizeof(Spread), compare_spreads);
 	return true;

@@ -83,6 +83,13 @@ def test_under_a_time_limit_each_chunk_has_its_own_turn(cluster):
         assert work(cluster, "vacuum", "--time-limit=1h", *arguments) == (1, once)
 
 
+def test_no_chunk_is_missed_if_timescaledbs_catalog_cannot_be_read(cluster):
+    cluster.connect().run("REVOKE ALL ON _timescaledb_catalog.compression_settings FROM PUBLIC")
+    for arguments in ([], ["--time-limit=1h"]):
+        _, chunks = work(cluster, "vacuum", "-treadings", "-Uplain", *arguments)
+        assert min(chunks) >= 1, arguments
+
+
 def test_due_takes_only_the_chunks_that_need_it(cluster):
     session = cluster.connect()
     due = ("vacuum", "--due", "--analyze", "-treadings", "-Uplain")
