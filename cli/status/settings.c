@@ -72,7 +72,7 @@ static const char help[] =
 	"\nOptions:\n"
 	"  -t, --table=TABLE            say why this table is or is not being vacuumed\n"
 	"      --cluster                report on each host of a list, or each Citus node\n"
-	"      --time-limit=DURATION    with --cluster, give up on a node after this (31s)\n"
+	"      --time-limit=DURATION    with --cluster, wait this long for a node (31s)\n"
 	"      --format=FORMAT          text, json or prometheus (text)\n"
 	"      --sample=DURATION        measure rates for this long, or 0 for none (1s)\n"
 	"      --watch[=DURATION]       report again and again, this far apart (5s)\n"
