@@ -309,8 +309,10 @@ def test_members_are_estimated_without_the_files(site):
 
     site.sql("REVOKE EXECUTE ON FUNCTION pg_get_multixact_members FROM PUBLIC")
     report = site.status("-Uplain")
-    assert report["codes"] == ["members_unknown"] and report["limits"]["members"]["used"] is None
-    site.run("rescue", "-Uplain", code=2)
+    assert report["limits"]["members"]["used"] is None
+    has_limit = site.major < 19
+    assert report["codes"] == ["members_unknown"] * has_limit
+    site.run("rescue", "-Uplain", code=2 if has_limit else 0)
     site.sql(report["not_seen"][0]["command"])
     assert site.status("-Uplain")["healthy"]
 

@@ -77,7 +77,7 @@ def test_each_cause_of_lag_gets_its_own_advice(pair):
             ),
         )
     assert [each["setting"] for each in report["advice"]] == ["pg_upkeep.prefetch"] * (
-        17 <= site.major <= 18
+        site.major >= 17
     )
 
 
