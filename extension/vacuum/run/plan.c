@@ -244,6 +244,10 @@ plan_prefers_counter(double counter, double guess, BlockNumber pages, const Samp
 
 	if (counter < 0 || !is_within(counter, bound_rows(pages, sample, true)))
 		return false;
+
+	/* A bound can fall between two close figures by chance, and then speaks for neither. */
+	if (fabs(counter - guess) <= MaxHeapTuplesPerPage)
+		return true;
 	return is_within(counter, likely) || !is_within(guess, likely);
 }
 
