@@ -233,6 +233,7 @@ def test_a_uniform_sample_allows_for_rare_pages_that_it_missed(plan):
         pytest.param(100_000_100, 100_000_000, True, id="both are likely"),
         pytest.param(99_500_000, 100_000_000, False, id="only the guess is likely"),
         pytest.param(99_500_000, 50_000_000, True, id="possible, and the guess is not likely"),
+        pytest.param(100_000_295, 100_000_290, True, id="a bound falls between close figures"),
         pytest.param(0, 50_000_000, False, id="reset by a crash"),
         pytest.param(-1, 50_000_000, False, id="fewer than were seen"),
     ],
