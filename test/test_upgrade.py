@@ -16,6 +16,7 @@ RELEASES = {
     "0.2.0": ("17ac6d7", "0.1.0--0.2.0"),
     "0.3.0": ("2781fd4", "0.2.0--0.3.0"),
     "0.4.0": ("fbda259", "0.3.0--0.4.0"),
+    "0.5.0": ("5d09c42", "0.4.0--0.5.0"),
 }
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'pg_upkeep'"
 OBJECTS = """
