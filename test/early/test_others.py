@@ -41,6 +41,18 @@ def test_a_pass_runs_between_the_phases_of_a_vacuum(db):
     assert_scans_agree(db, 60 * 16)
 
 
+def test_rows_on_pages_that_a_pass_marks_ahead_of_a_vacuum_are_counted(db):
+    """As the vacuum begins, the only clean page is an empty one."""
+    db.old_table(400, "t", "DELETE FROM t WHERE id BETWEEN 19 AND 36")
+    db.update_each_page()
+    with Paused(db, db.engine(0), "scanned", "FREEZE", key=0) as paused:
+        db.approach_checkpoint()
+        db.drain()
+    assert paused.report["skipped"] > 100
+    reltuples = db.value("SELECT reltuples FROM pg_class WHERE relname = 't'")
+    assert reltuples == pytest.approx(399 * 18, rel=0.01)
+
+
 def test_locked_tables_are_passed_over_and_taken_later(db):
     db.create("first")
     db.create("second")

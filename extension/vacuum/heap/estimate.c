@@ -231,8 +231,12 @@ estimate_live_rows(const Process *process, const CleanPages *clean)
 	double seen = (double) (total.of[LIVE_TUPLES] - total.of[LIVE_TUPLES_ON_CLEAN_PAGES]);
 	double guess;
 
-	/* A page that has changed since the count was scanned as well, and must not count twice. */
-	double still_clean = (double) unseen / Max(clean->in_gaps + clean->in_long_runs, 1);
+	/*
+	 * A page that has changed since the count was scanned as well, and must not count twice.
+	 * Others may have become clean since, by an early pass or on 19 by a query.  The count
+	 * says nothing of those, so they are left to the server's formula.
+	 */
+	double still_clean = Min((double) unseen / Max(clean->in_gaps + clean->in_long_runs, 1), 1);
 
 	if (total.of[SKIPPED_PAGES] == 0)
 		return (double) total.of[LIVE_TUPLES];
