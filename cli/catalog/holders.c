@@ -122,6 +122,7 @@ advise_on_citus_transaction(Holder *holder)
 	group = holder->name + strlen(prefix);
 	if (strspn(group, "0123456789") == 0)
 		return;
+	holder->is_distributed = true;
 	holder->instruction =
 		format("Do not roll it back: Citus may have committed the rest of it. In database %s on "
 			   "the node of group %.*s in pg_dist_node, run",

@@ -37,6 +37,7 @@ typedef struct Holder
 	double seconds;		 /* for which it has held that age at least, or UNKNOWN */
 	int64 mxid_age;		 /* of temporary tables, and 0 for the rest */
 	int64 gain;			 /* in transaction IDs, once those ranked above it are gone too */
+	bool is_distributed; /* a prepared transaction that Citus may have committed elsewhere */
 
 	/* All printable. */
 	const char *description;

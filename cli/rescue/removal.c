@@ -146,6 +146,10 @@ remove_named_holders(Situation *situation, const RescueSettings *settings)
 		const Removal *removal = &settings->removals[i];
 		const Holder *holder = find_named(situation, removal);
 
+		if (holder != NULL && holder->is_distributed)
+			pg_log_warning("%s is part of a distributed transaction: if Citus has committed the "
+						   "rest, this node's changes are lost by the rollback",
+						   sql_literal(removal->name));
 		if (holder == NULL)
 			pg_log_warning("%s does not hold the horizon, and is left alone",
 						   sql_literal(removal->name));
@@ -158,13 +162,13 @@ remove_named_holders(Situation *situation, const RescueSettings *settings)
 	return true;
 }
 
-/* A slot that is in use is dropped if the user names it, but we do not suggest that. */
+/* We remove a slot that is in use, or Citus's transaction, if asked to, but never suggest it. */
 static const char *
 flag_for(const Situation *situation, const Holder *holder)
 {
 	if (is_slot(holder) && holder->pid == UNKNOWN)
 		return format("--drop-slot=%s", shell_word(holder->name));
-	if (holder->kind == HOLDER_PREPARED)
+	if (holder->kind == HOLDER_PREPARED && !holder->is_distributed)
 		return format("--rollback-prepared=%s", shell_word(holder->name));
 	if (holder->kind == HOLDER_SESSION &&
 		!must_outlive_emergency(&situation->holders, &situation->ages, holder->pid))
