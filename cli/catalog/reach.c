@@ -117,6 +117,7 @@ read_timescaledb(const Server *server, PGconn *connection, int64 release, Reach 
 	if (hypertables == NULL || chunks == NULL || (lists_compressed && compressed == NULL))
 		return;
 	reach->adds_chunks_after_only = release <= LAST_KNOWN_TO_IGNORE_ONLY;
+	reach->lists_compressed = lists_compressed;
 	(void) add_spreads(reach, hypertables);
 	(void) add_links(reach, chunks, true, false);
 	(void) add_links(reach, compressed, true, release >= FIRST_TO_FOLLOW_FROM_CHUNK);

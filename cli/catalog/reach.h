@@ -35,6 +35,7 @@ typedef struct Reach
 	int link_count;
 	bool passes_on;				 /* Citus sends the statements on to the shards */
 	bool adds_chunks_after_only; /* TimescaleDB is of a release that is known to */
+	bool lists_compressed;		 /* the links include the tables of compressed rows */
 } Reach;
 
 /*

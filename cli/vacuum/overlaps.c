@@ -23,13 +23,16 @@
  * none, unless for its age or because it is the only way to chunks that are not selected.
  */
 static bool
-leaves_vacuum_to_chunks(const VacuumSettings *settings, const Selected *selected)
+leaves_vacuum_to_chunks(const Lookup *lookup, const Selected *selected)
 {
+	const VacuumSettings *settings = lookup->settings;
+	bool are_all_selected = settings->schemas.count + settings->excluded_schemas.count == 0 &&
+							(settings->tables.count == 0 || lookup->reach.lists_compressed);
+
 	return selected->spread != NULL && !selected->spread->is_distributed &&
 		   selected->table->has_children && selected->head == NULL && settings->time_limit > 0 &&
 		   !selected->is_overdue && !settings->freeze && !settings->due &&
-		   settings->min_xid_age + settings->min_mxid_age == 0 &&
-		   settings->schemas.count + settings->excluded_schemas.count == 0;
+		   settings->min_xid_age + settings->min_mxid_age == 0 && are_all_selected;
 }
 
 static void
@@ -126,7 +129,7 @@ settle_overlaps(const Lookup *lookup, const TableList *candidates, Selected **ta
 		return;
 	for (int i = 0; i < count; i++)
 	{
-		if (!leaves_vacuum_to_chunks(lookup->settings, tables[i]))
+		if (!leaves_vacuum_to_chunks(lookup, tables[i]))
 			continue;
 		tables[i]->need.vacuum = false;
 		tables[i]->is_covered = !tables[i]->need.analysis;

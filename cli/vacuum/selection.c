@@ -27,6 +27,18 @@ kind_condition(const Lookup *lookup)
 												  "c.relispartition");
 }
 
+/* Nothing here shows whether the shards on other nodes have statistics. */
+static const char *
+lacking_statistics(const Reach *reach)
+{
+	PQExpBuffer oids = scratch_buffer();
+
+	for (int i = 0; i < reach->spread_count; i++)
+		if (reach->spreads[i].remote_shards > 0)
+			appendPQExpBuffer(oids, "%s%u", oids->len > 0 ? "," : "", reach->spreads[i].table);
+	return format("(c.oid = ANY ('{%s}'::oid[]) OR %s)", oids->data, missing_statistics_condition);
+}
+
 static const char *
 table_condition(Lookup *lookup, const NameResults *names)
 {
@@ -51,7 +63,7 @@ table_condition(Lookup *lookup, const NameResults *names)
 		condition = format("%s AND NOT %s", condition, lookup->exclusion);
 	}
 	if (settings->missing_stats_only)
-		condition = format("%s AND %s", condition, missing_statistics_condition);
+		condition = format("%s AND %s", condition, lacking_statistics(&lookup->reach));
 	return condition;
 }
 

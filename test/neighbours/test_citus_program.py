@@ -160,6 +160,19 @@ def test_due_judges_this_nodes_shards_and_tells_of_the_others(nodes):
     assert "enable_ddl_propagation is off" in results[-1].stderr
 
 
+def test_new_shards_get_statistics_though_their_table_has_some(nodes):
+    with nodes[0].connect() as session:
+        session.run("CREATE TABLE late AS SELECT generate_series(1, 999) id", "ANALYZE late")
+        session.run("SELECT create_distributed_table('late', 'id', shard_count => 4)")
+        try:
+            assert session.value("SELECT count(*) FROM pg_stats WHERE tablename = 'late'") == 1
+            command = ("vacuum", "-Z", "--missing-stats-only", "-tlate")
+            done = shard_work(nodes, lambda: upkeep(nodes[0], *command), analyze_counts)
+        finally:
+            session.run("DROP TABLE late")
+    assert done == [{}, {"late": 2}, {"late": 2}]
+
+
 def test_status_sees_shards_as_any_role(nodes):
     kill_rows(nodes)
     arguments = ("status", "--format=json", "--sample=0", "-Uplain")
@@ -185,7 +198,13 @@ def test_a_part_of_a_distributed_transaction_is_left_to_citus(nodes):
     with nodes[1].connect() as session:
         session.run("BEGIN", "SELECT pg_current_xact_id()", "PREPARE TRANSACTION 'citus_9_1_2_3'")
         result = upkeep(nodes[1], "status", "--format=json", "--sample=0", code=None)
-        session.run("ROLLBACK PREPARED 'citus_9_1_2_3'")
+        session.run(*["SELECT pg_current_xact_id()"] * 20)
+        rescue = ("rescue", "--target-age=10")
+        advice = upkeep(nodes[1], *rescue, "--dry-run", code=2)
+        insisting = upkeep(nodes[1], *rescue, "--rollback-prepared=citus_9_1_2_3", code=None)
+        assert session.value("SELECT count(*) FROM pg_prepared_xacts") == 0
+    assert "Do not roll it back" in advice.prose and "--rollback-prepared" not in advice.prose
+    assert "lost by the rollback" in insisting.stderr
     [holder] = [h for h in json.loads(result.stdout)["holders"] if h["name"] == "citus_9_1_2_3"]
     assert holder["command"] == "SELECT recover_prepared_transactions();"
     assert "group 9" in holder["instruction"]
