@@ -55,6 +55,17 @@ split_list(const char *text)
 	return words;
 }
 
+/* In a URI, a last host without a port leaves a comma at the end of the ports. */
+static WordList
+split_ports(const char *text, int hosts)
+{
+	WordList ports = split_list(text);
+
+	if (text[0] != '\0' && text[strlen(text) - 1] == ',' && ports.count + 1 == hosts)
+		*append_item(ports.items, ports.count) = "";
+	return ports;
+}
+
 /* A list of one holds for every entry. */
 static const char *
 item_at(WordList words, int position)
@@ -69,7 +80,7 @@ read_host_list(const CommonOptions *options)
 	const char *wanted = option_value(settled, "target_session_attrs");
 	WordList hosts = split_list(option_value(settled, "host"));
 	WordList addresses = split_list(option_value(settled, "hostaddr"));
-	WordList ports = split_list(option_value(settled, "port"));
+	WordList ports = split_ports(option_value(settled, "port"), Max(hosts.count, addresses.count));
 	int count = Max(Max(hosts.count, addresses.count), Max(ports.count, 1));
 	HostList list = {
 		.has_password = option_value(settled, "password")[0] != '\0',

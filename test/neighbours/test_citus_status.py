@@ -78,6 +78,25 @@ def test_an_address_that_leads_elsewhere_is_a_finding(nodes, new_cluster):
     assert survey(nodes[0])["codes"] == ["node_mistaken"]
 
 
+def test_an_address_that_leads_back_to_the_host_is_a_finding(nodes):
+    """As when the user's tunnel to the coordinator has a worker's address."""
+    move = "UPDATE pg_dist_node SET nodename = %s WHERE groupid = %s RETURNING 1"
+    with nodes[0].connect("shop") as session:
+        session.rows(move, str(nodes[0].directory / "elsewhere"), 0)
+        session.rows(move, str(nodes[0].directory), 2)
+    assert survey(nodes[0])["codes"] == ["node_repeated"]
+
+
+def test_a_coordinator_that_the_catalog_lacks_is_said_to_be_unseen(nodes):
+    nodes[0].connect("shop").rows("SELECT citus_remove_node(%s, 5432)", str(nodes[0].directory))
+    assert survey(nodes[0])["not_seen"] == []
+    for arguments in ([], [f"--host={nodes[1].directory},{nodes[2].directory}"]):
+        report = survey(nodes[1], *arguments)
+        assert list(report["roles"].values()) == ["worker", "worker"]
+        [note] = report["not_seen"]
+        assert "does not list the coordinator" in note["message"]
+
+
 def test_the_workers_are_still_watched_when_the_coordinator_is_down(nodes):
     command = [nodes[0].installation.bindir / "pg_upkeep", *ARGUMENTS, "--watch=20ms"]
     options = {"env": nodes[0].environment, "cwd": nodes[0].directory} | as_server_user()

@@ -93,12 +93,22 @@ def test_the_list_comes_from_wherever_libpq_would_take_it(pair, monkeypatch):
         ["-h", f" {place(primary)} , {place(standby)}, ", "-p", "5432, 5432"],
         [f"host={both} target_session_attrs=read-write load_balance_hosts=random"],
         [f"postgresql://{uri}/template1"],
+        [f"postgresql://{uri.replace(':5432', '')}"],
         ["service=both"],
     ]:
         assert survey(primary, *arguments)["roles"] == ["primary", "standby"], arguments
     monkeypatch.setitem(primary.cluster.environment, "PGHOST", both)
     monkeypatch.setitem(primary.cluster.environment, "PGTARGETSESSIONATTRS", "standby")
     assert survey(primary)["roles"] == ["primary", "standby"]
+
+
+def test_in_a_uri_a_host_without_a_port_has_the_default(pair):
+    primary, standby = pair
+    first, second = (place(site).replace("/", "%2F") for site in pair)
+    report = survey(primary, f"postgresql://{first}:5433,{second}")
+    assert report["names"] == [f"{place(primary)}:5433", name(standby)]
+    report = survey(primary, f"postgresql://{first},{second},{first}")
+    assert report["names"] == [name(primary), name(standby), name(primary)]
 
 
 def test_bad_input_gets_a_cause(pair):

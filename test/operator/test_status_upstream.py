@@ -76,6 +76,8 @@ def test_a_cut_further_up_is_first_a_doubt_and_then_a_finding(pair):
     assert report["standby"]["lag_seconds"] is None and headline(leaf) == "Cannot tell"
     metrics = leaf.run("status", "--sample=0", "--format=prometheus").stdout
     assert 'pg_upkeep_verdict{verdict="unsure"} 1' in metrics
+    both = f"--host={site.cluster.directory},{leaf.cluster.directory}"
+    assert headline(site, "--cluster", both) == "Cannot tell"
 
     os.truncate(clock, 7300)
     finding = await_finding(leaf, "replay_stopped", "upstream_quiet")

@@ -258,6 +258,22 @@ note_unlisted_groups(ClusterReport *report, const Node *node)
 	}
 }
 
+/* Citus lists the coordinator only if it has been told to. */
+static bool
+is_coordinator_known(const ClusterReport *report)
+{
+	for_each_node(node, report->nodes)
+	{
+		const CitusNodeList *seen = &node->answer.citus_nodes;
+
+		for (int i = 0; i < seen->count && has_answered(node); i++)
+			if (seen->items[i].group == COORDINATOR_GROUP ||
+				seen->items[i].readers_group == COORDINATOR_GROUP)
+				return true;
+	}
+	return false;
+}
+
 static void
 note_omissions(ClusterReport *report, const Node *node)
 {
@@ -271,6 +287,11 @@ note_omissions(ClusterReport *report, const Node *node)
 	note_unlisted_standbys(report, node);
 	if (!report->is_from_citus)
 		note_unlisted_groups(report, node);
+	if (node->answer.citus_nodes.count > 0 && !is_coordinator_known(report))
+		note_omission(&report->omissions,
+					  "Citus's catalog does not list the coordinator, and no node that has "
+					  "answered is one. Name every node with -h.",
+					  NULL);
 	if (report->nodes.count == 1 && node->answer.has_citus && node->answer.citus_nodes.count == 0)
 		note_omission(&report->omissions,
 					  "The server has Citus, but no database that could be read lists any node.",

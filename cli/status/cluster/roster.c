@@ -24,14 +24,16 @@ add_node(NodeList *nodes, const Examiner *examiner, Address address, const Citus
 										entry != NULL ? entry->database : NULL);
 }
 
+/* Through a tunnel, the address of the host that we asked may be that of another group's node. */
 static bool
-has_address(NodeList nodes, Address address)
+has_address(NodeList nodes, Address address, bool is_hosts_group)
 {
 	const char *name = address_name(address);
 
 	for_each_node(node, nodes)
 	{
-		if (strcmp(address_name(node->address), name) == 0)
+		if ((node->entry != NULL || is_hosts_group) &&
+			strcmp(address_name(node->address), name) == 0)
 			return true;
 	}
 	return false;
@@ -45,10 +47,10 @@ add_citus_nodes(NodeList *nodes, const Examiner *examiner, const Answer *answer)
 	{
 		const CitusNode *entry = &answer->citus_nodes.items[i];
 		Address address = {entry->host, "", entry->port};
-		bool is_itself =
-			entry->group == entry->readers_group && entry->is_primary && !answer->is_standby;
+		bool is_hosts_group = entry->group == entry->readers_group;
+		bool is_itself = is_hosts_group && entry->is_primary && !answer->is_standby;
 
-		if (!is_itself && !has_address(*nodes, address))
+		if (!is_itself && !has_address(*nodes, address, is_hosts_group))
 			add_node(nodes, examiner, address, entry);
 	}
 }
