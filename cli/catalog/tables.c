@@ -28,7 +28,8 @@
  * An access method without transaction IDs leaves relfrozenxid and relminmxid at
  * zero, which age() takes for infinitely old.  The last column says whether the row
  * counters can be trusted: a crash empties them, and they are complete again only
- * after a VACUUM or an ANALYZE.
+ * after a VACUUM or an ANALYZE.  That must have come after the last promotion, since a
+ * server keeps its old counters while it is a standby, and replay adds nothing to them.
  */
 static const char *
 storage_columns(const Server *server, const char *alias)
@@ -38,11 +39,12 @@ storage_columns(const Server *server, const char *alias)
 		" CASE WHEN %1$s.relminmxid <> '0' THEN mxid_age(%1$s.relminmxid) ELSE 0 END,"
 		" %1$s.relpages, %1$s.relallvisible, %2$s, %1$s.reltuples,"
 		" pg_stat_get_live_tuples(%1$s.oid), pg_stat_get_dead_tuples(%1$s.oid),"
-		" pg_stat_get_tuples_inserted(%1$s.oid) >= greatest(%1$s.reltuples, 1)"
-		" OR coalesce(pg_stat_get_last_autovacuum_time(%1$s.oid),"
+		" coalesce(greatest(pg_stat_get_last_autovacuum_time(%1$s.oid),"
 		" pg_stat_get_last_vacuum_time(%1$s.oid), pg_stat_get_last_autoanalyze_time(%1$s.oid),"
-		" pg_stat_get_last_analyze_time(%1$s.oid)) IS NOT NULL",
-		alias, server->features.frozen_page_count ? format("%s.relallfrozen", alias) : "0");
+		" pg_stat_get_last_analyze_time(%1$s.oid)) >= to_timestamp(%3$lld),"
+		" pg_stat_get_tuples_inserted(%1$s.oid) >= greatest(%1$s.reltuples, 1))",
+		alias, server->features.frozen_page_count ? format("%s.relallfrozen", alias) : "0",
+		(long long) server->promoted_at);
 }
 
 /* This repeats the server's rule for who may vacuum, since a violation gets only a warning. */

@@ -274,6 +274,26 @@ connect_server_anew(Server *server, const CommonOptions *options)
 	return adopt_connection(server, connection);
 }
 
+/*
+ * A promotion writes the new timeline's history file.  A time in the future is of no use,
+ * since no vacuum could get past it.  Some managed services refuse these functions.
+ */
+static int64
+read_promotion_time(const Server *server)
+{
+	const char *error;
+	Row row = first_row(
+		run_query(server, server->connection,
+				  "SELECT (SELECT extract(epoch FROM modification)::int8 FROM pg_ls_waldir()"
+				  " WHERE name = timeline || '.history' AND modification <= now())"
+				  " FROM left(pg_walfile_name(pg_current_wal_lsn()), 8) AS timeline"
+				  " WHERE timeline <> '00000001'",
+				  &error));
+	int64 seconds = next_number(&row);
+
+	return Max(seconds, 0);
+}
+
 const char *
 read_server_facts(Server *server)
 {
@@ -287,7 +307,8 @@ read_server_facts(Server *server)
 								  " current_setting('citus.version', true) IS NOT NULL,"
 								  " current_setting('block_size'),"
 								  " current_setting('autovacuum_freeze_max_age'),"
-								  " current_setting('autovacuum_multixact_freeze_max_age')",
+								  " current_setting('autovacuum_multixact_freeze_max_age'),"
+								  " has_function_privilege('pg_ls_waldir()', 'EXECUTE')",
 								  &error));
 
 	if (row.result == NULL)
@@ -302,6 +323,7 @@ read_server_facts(Server *server)
 	server->block_size = next_number(&row);
 	server->freeze_max_age = next_number(&row);
 	server->multixact_freeze_max_age = next_number(&row);
+	server->promoted_at = next_flag(&row) && !server->is_standby ? read_promotion_time(server) : 0;
 
 	return NULL;
 }

@@ -58,7 +58,8 @@ typedef struct Server
 	bool is_superuser;
 	bool sees_all_sessions;
 	bool may_list_files;
-	bool has_citus; /* the library is loaded, so some database may have the extension */
+	bool has_citus;	   /* the library is loaded, so some database may have the extension */
+	int64 promoted_at; /* in seconds since 1970, or 0 if it never was or we cannot tell */
 	int block_size;
 	int64 freeze_max_age;
 	int64 multixact_freeze_max_age;

@@ -83,7 +83,8 @@ print_plan(const Server *server, const VacuumSettings *settings, const Plan *pla
 						 dead == UNKNOWN ? "unknown" : format_count(table->heap.dead_rows),
 						 format_count(table_xid_age(table)), tasks.items[i].reason);
 	}
-	print_grid(&grid);
+	if (tasks.count > 0)
+		print_grid(&grid);
 	if (wants_forecast(settings) && tasks.count > 0)
 		print_forecast(server, total_forecast(&tasks));
 	say(format("Nothing was done. Each table would get %s%s%s%s.",

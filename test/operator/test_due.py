@@ -153,3 +153,30 @@ def test_only_the_due_part_is_done_and_then_nothing_is_due(site):
     assert site.value("SELECT pg_relation_size('quiet')") == 0
     settle(site)
     assert due(site) == {}
+
+
+def test_after_a_switch_back_the_counters_of_the_first_turn_are_not_trusted(site):
+    settle(site, f"CREATE TABLE t AS {ROWS.format(1000)}")
+    settle(site, "VACUUM ANALYZE t")
+    assert due(site) == {}
+
+    first, second = site.cluster, site.standby().cluster
+    second.wait_for_replay(first)
+    first.stop()
+    second.connect().run("SELECT pg_promote()", "DELETE FROM t WHERE a <= 500")
+    (first.data / "standby.signal").touch()
+    first.configure({"primary_conninfo": f"host={second.directory} user=postgres"}).start()
+    first.wait_for_replay(second)
+
+    # The server tells the time of a file in whole seconds.
+    session = first.connect()
+    session.wait_for(
+        "SELECT date_trunc('second', now()) > pg_stat_get_last_analyze_time(%s)",
+        session.value("SELECT 't'::regclass::oid"),
+    )
+    session.run("SELECT pg_promote()")
+    assert session.value("SELECT pg_stat_get_vacuum_count('t'::regclass)") == 1
+    assert due(site) == {"t": "no counters"}
+    site.run("vacuum", "--due", "-npublic")
+    assert due(site) == {}
+    assert "due for" not in site.run("vacuum", "--due", "--dry-run", "-npublic").stdout
