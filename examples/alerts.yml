@@ -59,6 +59,16 @@ groups:
           summary: "The standby {{ $labels.instance }} gets no new WAL"
           description: "`pg_upkeep status` says whether it is cut off or has diverged."
 
+      # This needs `status --cluster`. A node's own findings have the rules above.
+      - alert: PostgresClusterFinding
+        expr: pg_upkeep_cluster_finding{code!="node_unhealthy"}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} reports {{ $labels.code }} for {{ $labels.node }}"
+          description: Run `pg_upkeep status --cluster`.
+
       - alert: PostgresSchedulerBacklog
         expr: pg_upkeep_scheduler_longest_wait_seconds > 24 * 3600
         for: 1h

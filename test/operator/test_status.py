@@ -404,7 +404,8 @@ def test_formats_and_alerts_are_as_documented(site, promtool):
     rules = CHECKOUT / "examples" / "alerts.yml"
     # test_status_extension.py looks for those that come from the extension.
     used = re.findall(r"pg_upkeep_(?!scheduler|work|early)\w+", rules.read_text())
-    assert set(used) <= names
+    cluster = site.run("status", "--sample=0", "--format=prometheus", "--cluster", code=2).stdout
+    assert set(used) <= names | set(re.findall(r"^pg_upkeep_cluster_\w+", cluster, re.MULTILINE))
     promtool("metrics", text=metrics)
     promtool("rules", rules)
 

@@ -84,6 +84,16 @@ def test_the_alerts_for_a_silent_or_stale_server_last(tmp_path):
     check_alerts(tmp_path, series, {"30m": [], "90m": firing, "48h": firing})
 
 
+def test_the_alert_about_a_cluster(tmp_path):
+    series = {
+        'pg_upkeep_healthy{instance="all"}': "1x20",
+        'pg_upkeep_cluster_finding{instance="all", node="a", code="node_unhealthy"}': "1x20",
+        'pg_upkeep_cluster_finding{instance="all", node="b", code="split_brain"}': "1x20",
+    }
+    firing = [("ClusterFinding", "all", ', node="b", code="split_brain"')]
+    check_alerts(tmp_path, series, {"20m": firing})
+
+
 def test_the_alerts_about_the_extension(tmp_path):
     series = {
         'pg_upkeep_healthy{instance="well"}': "1x200",
