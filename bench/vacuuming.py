@@ -95,8 +95,11 @@ class Conditions:
     cold: bool = False
     others_wal_bytes: int = 0  # to keep ready besides the vacuum's
 
+    def having(self, settings: Settings) -> "Conditions":
+        return replace(self, settings={**self.settings, **settings})
+
     def tuned(self) -> "Conditions":
-        return replace(self, settings={**self.settings, **TUNED_SERVER})
+        return self.having(TUNED_SERVER)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[tuple[Cluster, outcome.Outcome]]:

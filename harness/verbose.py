@@ -27,15 +27,19 @@ PATTERNS = (
 )
 
 
+def figures_of_report(report: str) -> dict[str, int]:
+    """The report on one table, which VERBOSE has sent or the server has logged."""
+    found = (match.groupdict() for pattern in PATTERNS if (match := re.search(pattern, report)))
+    return {name: int(value) for groups in found for name, value in groups.items()}
+
+
 def figures_by_table(notices: Iterable[Notice]) -> dict[str, dict[str, int]]:
     """Under each table's full name. "planned" is among them only if the engine vacuumed it."""
     text = "\n".join(notice.text for notice in notices)
     _, *parts = re.split(r'(?ms)^(?:aggressively )?vacuuming "(.*?)"$', text)
     tables: dict[str, dict[str, int]] = {}
     for table, report in zip(parts[::2], parts[1::2], strict=True):
-        found = (match.groupdict() for pattern in PATTERNS if (match := re.search(pattern, report)))
-        numbers = {name: int(value) for groups in found for name, value in groups.items()}
-        tables.setdefault(table, numbers)
+        tables.setdefault(table, figures_of_report(report))
     return tables
 
 
