@@ -17,7 +17,7 @@
  * The pace is there to spare other sessions, so its pauses must not hold a lock for long.
  * It asks only for short sleeps.  If the timer then finds the process in one, with no lock
  * held, the handler takes the whole pause right there: it has interrupted nothing but a sleep.
- * Otherwise, as in a hash index or while ANALYZE reads its sample, each page gets a short sleep.
+ * Otherwise each page gets a short sleep, as in ANALYZE's sample before PostgreSQL 19.
  *
  * The timer's handler takes no lock, and stays away while the callback of the
  * index scan is deciding.  The server may change the balance at the same moment,

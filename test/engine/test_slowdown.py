@@ -258,8 +258,8 @@ def test_timer_ends_with_a_statement_that_succeeds_or_fails(db):
     assert wake_ups() < 15
 
 
-def test_analyze_does_not_pause_while_it_reads_its_sample(db):
-    """The server's delay point there holds the lock on a page, so it gets only short sleeps."""
+def test_analyze_pauses_within_its_sample_only_where_it_holds_no_lock(db):
+    """Before 19 the server's delay point there holds a page's lock, so it gets short sleeps."""
     db.wide_table(26 * 2000)
     session = db.engine(max_slowdown=10)
     sampling = """SELECT wait_event, sample_blks_scanned < sample_blks_total
@@ -277,7 +277,10 @@ def test_analyze_does_not_pause_while_it_reads_its_sample(db):
         return seen & {"VacuumDelay", "UpkeepPace"}
 
     with occupied(db):
-        assert wait_for(waits, "a sleep within the sample") == {"VacuumDelay"}
+        if db.cluster.installation.major >= 19:
+            assert wait_for(lambda: "UpkeepPace" in waits(), "a pause within the sample")
+        else:
+            assert wait_for(waits, "a sleep within the sample") == {"VacuumDelay"}
 
 
 def test_engine_and_stock_are_both_paced_beside_another_hook(db):

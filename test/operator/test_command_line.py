@@ -100,29 +100,31 @@ def test_no_password_is_printed(site):
 
 
 def test_hostile_names_stay_text(site, promtool):
-    name = quoted(HOSTILE)
+    # 19 allows no line break in the name of a database or a role.
+    hostile = HOSTILE.replace("\n", "\t") if site.major >= 19 else HOSTILE
+    name = quoted(hostile)
     site.sql(f"CREATE DATABASE {name}", f"CREATE ROLE {name} LOGIN SUPERUSER")
     site.sql(
         f"CREATE SCHEMA {name}",
         f"CREATE TABLE {name}.{name} AS SELECT repeat('x', 900) FROM generate_series(1, 10000)",
         f"DELETE FROM {name}.{name}",
-        database=HOSTILE,
+        database=hostile,
     )
-    site.await_counters("SELECT sum(n_dead_tup) >= 10000 FROM pg_stat_user_tables", HOSTILE)
-    session = site.connect(HOSTILE, HOSTILE)
+    site.await_counters("SELECT sum(n_dead_tup) >= 10000 FROM pg_stat_user_tables", hostile)
+    session = site.connect(hostile, hostile)
     session.run(f"CREATE TEMP TABLE {name} (a int)")
-    gid = HOSTILE.replace("'", "''")
+    gid = hostile.replace("'", "''")
     site.sql(
         "BEGIN",
         "SELECT pg_current_xact_id()",
         f"PREPARE TRANSACTION '{gid}'",
-        database=HOSTILE,
-        user=HOSTILE,
+        database=hostile,
+        user=hostile,
     )
 
     report = site.status()
     table = report["bloated_tables"][0]
-    assert (table["database"], table["schema"], table["name"]) == (HOSTILE,) * 3
+    assert (table["database"], table["schema"], table["name"]) == (hostile,) * 3
     for output_format in ("text", "json", "prometheus"):
         output = site.run("status", "--sample=0", "--format", output_format, code=2).output
         assert is_plain(output) and "\ng" not in output
@@ -136,15 +138,15 @@ def test_hostile_names_stay_text(site, promtool):
     command = [shutil.which("bash"), "-c", report["findings"][0]["command"] + " -ev"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert is_plain(result.stdout + result.stderr) and "Done: 1 table " in result.stdout
-    assert site.value("SELECT pg_relation_size(%s)", f"{name}.{name}", database=HOSTILE) == 0
+    assert site.value("SELECT pg_relation_size(%s)", f"{name}.{name}", database=hostile) == 0
 
     site.sql(
-        "BEGIN", "SELECT pg_current_xact_id()", f"PREPARE TRANSACTION '{gid}'", database=HOSTILE
+        "BEGIN", "SELECT pg_current_xact_id()", f"PREPARE TRANSACTION '{gid}'", database=hostile
     )
     session.close()
     site.open_template0()
     assert is_plain(site.run("rescue", "--target-age=0", "--dry-run", code=2).output)
-    result = site.run("rescue", "--target-age=0", "--rollback-prepared", HOSTILE, code=None)
+    result = site.run("rescue", "--target-age=0", "--rollback-prepared", hostile, code=None)
     assert is_plain(result.output) and "Removed: Prepared transaction" in result.stdout
     promtool("metrics", text=output)
 

@@ -38,7 +38,9 @@ def create_database(site, encoding, name=None):
 
 
 def test_no_name_hides_a_table(site, promtool):
-    for encoding, (plain, odd) in NAMES.items():
+    # 19 no longer has MULE_INTERNAL.
+    cases = {key: each for key, each in NAMES.items() if site.major < 19 or "MULE" not in key}
+    for encoding, (plain, odd) in cases.items():
         # The name of the database is in UTF-8, which its own encoding may not be able to read.
         database = create_database(site, encoding, f"Ł{encoding}")
         names = [odd, *([plain.encode(CODECS.get(encoding, encoding))] if plain else [])]
@@ -52,7 +54,7 @@ def test_no_name_hides_a_table(site, promtool):
                 for schema in (b"public", quoted(odd))
             ),
         ).close()
-    count = sum(2 + 2 * (plain is not None) for plain, _ in NAMES.values())
+    count = sum(2 + 2 * (plain is not None) for plain, _ in cases.values())
 
     report = site.status("--top=9999", "ŁEUC_JP")
     tables = [each for each in report["oldest_tables"] if each["schema"] != "information_schema"]

@@ -392,6 +392,8 @@ def share_a_row(site, table):
 
 
 def test_members_run_out_while_ids_are_plenty(site):
+    if site.major >= 19:
+        pytest.skip("19 has no limit on members, which test_newer_servers.py checks")
     site.sql("CREATE TABLE old_xid AS SELECT 1 a")
     share_a_row(site, "old_xid")
     site.sql("CREATE TABLE old_multixact AS SELECT 1 a")

@@ -56,7 +56,8 @@ def test_percentages(shared, database):
     shared.await_counters("SELECT sum(n_dead_tup) = 4050 FROM pg_stat_user_tables", database)
     for value, is_exceeded in [("40%", True), ("40.25 %", True), ("40.75", False), ("41%,", False)]:
         assert ("dead_rows" in shared.status("--max-dead", value)["codes"]) == is_exceeded
-    assert "members" in shared.status("--max-members=0.001%")["codes"]
+    has_limit = shared.major < 19
+    assert ("members" in shared.status("--max-members=0.001%")["codes"]) == has_limit
 
 
 def test_durations(site):
