@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from harness.session import wait_for
 
 ROWS = "SELECT a, 'x' AS b FROM generate_series(1, {}) a"
@@ -156,6 +158,8 @@ def test_only_the_due_part_is_done_and_then_nothing_is_due(site):
 
 
 def test_after_a_switch_back_the_counters_of_the_first_turn_are_not_trusted(site):
+    if site.major < 15:
+        pytest.skip("this server discards its counters when it becomes a standby")
     settle(site, f"CREATE TABLE t AS {ROWS.format(1000)}")
     settle(site, "VACUUM ANALYZE t")
     assert due(site) == {}

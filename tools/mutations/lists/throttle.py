@@ -50,7 +50,7 @@ MUTATIONS = [
              "test_all_work_pauses_without_a_buffer_lock and gist"),
     Mutation("the pace pauses with a buffer locked", "throttle/index_brake.c",
              "> 0 && !handler_interrupted_lock_holder() &&", "> 0 &&",
-             "test_analyze_does_not_pause_while_it_reads_its_sample"),
+             "test_analyze_pauses_within_its_sample_only"),
     Mutation("the pace's timer outlives stock's work", "throttle/stock_pace.c",
              "index_brake_stop(&throttle);", "",
              "test_timer_ends_with_a_statement"),
