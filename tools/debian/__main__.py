@@ -89,6 +89,10 @@ def main() -> int:
 
     log_path = CHECKOUT / "build" / f"deb-check-{arguments.suite}.log"
     log_path.parent.mkdir(exist_ok=True)
+    log_path.touch()
+    owner = CHECKOUT.stat()  # Under sudo, the user's next `make` must still be able to write here.
+    for path in (log_path.parent, log_path):
+        os.chown(path, owner.st_uid, owner.st_gid)
     print(f"The commands and their output go to {log_path}")
 
     # /tmp is often small, and closed to device files.
