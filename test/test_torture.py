@@ -2,7 +2,10 @@
 
 import re
 import shutil
+import signal
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
@@ -14,7 +17,7 @@ from tools import results
 from tools.torture import __main__ as command
 from tools.torture.disk import Disk
 from tools.torture.failsafe import check_firing
-from tools.torture.logs import check_log
+from tools.torture.logs import check_log, check_sanitizer_reports
 from tools.torture.model import History, Violation
 from tools.torture.node import kill_all
 from tools.torture.oracles import check_rows, check_structure, check_tables
@@ -128,6 +131,23 @@ def test_long_run_fails_if_something_never_happened():
     assert run.complaint() == "These never happened: failover: old primary rewound"
     run.tally["failover: old primary rewound"] = 1
     assert run.complaint() is None
+
+
+def test_a_trial_that_hangs_is_given_up(monkeypatch):
+    monkeypatch.setattr(command, "HUNG_SECONDS_PER_ROUND", 0)
+    monkeypatch.setattr(command, "run_trial", lambda *_: signal.pause())
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        running = pool.submit(command.run_unless_hung, None, Plan(SEED, 1, 1))
+        with pytest.raises(TimeoutError, match="the trial hangs"):
+            running.result()
+
+
+def test_a_sanitizers_report_fails_the_trial(tmp_path, monkeypatch):
+    monkeypatch.setenv("UPKEEP_SANITIZER_REPORTS", str(tmp_path))
+    check_sanitizer_reports()
+    (tmp_path / "report.1").touch()
+    with pytest.raises(Violation, match=r"report\.1"):
+        check_sanitizer_reports()
 
 
 def test_failure_names_its_seed_and_keeps_the_logs(template, monkeypatch, capsys):

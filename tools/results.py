@@ -43,7 +43,7 @@ def version() -> str:
     return str(re.findall(r"(?m)^default_version = '(.*)'", control)[0])
 
 
-# A check builds the product as it starts. It has not seen the edits that are made while it runs.
+# A check builds the product as it starts. Nothing may install into its servers while it runs.
 AT_START = {"version": version(), "sources": fingerprint()}
 
 

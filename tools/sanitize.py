@@ -72,6 +72,7 @@ def run(module: list[str], reports: Path) -> int:
     common = f"log_path={reports}/report:abort_on_error=1"
     environment = os.environ | {
         "COPT": " ".join(FLAGS),
+        "UPKEEP_SANITIZER_REPORTS": str(reports),
         "ASAN_OPTIONS": ":".join([common, *ADDRESS_OPTIONS]),
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
     }

@@ -38,8 +38,8 @@ TESTS_FAILED = 1
 # A test's own limit does not end a server that loops while it sends messages.
 MUTATION_SECONDS = 300
 
-# From pytest-timeout, and from waiting for a condition.
-TIMEOUTS = ("Failed: Timeout", "TimeoutError")
+# From pytest-timeout, from waiting for a condition, and from waiting for a program.
+TIMEOUTS = ("Failed: Timeout", "TimeoutError", "subprocess.TimeoutExpired")
 
 # After a test, its servers' logs are searched for crashes and leaks.
 TROUBLE_IN_THE_LOG = ('failed on teardown with "assert', 'failed on teardown with "AssertionError')

@@ -5,6 +5,7 @@ import itertools
 import math
 import random
 import shutil
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ DEFAULT_SECONDS = 60
 ROUNDS_PER_TRIAL = 10
 VACUUMS_PER_ROUND = 35
 MOST_FAILURES = 3
+HUNG_SECONDS_PER_ROUND = 120  # and one more for each of its vacuums
 
 
 def positive(text: str) -> int:
@@ -86,6 +88,20 @@ def plans(arguments: argparse.Namespace) -> Iterator[Plan]:
         yield Plan(arguments.seed + number, min(left, ROUNDS_PER_TRIAL), vacuums, deadline)
 
 
+def run_unless_hung(template: Template, plan: Plan) -> Outcome:
+    """Some waits have no limit of their own, as that for a shutdown. A hang is a failure too."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError("the trial hangs")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(plan.rounds * (HUNG_SECONDS_PER_ROUND + plan.vacuums_per_round))
+    try:
+        return run_trial(template, plan)
+    finally:
+        signal.alarm(0)
+
+
 def outcomes(templates: list[Template], arguments: argparse.Namespace) -> Iterator[Outcome]:
     # The servers take turns, out of step with the four seeds' cycle of conditions.
     turns = itertools.cycle(templates * 2 + templates[::-1] * 2)
@@ -95,7 +111,8 @@ def outcomes(templates: list[Template], arguments: argparse.Namespace) -> Iterat
     with ProcessPoolExecutor(arguments.jobs) as pool:
         while True:
             room = arguments.jobs - len(running) if failures < MOST_FAILURES else 0
-            running |= {pool.submit(run_trial, *each) for each in itertools.islice(waiting, room)}
+            starting = itertools.islice(waiting, room)
+            running |= {pool.submit(run_unless_hung, *each) for each in starting}
             if not running:
                 return
             done, running = wait(running, return_when=FIRST_COMPLETED)

@@ -58,7 +58,7 @@ def make_old(session: Session, kind: Identifiers, names: list[str]) -> None:
 def queue_behind_a_lock(late: Vacuums, watcher: Session, table: Table, kind: Identifiers) -> bool:
     """Returns whether it is first in the queue, so that nobody can freeze the table before it."""
     late.control.run(f"BEGIN; LOCK {table.name} IN SHARE UPDATE EXCLUSIVE MODE")
-    late.start(table, SKIP_LOCKED=False, **{kind.setting: 0})
+    late.start(table, SKIP_LOCKED=False, TRUNCATE=True, **{kind.setting: 0})
     blockers = watcher.wait_for("SELECT pg_blocking_pids(%s)", late.session.pid)
     return bool(blockers == [late.control.pid])
 
@@ -70,7 +70,7 @@ def hold_while_young(storm: Storm, tables: Sequence[Table], kind: Identifiers) -
         WHERE waiter.pid = %s AND leader.pid = coalesce(leader_pid, waiter.pid) AND leader.pid = %s
           AND oid = relid AND {kind.age} < {kind.limit - MARGIN}"""
     while True:
-        point, pid = storm.faults.reach(MIDDLE, False, tables, **{kind.setting: 0})
+        point, pid = storm.faults.reach(MIDDLE, False, tables, TRUNCATE=True, **{kind.setting: 0})
         if name := vacuums.control.value(held, pid, vacuums.session.pid):
             return point, name
         storm.faults.release()

@@ -1,5 +1,6 @@
 """Reads a server's log: for trouble that no fault explains, and for background vacuums."""
 
+import os
 import re
 from collections import Counter
 
@@ -60,3 +61,10 @@ def background_vacuums(cluster: Cluster) -> Counter[str]:
             "vacuums: stock, by autovacuum": len(AUTOMATIC.findall(log)),
         }
     )
+
+
+def check_sanitizer_reports() -> None:
+    """A trial can outlive a process that has died of one, such as restore-wal's fetcher."""
+    directory = os.environ.get("UPKEEP_SANITIZER_REPORTS")
+    if directory and (reports := os.listdir(directory)):
+        raise Violation(f"a sanitizer has reported, in {directory}: {sorted(reports)}")

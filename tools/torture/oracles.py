@@ -25,6 +25,8 @@ def precedes(older: str, newer: str) -> str:
     return f"({older}::text::int8 - {newer}::text::int8) & 2147483648 <> 0"
 
 
+OLD_IDS = "no ID before relfrozenxid or relminmxid"
+
 # Each finds what is wrong with a table or a TOAST table.
 HEAP_CHECKS = {
     "amcheck, heap": "SELECT * FROM verify_heapam('{heap}', check_toast => true)",
@@ -36,7 +38,7 @@ HEAP_CHECKS = {
         UNION ALL SELECT 'not frozen', t_ctid::text FROM pg_check_frozen('{heap}') t_ctid
         UNION ALL SELECT 'only in the map', blkno::text FROM pg_visibility('{heap}')
                   WHERE all_visible AND NOT pd_all_visible""",
-    "no ID before relfrozenxid or relminmxid": f"""
+    OLD_IDS: f"""
         SELECT block, lp, t_xmin, t_xmax, t_infomask, relfrozenxid, relminmxid
         FROM pg_class, {ITEMS}
         WHERE oid = '{{heap}}'::regclass AND lp_flags = 1 AND (
@@ -111,14 +113,17 @@ def check_rows(session: Session, table: Table, expected: Expected) -> Counter[st
     return tally
 
 
-def check_structure(session: Session, heap: str) -> Counter[str]:
+def check_structure(session: Session, heap: str, beside_vacuums: bool = False) -> Counter[str]:
+    """The server's own checks allow for a vacuum beside them, but ours of raw pages do not."""
     tally: Counter[str] = Counter()
     for name, query in HEAP_CHECKS.items():
-        tally += check_nothing(session, name, heap, query.format(heap=heap))
+        if not (beside_vacuums and name == OLD_IDS):
+            tally += check_nothing(session, name, heap, query.format(heap=heap))
     for index, is_btree in session.rows(VALID_INDEXES, heap):
         if is_btree:
             session.rows("SELECT bt_index_check(%s::regclass, true)", index)
             tally["oracle: amcheck, B-tree"] += 1
+        if is_btree and not beside_vacuums:
             query = DANGLING_ENTRIES.format(heap=heap, index=index)
             tally += check_nothing(session, "no B-tree entry for a freed item", index, query)
     return tally
@@ -130,8 +135,9 @@ def check_table(
     tally: Counter[str] = Counter()
     for leaf in table.leaves:
         tally += check_structure(session, leaf.name)
-        if on_standby:  # No statement can lock a primary's vacuums out of a TOAST table.
-            tally += check_structure(session, session.value(TOAST_TABLE, leaf.name))
+        # No statement can lock a primary's vacuums out of a TOAST table.
+        toast = session.value(TOAST_TABLE, leaf.name)
+        tally += check_structure(session, toast, beside_vacuums=not on_standby)
         tally += check_rows(session, leaf, [row for row in expected if row[2] in leaf.categories])
     if table.partitions:
         check_scan(session, table.sequential_scan(), expected)

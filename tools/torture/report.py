@@ -24,7 +24,9 @@ CRASHES_OF_A_LONG_RUN = 60
 # Each of these must begin some key in the tally of a long run.
 DUE = (
     "vacuums: engine, by scheduler",
+    "vacuums: engine, by statement, with workers",
     "vacuums: early passes",
+    *(f"oracle: model, by {kind}scan" for kind in ("index", "indexonly", "bitmap")),
     *(
         f"failsafe: for {kind}, {moment}"
         for kind in ("XIDs", "multixacts")

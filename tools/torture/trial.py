@@ -24,7 +24,7 @@ from tools.torture.actor import DISK_FULL, PATIENCE, Actor, is_disconnection
 from tools.torture.conditions import choose_conditions
 from tools.torture.ddl import Administrator
 from tools.torture.faults import Faults
-from tools.torture.logs import background_vacuums, check_log
+from tools.torture.logs import background_vacuums, check_log, check_sanitizer_reports
 from tools.torture.model import Model, Violation
 from tools.torture.node import KILL, POWER_CUT, Node
 from tools.torture.oracles import check_tables
@@ -286,6 +286,7 @@ class Trial:
         self.tally["trials: multixact wraparounds"] += multixacts
         for cluster in self.clusters.values():
             check_log(cluster)
+        check_sanitizer_reports()
 
 
 def keep_evidence(clusters: dict[str, Cluster]) -> Path:
