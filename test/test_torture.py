@@ -115,6 +115,14 @@ def test_results_add_up_only_for_the_same_sources(installation, results_file, mo
     for typed in ("torture", "torture.json", str(results_file)):
         assert command.parse_arguments(["--results", typed]).results == "torture"
 
+    explaining = ["--results", "torture", "--false-alarm"]
+    with pytest.raises(SystemExit, match="seed 1 is not among the failed"):
+        command.main([*explaining, "1: no cause"])
+    command.main([*explaining, " 2 : stock does it too."])
+    result = add(4)
+    assert result["passed"] and "No check failed" not in result["summary"]
+    assert result["summary"].endswith("Seed 2 was a false alarm: stock does it too.")
+
     monkeypatch.setitem(results.AT_START, "sources", "edited")
     for typed, complaint in (("torture", "these are edited"), ("/other/t.json", "is not in")):
         with pytest.raises(SystemExit):
@@ -140,6 +148,19 @@ def test_a_trial_that_hangs_is_given_up(monkeypatch):
         running = pool.submit(command.run_unless_hung, None, Plan(SEED, 1, 1))
         with pytest.raises(TimeoutError, match="the trial hangs"):
             running.result()
+
+
+def test_a_missing_relation_is_explained_only_if_it_is_a_retired_index(new_cluster):
+    cluster = new_cluster.empty()
+    line = "[1] {} XX000 ERROR:  could not open relation with OID 17395\n"
+    cluster.log_file.write_text(line.format("client backend"))
+    check_log(cluster, {17395})
+    with pytest.raises(Violation):
+        check_log(cluster, {1739})
+    cluster.log_file.write_text(line.format("pg_upkeep job"))
+    with pytest.raises(Violation):
+        check_log(cluster, {17395})
+    cluster.log_file.unlink()
 
 
 def test_a_sanitizers_report_fails_the_trial(tmp_path, monkeypatch):

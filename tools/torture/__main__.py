@@ -51,6 +51,13 @@ def result_name(text: str) -> str:
     return name
 
 
+def false_alarm(text: str) -> tuple[int, str]:
+    seed, _, cause = map(str.strip, text.partition(":"))
+    if not seed.isdecimal() or not cause:
+        raise argparse.ArgumentTypeError("write it as SEED: CAUSE")
+    return int(seed), cause
+
+
 def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make torture ARGS=...", description=__doc__)
     add = parser.add_argument
@@ -71,7 +78,16 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         metavar="FILE",
         help="add each trial to this file, as in docs/results/checks/torture.json",
     )
-    return parser.parse_args(words)
+    add(
+        "--false-alarm",
+        type=false_alarm,
+        metavar="'SEED: CAUSE'",
+        help="run nothing, but note in the results why this seed's failure was no fault of ours",
+    )
+    arguments = parser.parse_args(words)
+    if arguments.false_alarm and not arguments.results:
+        parser.error("--false-alarm needs --results")
+    return arguments
 
 
 def plans(arguments: argparse.Namespace) -> Iterator[Plan]:
@@ -143,8 +159,21 @@ def add_to_file(name: str, outcome: Outcome, seconds: float) -> None:
         record.write(name)
 
 
+def explain_in_file(name: str, seed: int, cause: str) -> None:
+    with exclusively("torture-results"):
+        record = Record.resume(name)
+        try:
+            record.explain(seed, cause)
+        except ValueError as error:
+            sys.exit(str(error))
+        record.write(name)
+
+
 def main(words: list[str]) -> int:
     arguments = parse_arguments(words)
+    if arguments.false_alarm:
+        explain_in_file(arguments.results, *arguments.false_alarm)
+        return 0
     if arguments.pg_config:
         servers = [Installation(arguments.pg_config)]
     else:

@@ -5,7 +5,7 @@ import psycopg
 from tools.torture.actor import Actor
 from tools.torture.schema import FIRST_TRANSIENT, INDEX_KINDS, Index, Table
 
-TRANSIENT_INDEXES = """SELECT indexrelid::regclass::text, indisvalid FROM pg_index
+TRANSIENT_INDEXES = """SELECT indexrelid::regclass::text, indisvalid, indexrelid FROM pg_index
     WHERE indrelid = %s::regclass AND indexrelid::regclass::text ~ '_[0-9]{3}' ORDER BY 1"""
 
 
@@ -21,7 +21,9 @@ class Administrator(Actor):
             index = Index(table.name, self.chance.choice(sorted(INDEX_KINDS)), FIRST_TRANSIENT)
             return f"CREATE INDEX {how}", index.definition(how)
         # A concurrent statement that was cut short leaves an invalid index.
-        name, valid = existing[-1]
+        name, valid, oid = existing[-1]
+        if how:
+            self.model.retired_indexes.add(oid)
         verb = "REINDEX" if valid and self.chance.random() < 0.3 else "DROP"
         return f"{verb} INDEX {how}", f"{verb} INDEX {how} {name}"
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Container
 
 from harness.cluster import Cluster
 from tools.torture.model import Violation
@@ -34,18 +35,29 @@ EXPLAINED = re.compile(
         ]
     )
 )
+MISSING_RELATION = re.compile(
+    r"(?:could not open relation with OID|cache lookup failed for (?:index|relation)) (\d+)"
+)
 SCHEDULED = re.compile(r"LOG:  pg_upkeep: workers: \d+ planned, (\d+) launched")
 SCHEDULED_FAILSAFE = re.compile(r"pg_upkeep job \w+ WARNING:  bypassing nonessential")
 AUTOMATIC = re.compile(r"autovacuum worker \w+ LOG:  automatic .*vacuum .*\"postgres\.public\.")
 
 
-def check_log(cluster: Cluster) -> None:
+def is_about_a_retired_index(message: str, retired: Container[int]) -> bool:
+    """A concurrent drop waits for the primary's readers, but not for a standby's, in stock too."""
+    found = MISSING_RELATION.search(message)
+    return found is not None and int(found[1]) in retired
+
+
+def check_log(cluster: Cluster, retired_indexes: Container[int] = ()) -> None:
     aborts_due = 0
     for line in cluster.log().splitlines():
         if "PANIC:" in line and "No space left on device" in line:
             aborts_due += 1
         elif "terminated by signal 6" in line and aborts_due > 0:
             aborts_due -= 1
+        elif " client backend " in line and is_about_a_retired_index(line, retired_indexes):
+            continue  # The reader that got the error has judged it, by the role of its server.
         elif TROUBLE.search(line) and not EXPLAINED.search(line):
             raise Violation(f"the log says: {line}")
 

@@ -66,6 +66,7 @@ class Model:
         self.tables = tables
         self.logged_tables = [table for table in tables if table.logged]
         self.histories = [History(tables) for _ in range(WRITERS)]
+        self.retired_indexes: set[int] = set()  # OIDs, of those dropped or rebuilt concurrently
 
     @property
     def partitioned_table(self) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import psycopg
 
 from tools.torture.actor import Actor, is_disconnection
+from tools.torture.logs import is_about_a_retired_index
 from tools.torture.model import read_ledger
 from tools.torture.oracles import Expected, check_scan, compare, use_only
 from tools.torture.schema import Scan, Table
@@ -64,6 +65,7 @@ class StandbyReader(Reader):
             yield
         except psycopg.Error as error:
             conflict = error.sqlstate in (RECOVERY_CONFLICT, *self.harmless)
+            conflict |= is_about_a_retired_index(str(error), self.model.retired_indexes)
             if not conflict and not is_disconnection(error):
                 raise
             self.tally["oracle: standby reader cancelled"] += 1

@@ -16,6 +16,7 @@ class Record:
     seconds: float = 0
     failed_seeds: list[int] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
+    false_alarms: list[str] = field(default_factory=list)
 
     @classmethod
     def resume(cls, name: str) -> "Record":
@@ -45,6 +46,13 @@ class Record:
         self.failed_seeds += [outcome.plan.seed] if outcome.failure else []
         self.tally.update(outcome.tally)
 
+    def explain(self, seed: int, cause: str) -> None:
+        """The trial no longer counts as failed, but the summary will always tell of it."""
+        if seed not in self.failed_seeds:
+            raise ValueError(f"seed {seed} is not among the failed ones, {self.failed_seeds}")
+        self.failed_seeds.remove(seed)
+        self.false_alarms.append(f"Seed {seed} was a false alarm: {cause.rstrip('.')}.")
+
     def complaint(self) -> str | None:
         if self.failed_seeds:
             return f"Failed seeds: {self.failed_seeds}"
@@ -57,20 +65,22 @@ class Record:
 
     def summary(self) -> str:
         tally = self.tally
+        verdict = "No fault of ours was found" if self.false_alarms else "No check failed"
         return (
-            f"{self.complaint() or 'No check failed'}."
+            f"{self.complaint() or verdict}."
             f" The {self.trials:,} trials had {tally['vacuums: engine, by statement']:,} vacuums by"
             f" statement and {tally['vacuums: engine, by scheduler']:,} by the scheduler,"
             f" {tally['trials: crashes']:,} crashes of the primary and {self.count('recovery: ')}"
             f" more in recovery, {self.count('fault: failover: ')} failovers, and"
             f" {self.count('failsafe: for ')} firings of the failsafe."
-        )
+        ) + "".join(f" {each}" for each in self.false_alarms)
 
     def write(self, name: str) -> None:
         figures = {
             "trials": self.trials,
             "seconds": round(self.seconds),
             "failed_seeds": self.failed_seeds,
+            "false_alarms": self.false_alarms,
             "tally": dict(sorted(self.tally.items())),
         }
         results.write(name, self.servers, self.complaint() is None, self.summary(), figures)

@@ -285,7 +285,7 @@ class Trial:
         self.tally["trials: XID wraparounds"] += xids
         self.tally["trials: multixact wraparounds"] += multixacts
         for cluster in self.clusters.values():
-            check_log(cluster)
+            check_log(cluster, self.model.retired_indexes)
         check_sanitizer_reports()
 
 
@@ -299,12 +299,12 @@ def keep_evidence(clusters: dict[str, Cluster]) -> Path:
     return directory
 
 
-def describe_failure(clusters: dict[str, Cluster]) -> str:
+def describe_failure(clusters: dict[str, Cluster], model: Model) -> str:
     """A server's own complaint is often the cause of what was noticed."""
     text = traceback.format_exc()
     for role, cluster in clusters.items():
         try:
-            check_log(cluster)
+            check_log(cluster, model.retired_indexes)
         except Violation as complaint:
             text += f"On the {role}, {complaint}\n"
     return f"{text}The logs and data directories are in {keep_evidence(clusters)}"
@@ -318,7 +318,7 @@ def run_trial(template: Template, plan: Plan) -> Outcome:
         try:
             trial.run()
         except Exception:
-            failure = describe_failure(clusters)
+            failure = describe_failure(clusters, trial.model)
         for role in ("primary", "standby"):
             trial.tally.update(background_vacuums(clusters[role]))
         return Outcome(template.installation, plan, trial.tally, failure)
