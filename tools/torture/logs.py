@@ -26,6 +26,9 @@ EXPLAINED = re.compile(
             r"is not a PostgreSQL backend process|could not send signal",  # It had just left.
             r"there is no transaction in progress",
             r"skipping (vacuum|analyze) of .* lock not available",
+            # A new sender's slot may leap ahead of it, to where the last one had got. It then
+            # starts again. If the WAL were really lost, its follower would never catch up.
+            r"walsender XX000 ERROR:  requested WAL segment \w+ has already been removed",
             # failsafe.py uses up IDs. A statement that meets the failsafe unasked is a Violation.
             r"bypassing nonessential maintenance of table .* as a failsafe",
             r"cutoff for (removing and freezing tuples|freezing multixacts) is far in the past",
