@@ -59,7 +59,7 @@ fi
 
 expect "^$version\$" extension_version
 expect "^pg_upkeep $version \(PostgreSQL $major" "$bindir/pg_upkeep" --version
-expect "postgresql-$major \(>= $major[.~]" dpkg-query --show --showformat='${Depends}' "$package"
+expect "postgresql-$major \(>[=>] $major[.~]" dpkg-query --show --showformat='${Depends}' "$package"
 sql "TABLE mine" "TABLE upkeep.work"
 expect_engine
 expect_program_uses_engine pg_upkeep
