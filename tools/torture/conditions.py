@@ -10,6 +10,11 @@ MAX_XID_AGE, MAX_MULTIXACT_AGE = 100_000, 10_000
 FAILSAFE_AGES = ("vacuum_failsafe_age", "vacuum_multixact_failsafe_age")
 USUAL_FAILSAFE_AGE = 1_600_000_000
 
+# All but those of hash indexes, which only the server's own code writes. They name a bucket's page
+# without an image. If the index is dropped later, replay after a crash finds that page zeroed: no
+# harm, but stock's consistency check objects.
+CHECKED_RECORDS = "heap, heap2, btree, gin, gist, spgist, brin, sequence, generic"
+
 FIXED = {
     "fsync": "on",
     "deadlock_timeout": "20ms",
@@ -73,7 +78,7 @@ def choose_conditions(seed: int, chance: Random) -> Conditions:
     settings["pg_upkeep.scheduler"] = "all" if seed % 3 == 1 else "on"
     # These are for background vacuums. Each statement has its own.
     settings |= dict.fromkeys(FAILSAFE_AGES, 0 if seed % 8 < 4 else USUAL_FAILSAFE_AGE)
-    settings["wal_consistency_checking"] = "all" if checks_wal else ""
+    settings["wal_consistency_checking"] = CHECKED_RECORDS if checks_wal else ""
     if checks_wal and not checksums:
         # Otherwise a page is marked all-visible without an image. Crash recovery may then find
         # it torn, or zeroed by a later drop: no harm, but stock's consistency check objects.
