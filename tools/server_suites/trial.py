@@ -13,6 +13,9 @@ BESIDE_ALL = {
     "pg_upkeep.scheduler": "all",
     "pg_upkeep.scheduler_naptime": "2s",
     "checkpoint_timeout": "30s",
+    # The order of rows in `geometry` depends on this table's lack of statistics. It is below
+    # autovacuum's threshold, but the scheduler analyzes each table whose counters know of nothing.
+    "pg_upkeep.scheduler_exclude": "point_tbl",
 }
 
 TROUBLE = re.compile(r"TRAP:|PANIC:|was not closed|WARNING: .* leak|not advancing")
