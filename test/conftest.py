@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import installation as installations
-from harness.cluster import Cluster
 from harness.installation import SUPPORTED_MAJORS, Installation
+from harness.recycling import RecyclingCluster, discard_spares
 
 # It takes minutes and opens TCP ports, so it runs only if it is named: `make patroni`.
 collect_ignore = ["patroni"]
@@ -43,6 +43,10 @@ def pytest_configure(config):
                 pytest.exit(str(error))
 
 
+def pytest_unconfigure():
+    discard_spares()
+
+
 def pytest_generate_tests(metafunc):
     if "installation" in metafunc.fixturenames:
         given = metafunc.config.getoption("--pg-config")
@@ -67,7 +71,7 @@ class ClusterFactory:
 
     def empty(self, installation=None):
         """A cluster without a data directory."""
-        cluster = Cluster(installation or self.installation)
+        cluster = RecyclingCluster(installation or self.installation)
         cluster.expects_crash = False
         self.clusters.append(cluster)
         return cluster
