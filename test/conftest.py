@@ -9,6 +9,17 @@ from harness import installation as installations
 from harness.installation import SUPPORTED_MAJORS, Installation
 from harness.recycling import RecyclingCluster, discard_spares
 
+# These helpers assert, and one folder's tests import another's before its conftest is read.
+pytest.register_assert_rewrite(
+    "early.kit",
+    "engine.kit",
+    "engine.mishaps",
+    "engine.trees",
+    "engine.twins",
+    "horizon.kit",
+    "scheduler.kit",
+)
+
 # It takes minutes and opens TCP ports, so it runs only if it is named: `make patroni`.
 collect_ignore = ["patroni"]
 

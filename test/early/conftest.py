@@ -1,10 +1,7 @@
 """Most tests share a cluster. Copying a database begins a new checkpoint cycle for each."""
 
 import pytest
-
-pytest.register_assert_rewrite("early.kit")
-
-from early.kit import Early, start  # noqa: E402
+from early.kit import Early, start
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,7 @@
 """Most tests of the engine get a database of their own in a cluster that they share."""
 
 import pytest
-
-pytest.register_assert_rewrite("engine.kit", "engine.mishaps", "engine.trees", "engine.twins")
-
-from engine.kit import ENGINE_SETTINGS, Database  # noqa: E402
+from engine.kit import ENGINE_SETTINGS, Database
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,7 @@
 """Most tests of the horizon get a database of their own, in a cluster that preloads us."""
 
 import pytest
-
-pytest.register_assert_rewrite("horizon.kit")
-
-from horizon.kit import Horizon, preloaded  # noqa: E402
+from horizon.kit import Horizon, preloaded
 
 
 @pytest.fixture(scope="session")

@@ -2,10 +2,7 @@
 
 import pytest
 from horizon.kit import preloaded
-
-pytest.register_assert_rewrite("scheduler.kit")
-
-from scheduler.kit import SCHEDULER_SETTINGS, Scheduled  # noqa: E402
+from scheduler.kit import SCHEDULER_SETTINGS, Scheduled
 
 
 @pytest.fixture
