@@ -191,6 +191,10 @@ class Paused:
             self.report = proof(self.session, self.notices)
 
 
+def half_deleted(db, rows=2000):
+    db.wide_table(rows, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 2 = 0")
+
+
 # Oracles, none of which involves the engine
 
 

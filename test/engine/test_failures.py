@@ -112,6 +112,34 @@ def test_xid_from_before_the_horizon(own_db, write_once):
     assert db.frozen_xid() == before
 
 
+def test_a_failed_leader_locks_no_page_while_it_waits_for_a_worker(own_db):
+    db = own_db(checksums=False)
+    db.wide_table(20000, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 2 = 0")
+    start = db.value("SELECT lp_off FROM heap_page_items(get_raw_page('t', 1)) WHERE lp = 3")
+    db = damage(db, 8192 + start, struct.pack("=I", 5))
+    activity = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
+
+    # A process that is stopped in its check for deadlocks would hold up every other.
+    session = db.engine(1, write_once=False, deadlock_timeout="1h")
+    before_the_damage, for_the_worker = Gate(db, "scanned", 0), Gate(db, "scanned", ANY_WORKER)
+    running = session.start(statement(session))
+    assert before_the_damage.wait() == session.pid
+    worker = for_the_worker.wait()
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        before_the_damage.open()
+        wait_for(lambda: db.value(activity, session.pid) == "BgworkerShutdown", "the error")
+        reader = db.connect()
+        reading = reader.start("SELECT get_raw_page('t', 1)")
+        blocked = ("BufferContent", "BufferShared")
+        wait_for(lambda: reading.done() or db.value(activity, reader.pid) in blocked, "the read")
+        assert reading.done()
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    assert reading.exception() is None
+    assert "block 1 offset 3" in running.exception().diag.context
+
+
 def test_impossible_number_of_line_pointers(own_db):
     db = own_db(checksums=False)
     db.run("CREATE TABLE t AS SELECT 1 id")

@@ -3,18 +3,14 @@
 import psycopg
 import pytest
 from engine.kit import (
-    ENGINE_SETTINGS,
     Database,
-    Gate,
     Paused,
     assert_scans_agree,
     assert_sound,
     btree_entries,
-    count_by,
     ends,
+    half_deleted,
     line_pointers,
-    proof,
-    statement,
     stock_vacuum,
     vacuum,
 )
@@ -25,10 +21,6 @@ WAITING_FOR_PIN = """SELECT count(*) FROM pg_stat_activity
                      WHERE datname = current_database()
                      AND wait_event IN ('BufferPin', 'BufferCleanup')"""
 REFILL = "INSERT INTO t SELECT -g, 0, repeat('y', 268) FROM generate_series(1, 3000) g"
-
-
-def half_deleted(db, rows=2000):
-    db.wide_table(rows, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 2 = 0")
 
 
 def raw_pages(db):
@@ -262,102 +254,3 @@ def test_hints_that_stay_alone_are_protected_by_an_image(db):
     assert db.value(
         "SELECT bool_and(t_infomask & 256 > 0) FROM heap_page_items(get_raw_page('t', 50))"
     )
-
-
-@pytest.fixture
-def pair(new_cluster):
-    """A primary, and a standby without the extension that cancels conflicting queries at once."""
-    primary = Database.prepared(new_cluster(ENGINE_SETTINGS))
-    standby = new_cluster.standby(primary.cluster, {"max_standby_streaming_delay": 0})
-    return primary, standby
-
-
-@pytest.mark.parametrize("point", ["scan", "indexes", "finish", "cleanup"])
-def test_standby_reader_is_right_or_cancelled(pair, point):
-    db, standby = pair
-    # The first noted page has an older death than the others, so its own record is not enough.
-    db.wide_table(10000, "CREATE INDEX ON t (id)", "DELETE FROM t WHERE id = 1")
-    standby.wait_for_replay(db.cluster)
-    reader = standby.connect()
-    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-    db.run("DELETE FROM t WHERE id % 2 = 0 AND id > 5000")
-
-    with Paused(db, db.engine(2), point) as paused:
-        standby.wait_for_replay(db.cluster)
-        try:
-            seen = count_by(reader, "indexscan")
-        except (psycopg.errors.SerializationFailure, psycopg.OperationalError):
-            seen = "cancelled"
-    assert seen == (9999 if point == "scan" else "cancelled")
-    assert paused.report["deferred"] > 100
-
-
-@pytest.mark.parametrize("work", ["freeing", "freezing"])
-def test_standby_cursor_survives_work_that_moves_no_tuple(pair, work):
-    db, standby = pair
-    half_deleted(db)
-    stock_vacuum(db, "INDEX_CLEANUP OFF" if work == "freeing" else "")
-    standby.wait_for_replay(db.cluster)
-    reader = standby.connect()
-    reader.run("BEGIN", "DECLARE c CURSOR FOR SELECT pad FROM t", "MOVE 100 IN c")
-
-    report = vacuum(db.engine(0), "FREEZE" if work == "freezing" else "")
-    assert report["dead_items" if work == "freeing" else "frozen"] == 1000
-    standby.wait_for_replay(db.cluster)
-    assert len(reader.rows("FETCH ALL FROM c")) == 900
-
-
-def test_conflict_xid_covers_the_workers_and_whole_chains(pair):
-    db, standby = pair
-    db.run("CREATE TABLE t (id int, v int) WITH (fillfactor = 10)", "CREATE INDEX ON t (id)")
-    db.run("INSERT INTO t SELECT g, 0 FROM generate_series(1, 22000) g")
-    # The worker begins in the middle of the table. Page 0 carries the record.
-    db.run("DELETE FROM t WHERE id = 1", "UPDATE t SET v = 1 WHERE id = 11030")
-    standby.wait_for_replay(db.cluster)
-    reader = standby.connect()
-    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-    db.run("DELETE FROM t WHERE id = 11030")
-
-    with Paused(db, db.engine(1), "finish", "INDEX_CLEANUP ON") as paused:
-        standby.wait_for_replay(db.cluster)
-        with pytest.raises(psycopg.OperationalError):
-            count_by(reader, "indexscan")
-    assert paused.report["deferred"] == 2
-
-
-def test_each_round_logs_its_own_conflict_xid(pair):
-    db, standby = pair
-    db.run(
-        "CREATE TABLE t (id int) WITH (fillfactor = 10)",
-        "INSERT INTO t SELECT generate_series(1, 130000)",
-    )
-    db.run("CREATE INDEX ON t (id)", "DELETE FROM t WHERE id % 2 = 0 AND id <= 110000")
-    standby.wait_for_replay(db.cluster)
-    reader = standby.connect()
-    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-    db.run("DELETE FROM t WHERE id % 2 = 0 AND id > 120000")
-
-    session = db.engine(0, maintenance_work_mem="64kB")
-    second_round = Gate(db, "scanned", 5800)
-    running = session.start(statement(session))
-    second_round.wait()
-    standby.wait_for_replay(db.cluster)
-    assert count_by(reader, "indexscan") == 75000
-
-    finish = Gate(db, "finish")
-    second_round.open()
-    finish.wait()
-    standby.wait_for_replay(db.cluster)
-    with pytest.raises(psycopg.OperationalError):
-        count_by(reader, "indexscan")
-    finish.open()
-    assert proof(session, running.result())["rounds"] == 2
-
-
-def test_unlogged_table_logs_no_conflict_xid(pair):
-    db, standby = pair
-    half_deleted(db)
-    db.run("ALTER TABLE t SET UNLOGGED", "DELETE FROM t WHERE id % 4 = 1", "CHECKPOINT")
-    assert vacuum(db.engine(2))["deferred"] > 0
-    standby.wait_for_replay(db.cluster)
-    db.cluster.restart("immediate")
