@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -45,6 +46,30 @@ TIMEOUTS = ("Failed: Timeout", "TimeoutError", "subprocess.TimeoutExpired")
 TROUBLE_IN_THE_LOG = ('failed on teardown with "assert', 'failed on teardown with "AssertionError')
 
 
+@dataclass(frozen=True)
+class Target:
+    """A scratch copy of the checkout, and the server that its tests run on."""
+
+    copy: Path
+    major: int
+    given: Installation | None  # Without one, the copy fetches a server of its own.
+
+    def install(self) -> str:
+        """Put the copy as it stands into the server. Returns pytest's option for that server."""
+        if self.given is None:
+            return f"--pg={self.major}"  # The tests install into that one by themselves.
+        self.given.make("install", directory=self.copy)
+        return f"--pg-config={self.given.pg_config}"
+
+    def describe(self) -> str:
+        """The copy's own server may be newer than the checkout's."""
+        if self.given is not None:
+            return results.describe(self.given)
+        script = f"from harness.installation import stock; print(stock({self.major}).pg_config)"
+        found = subprocess.check_output([sys.executable, "-c", script], cwd=self.copy, text=True)
+        return results.describe(Installation(Path(found.strip())))
+
+
 def mutated(root: Path, mutation: Mutation) -> str:
     original = (root / "extension" / mutation.file).read_text()
     if original.count(mutation.right) != 1:
@@ -69,9 +94,10 @@ def verdict(report: Path) -> str:
 
 
 def run_tests(
-    copy: Path, major: int, selection: str, timeout: float | None = None
+    target: Target, selection: str, timeout: float | None = None
 ) -> subprocess.CompletedProcess[str]:
-    options = ["-n0", "-x", "--timeout=90", f"--pg={major}", "--junitxml=report.xml"]
+    copy = target.copy
+    options = ["-n0", "-x", "--timeout=90", target.install(), "--junitxml=report.xml"]
     command = [sys.executable, "-m", "pytest", *options, "-k", selection]
     environment = os.environ | {"UPKEEP_SCRATCH": str(copy.parent)}
     result = subprocess.run(
@@ -82,12 +108,13 @@ def run_tests(
     return result
 
 
-def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
+def try_mutation(target: Target, mutation: Mutation) -> str:
+    copy = target.copy
     file = copy / "extension" / mutation.file
     original = file.read_text()
     file.write_text(mutated(copy, mutation))
     try:
-        run_tests(copy, major, mutation.test, MUTATION_SECONDS)
+        run_tests(target, mutation.test, MUTATION_SECONDS)
     except subprocess.TimeoutExpired:
         return "TIMED OUT"
     finally:
@@ -95,21 +122,14 @@ def try_mutation(copy: Path, mutation: Mutation, major: int) -> str:
     return verdict(copy / "report.xml")
 
 
-def server_of(copy: Path, major: int) -> str:
-    """The copy fetches a server of its own, which may be newer than the checkout's."""
-    script = f"from harness.installation import stock; print(stock({major}).pg_config)"
-    pg_config = subprocess.check_output([sys.executable, "-c", script], cwd=copy, text=True)
-    return results.describe(Installation(Path(pg_config.strip())))
-
-
-def try_all(copy: Path, mutations: list[Mutation], major: int, journal: Journal) -> None:
-    unbroken = run_tests(copy, major, " or ".join(f"({each.test})" for each in mutations))
+def try_all(target: Target, mutations: list[Mutation], journal: Journal) -> None:
+    unbroken = run_tests(target, " or ".join(f"({each.test})" for each in mutations))
     if unbroken.returncode != 0:
         sys.exit(f"the tests fail without any mutation:\n{unbroken.stdout}")
     print(f"{'passed':10}the tests, with nothing broken", flush=True)
 
     for mutation in mutations:
-        outcome = try_mutation(copy, mutation, major)
+        outcome = try_mutation(target, mutation)
         journal.note(repr(mutation), outcome)
         print(f"{outcome:10}{mutation.fault}", flush=True)
 
@@ -131,15 +151,29 @@ def record(major: int, server: str, count: int, missed: dict[Mutation, str]) -> 
     results.write(f"mutations-{major}", [server], not missed, summary, figures)
 
 
+def given_server(text: str) -> Installation:
+    if (found := shutil.which(text)) is None:
+        raise argparse.ArgumentTypeError(f"{text} is not a program")
+    return Installation(Path(found).absolute())
+
+
 def parse_arguments() -> tuple[argparse.Namespace, list[Mutation]]:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("only", nargs="*", help="words of the faults to try (default: all)")
-    add("--pg", type=int, default=max(SUPPORTED_MAJORS))
+    servers = parser.add_mutually_exclusive_group()
+    servers.add_argument("--pg", type=int, default=max(SUPPORTED_MAJORS))
+    servers.add_argument(
+        "--pg-config",
+        type=given_server,
+        help="install the broken builds into this server, which nothing else may use",
+    )
     add("--resume", action="store_true", help="leave out what was caught on the same sources")
     add("--record", action="store_true", help="keep the result in docs/results")
     arguments = parser.parse_args()
 
+    if arguments.pg_config:
+        arguments.pg = arguments.pg_config.major
     if arguments.record and arguments.only:
         parser.error("only a run of all faults can be recorded: --resume counts earlier pieces")
     for word in arguments.only:
@@ -161,15 +195,17 @@ def main() -> int:
     scratch = scratch_directory()
     copy = scratch / "checkout"
     shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build"))
+    target = Target(copy, arguments.pg, arguments.pg_config)
     try:
-        server = server_of(copy, arguments.pg)
+        server = target.describe()
         journal = Journal("mutations", server)
         left = list(uncaught(chosen, journal)) if arguments.resume else chosen
         if arguments.resume:
             print(f"{'caught':10}{len(chosen) - len(left)} of {len(chosen)}, earlier", flush=True)
         if left:
-            try_all(copy, left, arguments.pg, journal)
+            try_all(target, left, journal)
     finally:
+        target.install()  # A server that was given keeps no broken build.
         shutil.rmtree(scratch)
         shutil.rmtree(state_directory(copy))
 
