@@ -45,9 +45,20 @@ def loaded(new_cluster, installation, settings=()):
     return cluster
 
 
+def hides_compressed_tables(cluster):
+    """Before 2.19, the program takes the table with a chunk's compressed rows for any other."""
+    query = """SELECT string_to_array(split_part(extversion, '-', 1), '.')::int[] < '{2,19}'
+               FROM pg_extension WHERE extname = 'timescaledb'"""
+    with cluster.connect() as session:
+        return compresses(session) and session.value(query)
+
+
 @pytest.fixture
 def cluster(new_cluster, installation):
-    return loaded(new_cluster, installation)
+    cluster = loaded(new_cluster, installation)
+    if hides_compressed_tables(cluster):
+        pytest.skip("this needs TimescaleDB 2.19")
+    return cluster
 
 
 def chunks_of(cluster):
@@ -81,6 +92,20 @@ def test_under_a_time_limit_each_chunk_has_its_own_turn(cluster):
     # Here the hypertable's own age matters, or its statement is the only way to the chunks.
     for arguments in (["--freeze"], ["-npublic"]):
         assert work(cluster, "vacuum", "--time-limit=1h", *arguments) == (1, once)
+
+
+def test_compressed_rows_are_vacuumed_before_2_19_too(new_cluster, installation):
+    cluster = loaded(new_cluster, installation)
+    if not hides_compressed_tables(cluster):
+        pytest.skip("this needs a TimescaleDB before 2.19 that compresses")
+    for arguments in (["-treadings"], ["-treadings", "--time-limit=1h"]):
+        assert work(cluster, "vacuum", *arguments) == (1, [1, 1, 1, 1]), arguments
+    assert work(cluster, "vacuum", "--time-limit=1h") == (0, [1, 1, 1, 1])
+    assert work(cluster, "vacuum") == (1, [1, 1, 1, 2])
+
+    # These releases delete whole segments in the compressed table itself.
+    cluster.connect().run("DELETE FROM readings WHERE at < 900", FLUSH)
+    assert work(cluster, "vacuum", "--due") == (0, [0, 0, 0, 1])
 
 
 def test_no_chunk_is_missed_if_timescaledbs_catalog_cannot_be_read(cluster):
