@@ -56,8 +56,9 @@ class StandbyReader(Reader):
     """It is right, or it is cancelled."""
 
     def connect(self) -> None:
-        # Replay may cancel any statement, so none is used for the setting.
-        self.session = self.cluster.connect(options="-c statement_timeout=120s")
+        # Replay may cancel any statement, so none is used for the settings. A crashed primary's
+        # exclusive locks last until it is back, and it is restarted only after this reader ends.
+        self.session = self.cluster.connect(options="-c statement_timeout=120s -c lock_timeout=10s")
 
     @contextlib.contextmanager
     def unless_cancelled(self) -> Iterator[None]:
