@@ -122,6 +122,11 @@ def test_results_add_up_only_for_the_same_sources(installation, results_file, mo
     result = add(4)
     assert result["passed"] and "No check failed" not in result["summary"]
     assert result["summary"].endswith("Seed 2 was a false alarm: stock does it too.")
+    assert not add(5, "a multixact is lost")["passed"]
+    command.main(["--results", "torture", "--server-bug", "5: stock loses it too"])
+    result = add(6)
+    assert result["passed"] and "Seed 2 was a false alarm" in result["summary"]
+    assert "Seed 5 met a bug of PostgreSQL: stock loses it too." in result["summary"]
 
     monkeypatch.setitem(results.AT_START, "sources", "edited")
     for typed, complaint in (("torture", "these are edited"), ("/other/t.json", "is not in")):

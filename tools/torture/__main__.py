@@ -51,7 +51,7 @@ def result_name(text: str) -> str:
     return name
 
 
-def false_alarm(text: str) -> tuple[int, str]:
+def explanation(text: str) -> tuple[int, str]:
     seed, _, cause = map(str.strip, text.partition(":"))
     if not seed.isdecimal() or not cause:
         raise argparse.ArgumentTypeError("write it as SEED: CAUSE")
@@ -78,15 +78,20 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         metavar="FILE",
         help="add each trial to this file, as in docs/results/checks/torture.json",
     )
-    add(
-        "--false-alarm",
-        type=false_alarm,
-        metavar="'SEED: CAUSE'",
-        help="run nothing, but note in the results why this seed's failure was no fault of ours",
-    )
+    explanations = parser.add_mutually_exclusive_group()
+    for option, what in (
+        ("--false-alarm", "why this seed's failure was harmless"),
+        ("--server-bug", "which bug of PostgreSQL made this seed fail"),
+    ):
+        explanations.add_argument(
+            option,
+            type=explanation,
+            metavar="'SEED: CAUSE'",
+            help=f"run nothing, but note in the results {what}",
+        )
     arguments = parser.parse_args(words)
-    if arguments.false_alarm and not arguments.results:
-        parser.error("--false-alarm needs --results")
+    if (arguments.false_alarm or arguments.server_bug) and not arguments.results:
+        parser.error("--false-alarm and --server-bug need --results")
     return arguments
 
 
@@ -159,11 +164,11 @@ def add_to_file(name: str, outcome: Outcome, seconds: float) -> None:
         record.write(name)
 
 
-def explain_in_file(name: str, seed: int, cause: str) -> None:
+def explain_in_file(name: str, seed: int, cause: str, is_server_bug: bool) -> None:
     with exclusively("torture-results"):
         record = Record.resume(name)
         try:
-            record.explain(seed, cause)
+            record.explain(seed, cause, is_server_bug)
         except ValueError as error:
             sys.exit(str(error))
         record.write(name)
@@ -171,8 +176,9 @@ def explain_in_file(name: str, seed: int, cause: str) -> None:
 
 def main(words: list[str]) -> int:
     arguments = parse_arguments(words)
-    if arguments.false_alarm:
-        explain_in_file(arguments.results, *arguments.false_alarm)
+    if explained := arguments.false_alarm or arguments.server_bug:
+        seed, cause = explained
+        explain_in_file(arguments.results, seed, cause, arguments.server_bug is not None)
         return 0
     if arguments.pg_config:
         servers = [Installation(arguments.pg_config)]

@@ -29,6 +29,8 @@ EXPLAINED = re.compile(
             # A new sender's slot may leap ahead of it, to where the last one had got. It then
             # starts again. If the WAL were really lost, its follower would never catch up.
             r"walsender XX000 ERROR:  requested WAL segment \w+ has already been removed",
+            # pg_rewind copies the commit log, which is then ahead of the WAL that is replayed.
+            r"startup 01000 WARNING:  removing stale two-phase state from memory",
             # failsafe.py uses up IDs. A statement that meets the failsafe unasked is a Violation.
             r"bypassing nonessential maintenance of table .* as a failsafe",
             r"cutoff for (removing and freezing tuples|freezing multixacts) is far in the past",

@@ -17,6 +17,7 @@ class Record:
     failed_seeds: list[int] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     false_alarms: list[str] = field(default_factory=list)
+    server_bugs: list[str] = field(default_factory=list)
 
     @classmethod
     def resume(cls, name: str) -> "Record":
@@ -46,12 +47,15 @@ class Record:
         self.failed_seeds += [outcome.plan.seed] if outcome.failure else []
         self.tally.update(outcome.tally)
 
-    def explain(self, seed: int, cause: str) -> None:
+    def explain(self, seed: int, cause: str, is_server_bug: bool) -> None:
         """The trial no longer counts as failed, but the summary will always tell of it."""
         if seed not in self.failed_seeds:
             raise ValueError(f"seed {seed} is not among the failed ones, {self.failed_seeds}")
         self.failed_seeds.remove(seed)
-        self.false_alarms.append(f"Seed {seed} was a false alarm: {cause.rstrip('.')}.")
+        if is_server_bug:
+            self.server_bugs.append(f"Seed {seed} met a bug of PostgreSQL: {cause.rstrip('.')}.")
+        else:
+            self.false_alarms.append(f"Seed {seed} was a false alarm: {cause.rstrip('.')}.")
 
     def complaint(self) -> str | None:
         if self.failed_seeds:
@@ -64,8 +68,8 @@ class Record:
         return f"{sum(n for key, n in self.tally.items() if key.startswith(prefix)):,}"
 
     def summary(self) -> str:
-        tally = self.tally
-        verdict = "No fault of ours was found" if self.false_alarms else "No check failed"
+        tally, explanations = self.tally, self.server_bugs + self.false_alarms
+        verdict = "No fault of ours was found" if explanations else "No check failed"
         return (
             f"{self.complaint() or verdict}."
             f" The {self.trials:,} trials had {tally['vacuums: engine, by statement']:,} vacuums by"
@@ -73,7 +77,7 @@ class Record:
             f" {tally['trials: crashes']:,} crashes of the primary and {self.count('recovery: ')}"
             f" more in recovery, {self.count('fault: failover: ')} failovers, and"
             f" {self.count('failsafe: for ')} firings of the failsafe."
-        ) + "".join(f" {each}" for each in self.false_alarms)
+        ) + "".join(f" {each}" for each in explanations)
 
     def write(self, name: str) -> None:
         figures = {
@@ -81,6 +85,7 @@ class Record:
             "seconds": round(self.seconds),
             "failed_seeds": self.failed_seeds,
             "false_alarms": self.false_alarms,
+            "server_bugs": self.server_bugs,
             "tally": dict(sorted(self.tally.items())),
         }
         results.write(name, self.servers, self.complaint() is None, self.summary(), figures)
