@@ -65,7 +65,11 @@ class Target:
         """The copy's own server may be newer than the checkout's."""
         if self.given is not None:
             return results.describe(self.given)
-        script = f"from harness.installation import stock; print(stock({self.major}).pg_config)"
+        # Python can crash if it shuts down in the ordinary way just after a download.
+        script = (
+            "import os; from harness.installation import stock;"
+            f" print(stock({self.major}).pg_config, flush=True); os._exit(0)"
+        )
         found = subprocess.check_output([sys.executable, "-c", script], cwd=self.copy, text=True)
         return results.describe(Installation(Path(found.strip())))
 
