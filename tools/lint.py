@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 from harness.installation import CHECKOUT, SUPPORTED_MAJORS, stock
@@ -42,9 +43,9 @@ def analysers(paths: list[Path]) -> Iterator[Command]:
         part: server.make("print-flags", f"PARTS={part}").replace("../../../", "").split()
         for part in ("extension", "cli")
     }
-    for source in find(paths, ".c"):
-        part = "cli" if source.parts[0] == "cli" else "extension"
-        yield tool("clang-tidy", "--quiet", source, "--", *flags[part])
+    for folder, sources in groupby(find(paths, ".c"), lambda source: source.parent):
+        part = "cli" if folder.parts[:1] == ("cli",) else "extension"
+        yield tool("clang-tidy", "--quiet", *sources, "--", *flags[part])
     for script in sorted(
         {file.parent for file in find(paths, ".sql") if "extension" in file.parts}
     ):
