@@ -7,19 +7,19 @@ import pytest
 from harness.installation import CHECKOUT
 from tools import journal, results
 
-EARLIER = "\n| `soak` | then |\n| `soak-17` | then |\n\n## Next\n\n| `soak` | a command |\n"
+REST = "\n## Next\n\n| `soak` | a command |\n"
 
 
 @pytest.fixture
 def page(tmp_path, monkeypatch):
     monkeypatch.setattr(results, "DIRECTORY", tmp_path / "checks")
     monkeypatch.setattr(results, "PAGE", tmp_path / "testing.md")
-    results.PAGE.write_text(f"# Results\n{results.BEGIN}{results.END}{EARLIER}")
+    results.PAGE.write_text(f"# Results\n{results.BEGIN}{results.END}{REST}")
     assert results.main([]) == 0
     return results.PAGE
 
 
-def test_a_result_becomes_a_row_and_replaces_the_earlier_one(page):
+def test_a_result_becomes_a_row(page):
     assert results.read("soak") is None
     results.write("soak", ["18.6", "17.2", "18.6"], False, "One | was\nlost.", {"lost": 1})
     assert results.read("soak")["figures"] == {"lost": 1}
@@ -28,7 +28,7 @@ def test_a_result_becomes_a_row_and_replaces_the_earlier_one(page):
     assert results.main([]) == results.main(["--check"]) == 0
     release = f"{results.version()} (`{results.fingerprint()}`)"
     assert rf"| {release} | 18.6, 17.2 | **Failed.** One \| was lost. |" in page.read_text()
-    assert page.read_text().endswith(results.END + EARLIER.replace("| `soak` | then |\n", ""))
+    assert page.read_text().endswith(results.END + REST)
 
     page.write_text(page.read_text().replace("**Failed.** ", ""))
     assert results.main(["--check"]) == 1

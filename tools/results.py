@@ -114,15 +114,13 @@ def row(result: Result) -> str:
 
 
 def rewritten(page: str, results: list[Result]) -> str:
-    """The page with a new table, and without the earlier results that a run has replaced."""
+    """The page with a new table."""
     if page.count(BEGIN) != 1 or page.partition(BEGIN)[2].count(END) != 1:
         raise ValueError(f"{PAGE} must have each of these lines once:\n{BEGIN}{END}")
     before, _, rest = page.partition(BEGIN)
-    earlier, next_section, after = rest.partition(END)[2].partition("\n## ")
-    replaced = tuple(f"| `{result['check']}` |" for result in results)
-    kept = "".join(line for line in earlier.splitlines(True) if not line.startswith(replaced))
+    after = rest.partition(END)[2]
     table = HEADING + "".join(map(row, results))
-    return f"{before}{BEGIN}\n{table}\n{END}{kept}{next_section}{after}"
+    return f"{before}{BEGIN}\n{table}\n{END}{after}"
 
 
 def main(words: list[str]) -> int:
