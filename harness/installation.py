@@ -47,6 +47,13 @@ class Installation:
         """What a process shows while it waits for others to unpin a page."""
         return "BufferCleanup" if self.major >= 19 else "BufferPin"
 
+    @property
+    def delays_under_page_locks(self) -> bool:
+        """Whether ANALYZE and GIN's pending list do, as in the releases before November 2026."""
+        last_minor = {17: 11, 18: 6}.get(self.major)
+        minor = self.version.partition(".")[2]
+        return last_minor is not None and minor.isdecimal() and int(minor) <= last_minor
+
     def has_extension(self, name: str) -> bool:
         return Path(self.config("--sharedir"), "extension", f"{name}.control").exists()
 

@@ -46,8 +46,8 @@ def test_timer_does_not_flood_the_log_during_a_lock_wait(db):
 
 def test_gin_does_not_pause_on_page_after_page_of_its_pending_list(db):
     """It holds a lock on the page that it is reading, and inserts need the last of them."""
-    if db.cluster.installation.major >= 19:
-        pytest.skip("19 has no delay point under that lock, and its cleanup pins pages ahead")
+    if not db.cluster.installation.delays_under_page_locks:
+        pytest.skip("this server has no delay point under that lock")
     db.run(
         "CREATE TABLE t (tags int[])",
         "CREATE INDEX i ON t USING gin (tags) WITH (gin_pending_list_limit = 100000)",

@@ -259,7 +259,7 @@ def test_timer_ends_with_a_statement_that_succeeds_or_fails(db):
 
 
 def test_analyze_pauses_within_its_sample_only_where_it_holds_no_lock(db):
-    """Before 19 the server's delay point there holds a page's lock, so it gets short sleeps."""
+    """An older server's delay point there holds a page's lock, so it gets short sleeps."""
     db.wide_table(26 * 2000)
     session = db.engine(max_slowdown=10)
     sampling = """SELECT wait_event, sample_blks_scanned < sample_blks_total
@@ -277,7 +277,7 @@ def test_analyze_pauses_within_its_sample_only_where_it_holds_no_lock(db):
         return seen & {"VacuumDelay", "UpkeepPace"}
 
     with occupied(db):
-        if db.cluster.installation.major >= 19:
+        if not db.cluster.installation.delays_under_page_locks:
             assert wait_for(lambda: "UpkeepPace" in waits(), "a pause within the sample")
         else:
             assert wait_for(waits, "a sleep within the sample") == {"VacuumDelay"}
