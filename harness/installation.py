@@ -49,7 +49,7 @@ class Installation:
 
     @property
     def delays_under_page_locks(self) -> bool:
-        """Whether ANALYZE and GIN's pending list do, as in the releases before November 2026."""
+        """Whether ANALYZE, and the cleanup of GIN's pending list, sleep with a page locked."""
         last_minor = {17: 11, 18: 6}.get(self.major)
         minor = self.version.partition(".")[2]
         return last_minor is not None and minor.isdecimal() and int(minor) <= last_minor

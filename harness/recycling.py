@@ -1,7 +1,7 @@
 """Clusters that take over the untouched catalog files of an earlier copy of the same directory.
 
 A data directory has about a thousand files in `base`, and most tests write to a few dozen.
-Creating and deleting the rest for every test would take a tenth of the suite's processor time.
+Creating and deleting the rest for every test would cost about as much as starting its server.
 A write changes a file's time, so whatever a test has touched is copied anew.
 """
 
@@ -88,8 +88,8 @@ class RecyclingCluster(Cluster):
         with contextlib.suppress(ProcessLookupError):
             self.stop("immediate")
         # A postmaster removes its file after its children have gone. Otherwise one may yet write.
-        abandoned = not (self.data / "postmaster.pid").exists()
-        if self._original and abandoned and (self.data / "base").is_dir():
+        is_unused = not (self.data / "postmaster.pid").exists()
+        if self._original and is_unused and (self.data / "base").is_dir():
             _spares.append(Spare(scratch_directory(), self._original))
             (self.data / "base").rename(_spares[-1].directory / "base")
             discard_spares(keep=SPARES_KEPT)

@@ -44,10 +44,11 @@ def test_standby_reader_is_right_or_cancelled(pair, point):
     assert paused.report["deferred"] > 100
 
 
-# What happens before a reader takes its snapshot, what after, and the vacuum's options.
-# Each leaves one kind of record as the only one that conflicts with the reader.
 INSERT = "INSERT INTO t SELECT generate_series(101, 110)"
 INDEX = "CREATE INDEX ON t (id)"
+
+# What happens before a reader takes its snapshot, what after, and the vacuum's options.
+# Each leaves one kind of record as the only one that conflicts with the reader.
 CONFLICTS = {
     "marking": ([INDEX], INSERT, ""),
     "marking after freeing": (

@@ -108,7 +108,8 @@ def test_compressed_rows_are_vacuumed_before_2_19_too(new_cluster, installation)
     assert work(cluster, "vacuum", "--due") == (0, [0, 0, 0, 1])
 
 
-def test_no_chunk_is_missed_if_timescaledbs_catalog_cannot_be_read(cluster):
+def test_no_chunk_is_missed_if_timescaledbs_catalog_cannot_be_read(new_cluster, installation):
+    cluster = loaded(new_cluster, installation)
     cluster.connect().run("REVOKE ALL ON _timescaledb_catalog.compression_settings FROM PUBLIC")
     for arguments in ([], ["--time-limit=1h"]):
         _, chunks = work(cluster, "vacuum", "-treadings", "-Uplain", *arguments)
